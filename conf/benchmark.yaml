@@ -1,0 +1,3 @@
+defaults:
+  - suite: ???
+  - _self_

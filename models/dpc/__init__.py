@@ -1,0 +1,1 @@
+"""Dynamic Predictive Coding networks and the back ends that step them."""

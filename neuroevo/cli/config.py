@@ -1,0 +1,58 @@
+"""From Hydra's composed config to typed objects, with short messages for mistakes."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, TypeVar, cast
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from neuroevo.errors import InputError
+
+CONFIG_PATH = "pkg://neuroevo.conf"
+
+T = TypeVar("T")
+
+
+def typed(schema: type[T], node: DictConfig, prefix: str = "", skip: tuple[str, ...] = ()) -> T:
+    """The dataclass ``schema`` filled from ``node``, whose keys messages name under ``prefix``."""
+    values = {key: node[key] for key in node if key not in skip}
+    try:
+        return cast(T, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), values)))
+    except OmegaConfBaseException as error:
+        raise InputError(f"{prefix}{error.full_key}: {str(error).splitlines()[0]}") from error
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from error
+
+
+def build(config: DictConfig, group: str) -> Any:
+    """The dataclass that a config group names in ``_target_``, filled from the group's other keys."""
+    target = config[group].get("_target_")
+    try:
+        schema = resolve_name(str(target))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{group}._target_: cannot import {target}: {error}") from error
+    if not (isinstance(schema, type) and dataclasses.is_dataclass(schema)):
+        raise InputError(f"{group}._target_: {target} must be a dataclass")
+    return typed(schema, config[group], f"{group}.", skip=("_target_",))
+
+
+def run_folder() -> Path:
+    return Path(HydraConfig.get().runtime.output_dir)
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """End the command with one message, where the cause is the user's to mend."""
+    try:
+        yield
+    except (InputError, OSError, OmegaConfBaseException) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

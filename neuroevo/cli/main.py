@@ -1,0 +1,25 @@
+"""The ``neuroevo`` command, which hands over to a subcommand before anything heavy is imported."""
+
+import argparse
+import sys
+from importlib import import_module
+
+COMMANDS = {
+    "evolve": "evolve DPC detectors for a task, as in: evolve task=mackey_glass",
+    "train": "train a kernel network on a data set, as in: train model=ebfdd task=landsat",
+    "benchmark": "run a benchmark suite, as in: benchmark suite=speed",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="neuroevo",
+        description="Find novelty in data. Each command has its own --help.",
+        epilog="commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="command", help="one of those below")
+    command = parser.parse_args(sys.argv[1:2]).command
+    # Hydra reads its overrides from sys.argv.
+    del sys.argv[1]
+    import_module(f"neuroevo.cli.{command}").main()

@@ -1,0 +1,1 @@
+"""Detectors that take raw rows, and their files."""

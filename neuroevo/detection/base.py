@@ -1,0 +1,56 @@
+"""What every saved detector offers."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo.errors import InputError
+
+
+class Stream(Protocol):
+    def step(self, row: ArrayLike) -> float:
+        """The next row's score, the same as it would get in a batch."""
+
+
+class Detector(ABC):
+    """Scores raw rows. Higher is more novel, and a score of ``threshold_`` or more is an alarm."""
+
+    threshold_: float
+    warmup_: int
+
+    @abstractmethod
+    def decision_function(self, rows: ArrayLike) -> np.ndarray:
+        """A score for each row of ``[rows, channels]``. Changes nothing, and never looks ahead."""
+
+    @abstractmethod
+    def stream(self) -> Stream:
+        """A scorer for one row at a time, which carries history on."""
+
+    @abstractmethod
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that ``neuroevo.load`` opens."""
+
+    def predict(self, rows: ArrayLike) -> np.ndarray:
+        """1 for each alarm and 0 for each normal row. The first ``warmup_`` rows never alarm."""
+        alarms = (self.decision_function(rows) >= self.threshold_).astype(np.int64)
+        alarms[: self.warmup_] = 0
+        return alarms
+
+
+def finite_rows(rows: ArrayLike, channels: int) -> np.ndarray:
+    """``rows`` as float64 ``[rows, channels]``. One channel may come as a flat array."""
+    try:
+        table = np.asarray(rows, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"rows must be numbers: {error}") from error
+    if table.ndim == 1 and channels == 1:
+        table = table[:, None]
+    if table.ndim != 2 or table.shape[1] != channels:
+        raise InputError(f"rows must have shape [rows, {channels}], not {list(table.shape)}")
+    if not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(table))[0]
+        raise InputError(f"row {row}, column {column} is {table[row, column]}; every value must be finite")
+    return table

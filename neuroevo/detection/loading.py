@@ -1,0 +1,28 @@
+"""Opening a detector file of any kind."""
+
+import os
+from pkgutil import resolve_name
+
+from neuroevo import storage
+from neuroevo.detection.base import Detector
+from neuroevo.errors import InputError
+
+# Named, not imported: opening one kind should not wait for another's libraries.
+# Each reader validates a `storage.Stored`, and raises KeyError, TypeError or ValueError.
+READERS = {
+    "dpc": "neuroevo.detection.dpc_detector:DPCDetector.from_stored",
+    "ebfdd": "neuroevo.detection.kernel_detector:KernelDetector.from_stored",
+}
+
+
+def load(path: str | os.PathLike[str]) -> Detector:
+    """Validate and open a saved detector."""
+    stored = storage.read(path)
+    if stored.kind not in READERS:
+        raise InputError(f"{path} holds a {stored.kind!r}, which is not a detector")
+    try:
+        return resolve_name(READERS[stored.kind])(stored)
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: {error} is missing") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error

@@ -1,0 +1,1 @@
+"""NEAT for DPC networks: genomes as arrays, bred in compiled code."""

@@ -1,0 +1,1 @@
+"""What the evolve and train commands do, from settings to a run folder."""

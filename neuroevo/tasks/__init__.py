@@ -1,0 +1,1 @@
+"""Generators, data sets, splits and fitness."""

@@ -1,0 +1,4 @@
+from neuroevo.cli.benchmark import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,4 @@
+from neuroevo.cli.evolve import main
+
+if __name__ == "__main__":
+    main()
