@@ -1,0 +1,41 @@
+"""Which back end runs a call."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+
+import torch
+
+from .tensors import DPCState, Padded, Work
+
+BACKENDS = ("reference", "cpu", "cuda")
+
+Kernel = Callable[[Padded, Work, DPCState], tuple[torch.Tensor, DPCState]]
+
+
+def choose(name: str, device: torch.device, needs_grad: bool = False) -> str:
+    """The back end that ``name`` means for data on ``device``."""
+    if name == "auto":
+        fused = device.type == "cpu" or (device.type == "cuda" and _has_triton())
+        return device.type if fused and not needs_grad else "reference"
+    if name not in BACKENDS:
+        raise ValueError(f"backend must be auto or one of {', '.join(BACKENDS)}, not {name!r}")
+    if needs_grad and name != "reference":
+        raise ValueError(f"the {name} back end gives no gradients: use torch.no_grad() or backend='auto'")
+    if name == "cpu" and device.type != "cpu":
+        raise ValueError(f"the cpu back end cannot read data on {device}")
+    return name
+
+
+def kernel(name: str) -> Kernel:
+    return import_module(f".{name}", __package__).run
+
+
+@functools.cache
+def _has_triton() -> bool:
+    if find_spec("triton") is None:
+        warnings.warn("Triton is not installed, so the GPU runs the slow reference back end", stacklevel=2)
+        return False
+    return True

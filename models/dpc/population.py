@@ -1,0 +1,95 @@
+"""Many DPC networks, stepped through series in one kernel call."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from .module import Indices, PaddedModule
+from .network import DPCNetwork
+from .spec import describe, parse, without_dead_structure
+from .tensors import PAD, DPCState, Padded
+
+
+class DPCPopulation(PaddedModule):
+    """Networks of any shapes that read the same inputs. Build one with ``from_networks``."""
+
+    @classmethod
+    def from_networks(cls, networks: Iterable[DPCNetwork]) -> "DPCPopulation":
+        """A copy of the networks, less any structure with no path to ``y``."""
+        networks = list(networks)
+        widths = sorted({network.inputs for network in networks})
+        if len(widths) != 1:
+            raise ValueError(
+                f"a population needs networks with one number of inputs, and these have {widths}"
+            )
+        parsed = [parse(without_dead_structure(network.to_dict()))[0] for network in networks]
+        fields = [_stack(column) for column in zip(*parsed, strict=True)]
+        return cls(Padded(*fields), widths[0]).to(networks[0].m.device)
+
+    def __len__(self) -> int:
+        return len(self.m)
+
+    def __getitem__(self, index: int) -> DPCNetwork:
+        """A copy of one network."""
+        row = Padded(*(tensor[index][None] for tensor in self._padded))
+        return DPCNetwork.from_dict(describe(row, self.inputs)).to(self.m.device)
+
+    def __iter__(self) -> Iterator[DPCNetwork]:
+        return (self[index] for index in range(len(self)))
+
+    def forward(
+        self,
+        x: Tensor,
+        state: DPCState | None = None,
+        adapt: bool = True,
+        *,
+        lengths: Indices | None = None,
+        series: Indices | None = None,
+        backend: str = "auto",
+    ) -> tuple[Tensor, DPCState]:
+        """Signed ``y``, in x's dtype.
+
+        ``x [time, inputs]`` gives ``[networks, time]``, and ``x [series, time, inputs]`` gives
+        ``[networks, series, time]``. Past a series' entry in ``lengths``, ``y`` is 0 and state stands still.
+        ``series [networks]`` or ``[networks, k]`` gives each network its own rows of ``x``.
+        """
+        return self._run(x, state, adapt, lengths, series, None, backend)
+
+    def peaks(
+        self,
+        x: Tensor,
+        segments: Indices,
+        state: DPCState | None = None,
+        adapt: bool = True,
+        *,
+        lengths: Indices | None = None,
+        series: Indices | None = None,
+        backend: str = "auto",
+    ) -> tuple[Tensor, DPCState]:
+        """The largest ``|y|`` in each segment, without holding every score.
+
+        ``segments`` are ``(start, stop)`` pairs with ``stop`` left out, ``[segments, 2]`` or
+        ``[series, segments, 2]``, in any order and free to overlap. An empty one gives 0.
+        """
+        return self._run(x, state, adapt, lengths, series, segments, backend)
+
+    def sizes(self) -> dict[str, Tensor]:
+        """Each network's count of ``hidden`` neurons, and of ``fixed`` and ``plastic`` synapses."""
+        networks = self._padded
+        return {
+            "hidden": (networks.activation != PAD).sum(1) - 1,
+            "fixed": (networks.fixed_target != PAD).sum(1),
+            "plastic": (networks.plastic_target != PAD).sum(1),
+        }
+
+    def extra_repr(self) -> str:
+        return f"networks={len(self)}, inputs={self.inputs}"
+
+
+def _stack(rows: tuple[Tensor, ...]) -> Tensor:
+    if rows[0].dim() == 1:
+        return torch.cat(rows)
+    padding = 0 if rows[0].is_floating_point() else PAD
+    return pad_sequence([row[0] for row in rows], batch_first=True, padding_value=padding)
