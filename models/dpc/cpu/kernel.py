@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tensors import PAD
 from .lanes import WIDTH, load, magnitude, store, where
-from .layout import BIAS, CHUNK, Block, Networks, compiled, hot
+from .layout import BIAS, CHUNK, Block, Networks, compiled, hot, inlined
 from .plan import plan
-from .plastic import step_group
+from .plastic import step_team
 from .static import sum_terms
 
 
@@ -43,8 +44,9 @@ def _run_block(networks: Networks, call: Call, block: Block) -> None:
             sum_terms(block, neuron, min(block.cells[neuron["cell"]]["length"] - start, CHUNK))
             if index + 1 == len(block.neurons) or block.neurons[index + 1]["stage"] > neuron["stage"]:
                 while next_group < len(block.groups) and block.groups[next_group]["stage"] == neuron["stage"]:
-                    step_group(block, block.groups[next_group], start)
-                    next_group += 1
+                    team = block.groups[next_group : next_group + block.groups[next_group]["team"]]
+                    step_team(block, team, start)
+                    next_group += len(team)
         for cell in block.cells:
             if start < cell["length"]:
                 _emit(networks, call, block, cell, start)
@@ -54,7 +56,7 @@ def _run_block(networks: Networks, call: Call, block: Block) -> None:
                 store(block.rows, row + t, load(block.rows, row + t + CHUNK))
 
 
-@hot
+@inlined
 def _copy(target: np.ndarray, to: int, source: np.ndarray, at: int, count: int) -> None:
     whole = count // WIDTH * WIDTH
     for t in range(0, whole, WIDTH):
@@ -75,7 +77,7 @@ def _feed(call: Call, block: Block, start: int) -> None:
             _copy(block.rows, feed["row"], column, start, min(cell["length"] - start, CHUNK))
 
 
-@hot
+@inlined
 def _emit(networks: Networks, call: Call, block: Block, cell: np.ndarray, start: int) -> None:
     stop = min(cell["length"], start + CHUNK)
     out = call.out[cell["network"], cell["slot"]]
@@ -95,12 +97,12 @@ def _emit(networks: Networks, call: Call, block: Block, cell: np.ndarray, start:
         call.steps[cell["network"], cell["slot"]] += stop
         _swap_history(networks, call, block, cell, stop - start, True)
         for link in block.links[cell["first_link"] : cell["stop_link"]]:
-            call.weights[cell["network"], cell["slot"], link["synapse"]] = block.unit_values[
-                link["weight_at"]
-            ]
+            if link["weight_at"] != PAD:
+                weight = block.unit_values[link["weight_at"]]
+                call.weights[cell["network"], cell["slot"], link["synapse"]] = weight
 
 
-@hot
+@inlined
 def _peak(block: Block, first: int, stop: int, peak: float) -> float:
     """The larger of ``peak`` and every ``|value|`` in that part of the rows. A NaN wins."""
     rows = block.rows

@@ -69,18 +69,19 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def gather(_: Any, array: Any, offsets: Any, index: Any) -> Any:
-    """``array[offsets + index]``, by single loads: gather instructions are slow on many processors."""
+def gather(_: Any, array: Any, offsets: Any, first: Any, index: Any) -> Any:
+    """``array[offsets[first : first + WIDTH] + index]``, by single loads: gather instructions are slower."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        base = _address(context, builder, array, args[0], args[2])
+        base = _address(context, builder, array, args[0], args[3])
+        listed = _address(context, builder, offsets, args[1], args[2])
         result = context.get_value_type(signature.return_type)(ir.Undefined)
         for lane in map(_INT, range(WIDTH)):
-            element = builder.load(builder.gep(base, [builder.extract_element(args[1], lane)]))
+            element = builder.load(builder.gep(base, [builder.load(builder.gep(listed, [lane]))]))
             result = builder.insert_element(result, element, lane)
         return result
 
-    return Lanes(array.dtype)(array, offsets, types.intp), build
+    return Lanes(array.dtype)(array, offsets, types.intp, types.intp), build
 
 
 def _transpose_quads(builder: Any, vectors: list[Any]) -> list[Any]:
@@ -193,6 +194,7 @@ sqrt = _lanewise(lambda builder, a: _call(builder, "sqrt", a))
 magnitude = _lanewise(lambda builder, a: _call(builder, "fabs", a))
 exp_of_negative = _lanewise(_emit_exp)
 where = _lanewise(lambda builder, mask, a, b: builder.select(mask, a, b), skip=1)
+_negated = _lanewise(lambda builder, a: builder.fneg(a))
 
 
 @intrinsic
@@ -203,6 +205,14 @@ def bits(_: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(MASK), build
+
+
+@overload(operator.neg)
+def _negate(a: Any) -> Any:
+    def apply(a: Any) -> Any:
+        return _negated(a)
+
+    return apply if isinstance(a, Lanes) else None
 
 
 def _define(symbol: Any, operation: Any) -> None:

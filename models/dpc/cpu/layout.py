@@ -13,6 +13,8 @@ import numpy as np
 from .lanes import WIDTH
 
 CHUNK = 128
+TILE = CHUNK * WIDTH
+TEAM = 4
 BIAS = -1
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,7 +31,9 @@ def hot(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    return cast(F, numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False))
+    return cast(
+        F, numba.njit(function, forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)
+    )
 
 
 class Networks(NamedTuple):
@@ -58,21 +62,23 @@ CELL = _record("network", "slot", "series", "length", "output", "first_link", "s
 FEED = _record("cell", "column", "row")
 # A neuron's stage is the number of plastic neurons on the longest path into it.
 NEURON = _record("cell", "row", "activation", "stage", "first_term", "stop_term", "first_link", "stop_link")
-# A plastic synapse: its rows, its place among its network's, and where its group keeps its weight.
+# A plastic synapse: its rows, its place among its network's, and where its group keeps its weight, if any does.
 LINK = _record("source", "target", "synapse", "weight_at")
-# Up to WIDTH plastic neurons of one stage and rule, which step together, one in each lane.
-GROUP = _record("stage", "pearson", "fan_in", "window", "activations", "first_unit")
+# Up to WIDTH plastic neurons of one stage and rule, which step together, one in each lane. The first
+# of a team holds the team's size. Its tiles are the neurons' past and present, then each synapse's source
+# now and m steps ago.
+GROUP = _record("stage", "pearson", "fan_in", "window", "activations", "first_unit", "tile", "team")
 
 # A group has a head unit for its neurons, then a unit for each of their synapses. In `unit_*` arrays a
 # unit holds one vector for each of these fields.
 ROW, LAGGED, OWNER = range(0, 3 * WIDTH, WIDTH)
 UNIT_ROWS = 3 * WIDTH
-ACTIVATION, RATE, GAIN, LEFT = range(0, 4 * WIDTH, WIDTH)  # of the head
-WEIGHT, LAST_WEIGHT, EXACT_R = range(0, 3 * WIDTH, WIDTH)  # of a synapse
-UNIT_VALUES = 4 * WIDTH
-SUM, SQUARES, WEAR, PRODUCTS = range(0, 4 * WIDTH, WIDTH)
-COUNT, WINDOW = PRODUCTS, 4 * WIDTH  # of the head
-UNIT_SUMS = 5 * WIDTH
+SPREAD, WEAR, WEIGHT, SHARED = range(0, 4 * WIDTH, WIDTH)
+ACTIVATION, RATE, GAIN, LEFT, COUNT, WINDOW = range(WEIGHT, 8 * WIDTH, WIDTH)  # the head's, after WEAR
+UNIT_VALUES = 8 * WIDTH
+SUM, SQUARES, PRODUCTS = range(0, 3 * WIDTH, WIDTH)
+NEW, OLD = PRODUCTS, PRODUCTS + WIDTH  # the head's, after SQUARES
+UNIT_SUMS = 4 * WIDTH
 
 
 class Block(NamedTuple):
@@ -88,5 +94,5 @@ class Block(NamedTuple):
     unit_sums: np.ndarray  # float64
     remembered: np.ndarray  # [rows that a plastic synapse reads, (row, m)]
     rows: np.ndarray
-    tiles: np.ndarray  # the chunk of the group in hand, with lanes side by side
+    tiles: np.ndarray  # the chunk of the team in hand, with lanes side by side
     history: int

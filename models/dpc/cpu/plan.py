@@ -18,6 +18,8 @@ from .layout import (
     OWNER,
     RATE,
     ROW,
+    TEAM,
+    TILE,
     UNIT_ROWS,
     UNIT_SUMS,
     UNIT_VALUES,
@@ -97,6 +99,7 @@ def plan(networks: Networks, cells: np.ndarray, weights: np.ndarray, steps: np.n
             )
         by_target, position = _stable_order(targets), 0
         cell["first_link"] = link_at
+        cell["stop_link"] = idle_at = link_at + plastic * adapt
         for target in range(used(networks.activation[network])):
             neuron = neurons[neuron_at]
             neuron["cell"], neuron["activation"] = index, networks.activation[network, target]
@@ -121,27 +124,32 @@ def plan(networks: Networks, cells: np.ndarray, weights: np.ndarray, steps: np.n
                     feed_at = max(feed_at, feed + 1)
                     feeds[feed]["cell"] = index
                     row = feeds[feed]["row"] = first_row + (neuron_count + feed) * stride
+                weight = (
+                    networks.fixed_weight[network, s]
+                    if s < fixed
+                    else weights[network, cell["slot"], s - fixed]
+                )
                 if s >= fixed and adapt:
-                    link = links[link_at]
+                    # The bias is flat, so Pearson's rule never moves its weight from zero.
+                    if networks.pearson[network] and source == networks.inputs and weight == 0:
+                        idle_at -= 1
+                        link = links[idle_at]
+                    else:
+                        link = links[link_at]
+                        link_at += 1
                     link["source"], link["target"], link["synapse"] = row, neuron["row"], s - fixed
-                    link_at += 1
+                    link["weight_at"] = PAD
                 else:
                     term_rows[term_at] = row
-                    term_weights[term_at] = (
-                        networks.fixed_weight[network, s]
-                        if s < fixed
-                        else weights[network, cell["slot"], s - fixed]
-                    )
+                    term_weights[term_at] = weight
                     term_at += 1
             neuron["stop_term"], neuron["stop_link"] = term_at, link_at
             neuron_at += 1
-        cell["stop_link"] = link_at
+        link_at = cell["stop_link"]
 
     row_count = 2 + neuron_count + feed_at
     groups, members = _form_groups(networks, cells, neurons)
-    units = fan_in = 0
-    for group in groups:
-        units, fan_in = units + 1 + group["fan_in"], max(fan_in, group["fan_in"])
+    units, tile_size = _form_teams(groups, history)
     block = Block(
         cells,
         feeds[:feed_at],
@@ -155,7 +163,7 @@ def plan(networks: Networks, cells: np.ndarray, weights: np.ndarray, steps: np.n
         _aligned_zeros(units * UNIT_SUMS, networks.beta),
         _remembered_rows(networks, cells, links, row_count, stride),
         _aligned_zeros(row_count * stride, weights),
-        _aligned_zeros(WIDTH * (history + CHUNK * (1 + 2 * fan_in)), weights),
+        _aligned_zeros(tile_size, weights),
         history,
     )
     for index in range(len(groups)):
@@ -199,7 +207,7 @@ def _form_groups(networks: Networks, cells: np.ndarray, neurons: np.ndarray) -> 
         )
 
     groups, members = np.zeros(len(neurons), GROUP), np.full((len(neurons), WIDTH), -1)
-    count, lane, kind, units = 0, WIDTH, -1, 0
+    count, lane, kind = 0, WIDTH, -1
     for place in _stable_order(kinds):
         neuron = neurons[by_fan_in[place]]
         fan_in = neuron["stop_link"] - neuron["first_link"]
@@ -208,11 +216,26 @@ def _form_groups(networks: Networks, cells: np.ndarray, neurons: np.ndarray) -> 
         if lane == WIDTH or kinds[place] != kind:
             group, lane, kind = groups[count], 0, kinds[place]
             group["stage"], group["pearson"] = kind // 2, kind % 2
-            group["fan_in"], group["first_unit"] = fan_in, units
-            count, units = count + 1, units + 1 + fan_in
+            group["fan_in"], count = fan_in, count + 1
         members[count - 1, lane] = by_fan_in[place]
         lane += 1
     return groups[:count], members
+
+
+@hot
+def _form_teams(groups: np.ndarray, history: int) -> tuple[int, int]:
+    """Places each group's units and tiles. Gives the number of units, and the room that tiles need."""
+    units = leader = tile = 0
+    room = WIDTH
+    for index in range(len(groups)):
+        group, first = groups[index], groups[leader]
+        if first["team"] == TEAM or first["stage"] != group["stage"] or first["pearson"] != group["pearson"]:
+            leader, tile = index, 0
+        groups[leader]["team"] += 1
+        group["first_unit"], group["tile"] = units, tile + history * WIDTH
+        units, tile = units + 1 + group["fan_in"], group["tile"] + (1 + 2 * group["fan_in"]) * TILE
+        room = max(room, tile)
+    return units, room
 
 
 @compiled
@@ -241,7 +264,7 @@ def _fill_lane(
     neurons: np.ndarray,
     member: int,
 ) -> None:
-    rows, values, sums, head = block.unit_rows, block.unit_values, block.unit_sums, group["first_unit"]
+    rows, values, head = block.unit_rows, block.unit_values, group["first_unit"]
     for unit in range(head + 1, head + 1 + group["fan_in"]):
         rows[unit * UNIT_ROWS + ROW + lane] = rows[unit * UNIT_ROWS + LAGGED + lane] = block.history
     if member < 0:
@@ -260,10 +283,10 @@ def _fill_lane(
     values[head * UNIT_VALUES + ACTIVATION + lane] = neuron["activation"]
     values[head * UNIT_VALUES + RATE + lane] = -1 / tau
     values[head * UNIT_VALUES + GAIN + lane] = -networks.beta[network] / tau
-    sums[head * UNIT_SUMS + COUNT + lane] = min(steps[network, slot], m)
-    sums[head * UNIT_SUMS + WINDOW + lane] = m
+    values[head * UNIT_VALUES + COUNT + lane] = min(steps[network, slot], m)
+    values[head * UNIT_VALUES + WINDOW + lane] = m
     # Endless wear makes the first step add up its windows afresh.
-    sums[head * UNIT_SUMS + WEAR + lane] = sums[(head + 1) * UNIT_SUMS + WEAR + lane] = np.inf
+    values[(head + 1) * UNIT_VALUES + WEAR + lane] = np.inf
     for place in range(neuron["stop_link"] - neuron["first_link"]):
         link, unit = block.links[neuron["first_link"] + place], head + 1 + place
         rows[unit * UNIT_ROWS + ROW + lane] = link["source"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..tensors import ABS, GAUSSIAN, LINEAR, RELU, SQUARE, STEP
 from .lanes import WIDTH, exp_of_negative, fma, like, load, magnitude, store, where
-from .layout import Block, hot, inlined
+from .layout import Block, inlined
 
 
 @inlined
@@ -20,11 +20,11 @@ def activate(total: Any, activation: int) -> Any:
     if activation == SQUARE:
         return total * total
     if activation == GAUSSIAN:
-        return exp_of_negative(0 - total * total)
+        return exp_of_negative(-total * total)
     return total
 
 
-@hot
+@inlined
 def sum_terms(block: Block, neuron: np.ndarray, steps: int) -> None:
     """Fills the neuron's row with its value or, if it is plastic, with the fixed part of its sum."""
     rows, row = block.rows, neuron["row"]
