@@ -1,11 +1,45 @@
+import dataclasses
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def quicken_interpreter():
+    """Drops two overheads of Triton's interpreter that change no result and take most of its time.
+
+    It works out overflow checks that it then ignores, and patches the whole language again at each call of a
+    device function, where once a launch is enough.
+    """
+    from triton.runtime import interpreter
+
+    builder, function, patched = interpreter.interpreter_builder, interpreter.InterpretedFunction, set()
+    builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
+    launch, call = function.run, function.__call__
+
+    def launch_afresh(self, *args, **kwargs):
+        patched.clear()
+        return launch(self, *args, **kwargs)
+
+    def call_patching_once(self, *args, **kwargs):
+        if self.fn.__module__ in patched:
+            return self.rewrite()(*args, **kwargs)
+        patched.add(self.fn.__module__)
+        return call(self, *args, **kwargs)
+
+    function.run, function.__call__ = launch_afresh, call_patching_once
+
+
+# Without a card, the cuda back end runs in Triton's interpreter. Triton reads this when it is first imported.
+if not torch.cuda.is_available() and find_spec("triton"):
+    os.environ["TRITON_INTERPRET"] = "1"
+    quicken_interpreter()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def choose(name: str, device: torch.device, needs_grad: bool = False) -> str:
         raise ValueError(f"the {name} back end gives no gradients: use torch.no_grad() or backend='auto'")
     if name == "cpu" and device.type != "cpu":
         raise ValueError(f"the cpu back end cannot read data on {device}")
-    return name
+    return "reference" if name == "cuda" and not _has_triton() else name
 
 
 def kernel(name: str) -> Kernel:
@@ -36,6 +36,8 @@ def kernel(name: str) -> Kernel:
 @functools.cache
 def _has_triton() -> bool:
     if find_spec("triton") is None:
-        warnings.warn("Triton is not installed, so the GPU runs the slow reference back end", stacklevel=2)
+        warnings.warn(
+            "Triton is not installed, so the slow reference back end runs in place of cuda", stacklevel=2
+        )
         return False
     return True

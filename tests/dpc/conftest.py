@@ -1,3 +1,4 @@
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import pytest
@@ -25,6 +26,22 @@ class Backend(NamedTuple):
         return torch.tensor(values, dtype=dtype, device=self.device)
 
 
-@pytest.fixture(params=[Backend("reference", "cpu"), Backend("cpu", "cpu")], ids="-on-".join, scope="session")
+CUDA = pytest.param(
+    Backend("cuda", "cuda" if torch.cuda.is_available() else "cpu"),
+    marks=[
+        pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed"),
+        *([pytest.mark.gpu] if torch.cuda.is_available() else []),
+    ],
+)
+
+
+@pytest.fixture(
+    params=[Backend("reference", "cpu"), Backend("cpu", "cpu"), CUDA], ids="-on-".join, scope="session"
+)
 def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=[CUDA], ids="-on-".join, scope="session")
+def cuda(request):
     return request.param

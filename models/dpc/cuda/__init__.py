@@ -1,0 +1,22 @@
+"""The fused CUDA back end, in Triton.
+
+``kernel`` holds the time loop and ``windows`` its correlations. ``launch`` runs a call on one card,
+``segments`` turns its output into peaks, and ``cards`` shares a large call among all cards.
+"""
+
+from torch import Tensor
+
+from ..tensors import DPCState, Padded, Work
+from . import cards, launch
+
+
+def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
+    if not work.x.is_cuda and not launch.INTERPRETED:
+        raise ValueError(
+            f"the cuda back end cannot read data on {work.x.device}: move the networks and x with "
+            ".to('cuda'), use backend='auto', or start Python with TRITON_INTERPRET=1"
+        )
+    devices = cards.worth_using(work)
+    if len(devices) == 1:
+        return launch.run(networks, work, state)
+    return cards.run(networks, work, state, devices)
