@@ -1,11 +1,16 @@
 """Finding a data set's file in the data folder, or fetching it from its publisher."""
 
+import hashlib
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pooch
 
 from neuroevo.errors import InputError
+from neuroevo.storage import write_atomically
 
 
 def data_folder() -> Path:
@@ -17,11 +22,37 @@ def fetch(name: str, url: str, sha256: str | None) -> Path:
     path = data_folder() / name
     if path.exists():
         return path
-    try:
+    with _naming_the_source(url, path):
         pooch.retrieve(url, known_hash=sha256, fname=path.name, path=path.parent)
+    return path
+
+
+def fetch_compressed(name: str, url: str, sha256: str) -> Path:
+    """As ``fetch``, for a file published in Unix ``compress`` form. ``sha256`` is that of its content."""
+    path = data_folder() / name
+    if path.exists():
+        return path
+    try:
+        from unlzw3 import unlzw
+    except ImportError as error:
+        raise InputError(f"{url} needs a .Z reader: pip install 'neuroevo-novelty[uci]'") from error
+    with _naming_the_source(url, path), tempfile.TemporaryDirectory() as scratch:
+        archive = Path(scratch) / "archive.Z"
+        pooch.HTTPDownloader()(url, str(archive), None)
+        content = unlzw(archive)
+        if (found := hashlib.sha256(content).hexdigest()) != sha256:
+            raise ValueError(f"its content has SHA256 hash {found}, not {sha256}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    return path
+
+
+@contextmanager
+def _naming_the_source(url: str, path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError) as error:
         raise InputError(
             f"cannot download {url} into {path.parent}: {error}\n"
-            "Put the file there, or set NEUROEVO_DATA to a folder that has it."
+            f"Put {path.name} there, or set NEUROEVO_DATA to a folder that has it."
         ) from error
-    return path
