@@ -1,0 +1,5 @@
+defaults:
+  - ebfdd
+  - _self_
+
+network: rbfdd

@@ -1,0 +1,5 @@
+defaults:
+  - ebfdd_authors
+  - _self_
+
+network: rbfdd
