@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from neuroevo.detection.loading import load
     from neuroevo.errors import InputError
+    from neuroevo.neat.search import Search
 
-__all__ = ["InputError", "load"]
+__all__ = ["InputError", "Search", "load"]
 
 # Imported on first use, so that `neuroevo --help` does not wait for torch.
 _HOMES = {
     "InputError": "neuroevo.errors",
+    "Search": "neuroevo.neat.search",
     "load": "neuroevo.detection.loading",
 }
 

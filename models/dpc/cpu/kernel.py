@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...jit import compiled, hot, inlined
 from ..tensors import PAD
 from .lanes import WIDTH, load, magnitude, store, where
-from .layout import BIAS, CHUNK, Block, Networks, compiled, hot, inlined
+from .layout import BIAS, CHUNK, Block, Networks
 from .plan import plan
 from .plastic import step_team
 from .static import sum_terms

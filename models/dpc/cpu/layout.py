@@ -4,10 +4,8 @@ Every input and neuron of a cell has a *row* in one flat array: the last ``histo
 ``CHUNK`` steps in hand. A row is named by the index of the chunk's first step.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from .lanes import WIDTH
@@ -16,24 +14,6 @@ CHUNK = 128
 TILE = CHUNK * WIDTH
 TEAM = 4
 BIAS = -1
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def compiled(function: F) -> F:
-    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
-
-
-def hot(function: F) -> F:
-    """For code that allocates nothing. Without reference counts, threads share no cache line."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(F, numba.njit(function, nogil=True, error_model="numpy", **options))
-
-
-def inlined(function: F) -> F:
-    return cast(
-        F, numba.njit(function, forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)
-    )
 
 
 class Networks(NamedTuple):

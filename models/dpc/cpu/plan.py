@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...jit import hot, internal
 from ..tensors import PAD
 from .lanes import WIDTH
 from .layout import (
@@ -28,8 +29,6 @@ from .layout import (
     WINDOW,
     Block,
     Networks,
-    compiled,
-    hot,
 )
 
 CACHE_LINE = 64
@@ -43,13 +42,13 @@ def used(padded: np.ndarray) -> int:
     return count
 
 
-@compiled
+@internal
 def _aligned_zeros(size: int, pattern: np.ndarray) -> np.ndarray:
     spare = np.zeros(size + CACHE_LINE, pattern.dtype)
     return spare[-np.int64(spare.ctypes.data) % CACHE_LINE // spare.itemsize :]
 
 
-@compiled
+@internal
 def _stable_order(keys: np.ndarray) -> np.ndarray:
     """A counting sort, for small keys."""
     largest = 0
@@ -66,7 +65,7 @@ def _stable_order(keys: np.ndarray) -> np.ndarray:
     return order
 
 
-@compiled
+@internal
 def plan(networks: Networks, cells: np.ndarray, weights: np.ndarray, steps: np.ndarray, adapt: bool) -> Block:
     neuron_count = synapse_count = window = 0
     for cell in cells:
@@ -181,7 +180,7 @@ def _find_feed(feeds: np.ndarray, first: int, stop: int, column: int) -> int:
     return stop
 
 
-@compiled
+@internal
 def _by_stage(neurons: np.ndarray) -> np.ndarray:
     stages, ordered = np.empty(len(neurons), np.int64), np.empty(len(neurons), NEURON)
     for index in range(len(neurons)):
@@ -191,7 +190,7 @@ def _by_stage(neurons: np.ndarray) -> np.ndarray:
     return ordered
 
 
-@compiled
+@internal
 def _form_groups(networks: Networks, cells: np.ndarray, neurons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The groups, and the neuron in each lane of each. Alike fan-ins share a group, so few lanes idle."""
     widest = 0
@@ -238,7 +237,7 @@ def _form_teams(groups: np.ndarray, history: int) -> tuple[int, int]:
     return units, room
 
 
-@compiled
+@internal
 def _remembered_rows(
     networks: Networks, cells: np.ndarray, links: np.ndarray, row_count: int, stride: int
 ) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...jit import hot, inlined
 from ..tensors import ACTIVATIONS, FLAT, LINEAR, STEP
 from .lanes import (
     WIDTH,
@@ -50,8 +51,6 @@ from .layout import (
     WEIGHT,
     WINDOW,
     Block,
-    hot,
-    inlined,
 )
 from .static import activate
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ...jit import inlined
 from ..tensors import ABS, GAUSSIAN, LINEAR, RELU, SQUARE, STEP
 from .lanes import WIDTH, exp_of_negative, fma, like, load, magnitude, store, where
-from .layout import Block, inlined
+from .layout import Block
 
 
 @inlined

@@ -1,0 +1,91 @@
+"""Crossover, by lining up the parents' genes."""
+
+import math
+
+import numpy as np
+
+from neuroevo.models.jit import hot
+from neuroevo.neat.genome import PEARSON, compare, is_firm
+from neuroevo.neat.rng import uniform
+from neuroevo.neat.settings import Rules
+
+
+@hot
+def cross_parameters(
+    rules: Rules, rng: np.ndarray, first: np.ndarray, second: np.ndarray, average: bool, child: np.ndarray
+) -> None:
+    for index in range(PEARSON + 1):
+        a, b = first[index], second[index]
+        if average and index != PEARSON:
+            child[index] = math.sqrt(a * b) if rules.of["log_parameters"] else (a + b) / 2
+        else:
+            child[index] = a if uniform(rng) < 0.5 else b
+
+
+@hot
+def cross_genes(
+    rules: Rules,
+    rng: np.ndarray,
+    fitter: np.ndarray,
+    other: np.ndarray,
+    tie: bool,
+    average: bool,
+    child: np.ndarray,
+    kept: np.ndarray,
+) -> int:
+    """Writes the child's genes and gives their count. ``child`` and the scratch ``kept`` must fit both parents."""
+    i = j = count = 0
+    while i < len(fitter) or j < len(other):
+        if i < len(fitter) and j < len(other):
+            order = compare(fitter[i], other[j]["source"], other[j]["target"], other[j]["plastic"])
+        else:
+            order = -1 if i < len(fitter) else 1
+        if order == 0:
+            child[count] = fitter[i] if average or uniform(rng) < 0.5 else other[j]
+            if average:
+                child[count]["weight"] = (fitter[i]["weight"] + other[j]["weight"]) / 2
+            if not (fitter[i]["enabled"] and other[j]["enabled"]):
+                child[count]["enabled"] = uniform(rng) >= rules.of["stay_disabled"]
+            kept[count] = True
+        else:
+            child[count] = fitter[i] if order < 0 else other[j]
+            if not child[count]["enabled"]:
+                child[count]["enabled"] = uniform(rng) >= rules.of["stay_disabled"]
+            kept[count] = uniform(rng) < 0.5 if tie else order < 0
+        i, j, count = i + (order <= 0), j + (order >= 0), count + 1
+    _keep_firm_inputs(child, kept, count)
+    return _close_up(child, kept, count)
+
+
+@hot
+def _keep_firm_inputs(genes: np.ndarray, kept: np.ndarray, count: int) -> None:
+    """Gives each neuron in use an enabled fixed input. From ``y`` back, as a restored gene may bring a neuron in."""
+    stop = count
+    while stop:
+        neuron, start = genes[stop - 1]["target"], stop
+        in_use, firm, spare = stop == count, False, -1
+        while start and genes[start - 1]["target"] == neuron:
+            start -= 1
+            in_use |= kept[start]
+            firm |= kept[start] and is_firm(genes[start])
+            if not genes[start]["plastic"] and (spare < 0 or kept[start]):
+                spare = start
+        if not firm:
+            for later in range(stop, count):
+                in_use |= kept[later] and genes[later]["source"] == neuron
+            if in_use:
+                kept[spare] = genes[spare]["enabled"] = True
+        stop = start
+
+
+@hot
+def _close_up(genes: np.ndarray, kept: np.ndarray, count: int) -> int:
+    """Drops the genes not kept. A neuron takes the activation that its first gene carries."""
+    size = 0
+    for index in range(count):
+        if kept[index]:
+            genes[size] = genes[index]
+            if size and genes[size - 1]["target"] == genes[size]["target"]:
+                genes[size]["activation"] = genes[size - 1]["activation"]
+            size += 1
+    return size

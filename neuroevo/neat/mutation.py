@@ -1,0 +1,195 @@
+"""Structural mutation. Each operator takes a genome's genes and their count, and gives the new count."""
+
+import numpy as np
+
+from neuroevo.models.jit import hot
+from neuroevo.neat.genome import FIRST_HIDDEN, OUTPUT, delete, find, first_into, insert, is_firm
+from neuroevo.neat.rng import below, hashed, signed, uniform
+from neuroevo.neat.settings import Rules
+from neuroevo.neat.values import mutate_parameters, mutate_weights, new_weight, step_size
+
+# The most genes that one mutation adds.
+GROWTH = 4
+# Random picks, before an operator decides that the genome has no place for it.
+TRIES = 20
+
+
+@hot
+def mutate(
+    rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, parameters: np.ndarray, born: int
+) -> int:
+    """One change of structure or else, as in the original NEAT, changes of value."""
+    of = rules.of
+    if uniform(rng) < of["add_node"]:
+        return add_node(rules, rng, genes, count, born)
+    if uniform(rng) < of["add_connection"]:
+        return add_connection(rules, rng, genes, count, born)
+    if uniform(rng) < of["add_branch"]:
+        return add_branch(rules, rng, genes, count, born)
+    if uniform(rng) < of["remove_connection"]:
+        return remove_connection(rng, genes, count)
+    if uniform(rng) < of["move_connection"]:
+        return move_connection(rules, rng, genes, count, born)
+    if uniform(rng) < of["change_activation"]:
+        _draw_activation(rules, rng, genes, count, genes[below(rng, count)]["target"])
+        return count
+    if uniform(rng) < of["weight_mutation"]:
+        mutate_weights(rules, rng, genes, count)
+    if uniform(rng) < of["parameter_mutation"]:
+        mutate_parameters(rules, rng, parameters)
+    return count
+
+
+@hot
+def add_node(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born: int) -> int:
+    """Disables ``a → b`` for a fixed ``a → h`` of weight 1, and an ``h → b`` of the old kind and weight."""
+    for _ in range(TRIES):
+        old = genes[below(rng, count)]
+        source, target, plastic, weight = old["source"], old["target"], old["plastic"], old["weight"]
+        neuron = _new_neuron(genes, count, source, target, plastic)
+        if old["enabled"] and not old["pinned"] and neuron:
+            old["enabled"] = False
+            genes[insert(genes, count, source, neuron, False, born)]["weight"] = 1.0
+            genes[insert(genes, count + 1, neuron, target, plastic, born)]["weight"] = weight
+            _draw_activation(rules, rng, genes, count + 2, neuron)
+            return count + 2
+    return count
+
+
+@hot
+def add_branch(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born: int) -> int:
+    """Adds a neuron with random inputs and a weak output, leaving what works in place."""
+    target = genes[below(rng, count)]["target"]
+    source = _draw_source(rules, rng, genes, count, target)
+    neuron = _new_neuron(genes, count, source, target, False) if source >= 0 else 0
+    if not neuron:
+        return count
+    genes[insert(genes, count, neuron, target, False, born)]["weight"] = step_size(rules, rng) * signed(rng)
+    count += 1
+    for _ in range(GROWTH - 1):
+        if source >= 0 and find(genes, count, source, neuron, False) < 0:
+            genes[insert(genes, count, source, neuron, False, born)]["weight"] = new_weight(rules, rng)
+            count += 1
+        source = _draw_source(rules, rng, genes, count, neuron)
+    _draw_activation(rules, rng, genes, count, neuron)
+    return count
+
+
+@hot
+def add_connection(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born: int) -> int:
+    """Adds a gene, or enables one that is there."""
+    plastic = uniform(rng) < rules.of["plastic_share"]
+    for _ in range(TRIES):
+        target = _nth_neuron(genes, count, below(rng, _neurons_before(genes, count, OUTPUT) + 1))
+        source = _draw_source(rules, rng, genes, count, target)
+        place = find(genes, count, source, target, plastic)
+        if place >= 0 and not genes[place]["enabled"]:
+            genes[place]["enabled"] = True
+            return count
+        if place < 0 and source >= 0:
+            weight = new_weight(rules, rng) * 10 ** (-rules.of["step_decades"] * uniform(rng))
+            genes[insert(genes, count, source, target, plastic, born)]["weight"] = 0.0 if plastic else weight
+            return count + 1
+    return count
+
+
+@hot
+def remove_connection(rng: np.ndarray, genes: np.ndarray, count: int) -> int:
+    """Removes a gene, and the neurons that then lead nowhere."""
+    for _ in range(TRIES):
+        place = below(rng, count)
+        spared = False
+        for index in range(count):
+            spared |= (
+                index != place and genes[index]["target"] == genes[place]["target"] and is_firm(genes[index])
+            )
+        if spared and not genes[place]["pinned"]:
+            delete(genes, count, place)
+            return _drop_dead_ends(genes, count - 1)
+    return count
+
+
+@hot
+def move_connection(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born: int) -> int:
+    """Makes a gene read another input: half the time the next column, which is the next lag."""
+    for _ in range(TRIES):
+        place = below(rng, count)
+        old = genes[place]
+        target, plastic, weight = old["target"], old["plastic"], old["weight"]
+        source = old["source"] + 2 * below(rng, 2) - 1 if below(rng, 2) else below(rng, rules.inputs)
+        movable = old["source"] < rules.inputs and old["enabled"] and not old["pinned"]
+        free = 0 <= source < rules.inputs and find(genes, count, source, target, plastic) < 0
+        if movable and free and not _is_pinned(genes, count, source):
+            old_source = old["source"]
+            genes[insert(genes, count, source, target, plastic, born)]["weight"] = weight
+            delete(genes, count + 1, find(genes, count + 1, old_source, target, plastic))
+            break
+    return count
+
+
+@hot
+def _new_neuron(genes: np.ndarray, count: int, source: int, target: int, plastic: bool) -> int:
+    """An id between the two that the genome does not have, or 0 if some sixty splits have used the gap up."""
+    low = max(source, FIRST_HIDDEN)
+    quarter = (target - low) // 4
+    for attempt in range(count if quarter else 0):
+        offset = np.int64(hashed(source, target, 2 * attempt + plastic) % np.uint64(2 * quarter))
+        if first_into(genes, count, low + quarter + offset) < 0:
+            return low + quarter + offset
+    return 0
+
+
+@hot
+def _neurons_before(genes: np.ndarray, count: int, target: int) -> int:
+    neurons = 0
+    for index in range(count):
+        is_first = index == 0 or genes[index]["target"] != genes[index - 1]["target"]
+        neurons += is_first and genes[index]["target"] < target
+    return neurons
+
+
+@hot
+def _nth_neuron(genes: np.ndarray, count: int, nth: int) -> int:
+    for index in range(count - 1):
+        if nth == 0:
+            return genes[index]["target"]
+        nth -= genes[index + 1]["target"] != genes[index]["target"]
+    return OUTPUT
+
+
+@hot
+def _draw_source(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, target: int) -> int:
+    """A node that may feed ``target``, or -1. A wide table counts as a few inputs, or it would drown the rest."""
+    inputs, bias = int(rules.of["start_inputs"]), int(rules.of["bias"])
+    pick = below(rng, inputs + bias + _neurons_before(genes, count, target))
+    if pick >= inputs + bias:
+        return _nth_neuron(genes, count, pick - inputs - bias)
+    source = below(rng, rules.inputs) if pick < inputs else rules.inputs
+    return -1 if _is_pinned(genes, count, source) else source
+
+
+@hot
+def _is_pinned(genes: np.ndarray, count: int, source: int) -> bool:
+    """The predicted column feeds nothing else: a network could otherwise cancel it with itself."""
+    place = find(genes, count, source, OUTPUT, False)
+    return place >= 0 and genes[place]["pinned"]
+
+
+@hot
+def _draw_activation(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, neuron: int) -> None:
+    activation = rules.activations[below(rng, len(rules.activations))]
+    for index in range(count):
+        if genes[index]["target"] == neuron != OUTPUT:
+            genes[index]["activation"] = activation
+
+
+@hot
+def _drop_dead_ends(genes: np.ndarray, count: int) -> int:
+    for place in range(count - 1, -1, -1):
+        leads_on = genes[place]["target"] == OUTPUT
+        for index in range(place + 1, count):
+            leads_on |= genes[index]["source"] == genes[place]["target"]
+        if not leads_on:
+            delete(genes, count, place)
+            count -= 1
+    return count

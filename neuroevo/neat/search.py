@@ -1,0 +1,195 @@
+"""NEAT as an ask/tell loop."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from neuroevo.errors import InputError, require_between
+from neuroevo.models import DPCNetwork, DPCPopulation
+from neuroevo.models.threads import map_in_threads
+from neuroevo.neat import genome
+from neuroevo.neat.breeding import Generation, Standing, breed, found
+from neuroevo.neat.express import express
+from neuroevo.neat.genome import NO_PIN, Genomes
+from neuroevo.neat.mutation import GROWTH
+from neuroevo.neat.settings import SearchSettings
+
+Scores = torch.Tensor | ArrayLike
+# Fewer genomes than this are bred before a thread would have started.
+GENOMES_PER_TASK = 1000
+
+
+class Search:
+    """Evolves DPC networks of ``inputs`` inputs against a fitness of yours.
+
+    ``runs`` independent searches share each population, one after another. Give a count or, to repeat some
+    runs of a larger study, their numbers. ``pinned`` is an input, or one for each run, that reaches ``y``
+    through a fixed weight of 1 and no other way, which makes ``y`` the error in predicting it.
+    ``settings`` are the keys of ``conf/search``.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        seed: int = 0,
+        runs: int | Sequence[int] = 1,
+        *,
+        pinned: int | Sequence[int] | None = None,
+        **settings: Any,
+    ) -> None:
+        if unknown := settings.keys() - {entry.name for entry in fields(SearchSettings)}:
+            raise InputError(f"unknown search setting {min(unknown)!r}")
+        self._settings = SearchSettings(**settings)
+        self._inputs = int(_whole_numbers("inputs", inputs, 1, 2**30))
+        self._seed = int(_whole_numbers("seed", seed, 0, 2**63 - 1))
+        given = _whole_numbers("runs", runs, int(isinstance(runs, Integral)), 2**31)
+        self._run_ids = given.ravel() if given.ndim else np.arange(given)
+        pins = np.array(NO_PIN) if pinned is None else _whole_numbers("pinned", pinned, 0, inputs - 1)
+        if pins.shape not in ((), self._run_ids.shape):
+            raise InputError(f"pinned must be one input, or one for each of {len(self._run_ids)} runs")
+        self._rules = self._settings.rules(self._inputs)
+
+        self._now = self._blank_generation(0, int(self._rules.of["start_inputs"]) + 2)
+        found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now)
+        self._best = genome.blank_genomes(len(self._run_ids), 0)
+        self._best_scores = np.full(len(self._run_ids), -np.inf)
+
+    @property
+    def generation(self) -> int:
+        """How many times ``tell`` has been called."""
+        return self._now.number
+
+    @property
+    def species(self) -> np.ndarray:
+        """``[runs, population]``: the species of each network that ``ask`` gives, from 0 in each run."""
+        return self._now.species.copy()
+
+    @property
+    def champion_scores(self) -> np.ndarray:
+        """``[runs]``: each champion's fitness, or its validation score where ``tell`` was given ``validate``."""
+        return self._best_scores.copy()
+
+    @property
+    def champions(self) -> DPCPopulation:
+        """Each run's best network so far."""
+        return self._express_champions(np.arange(len(self._run_ids)))
+
+    @property
+    def champion(self) -> DPCNetwork:
+        """The best network so far, of any run."""
+        return self._express_champions(self._best_scores.argmax(keepdims=True))[0]
+
+    def ask(self) -> DPCPopulation:
+        """This generation's networks, on the CPU."""
+        return self._express(self._now.genomes)
+
+    def tell(self, fitness: Scores, validate: Callable[[DPCPopulation], Scores] | None = None) -> None:
+        """Breeds the next generation from one number a network: higher is better, and not finite is worst.
+
+        ``validate`` scores a population of each run's fittest network. If given, it picks the champions.
+        """
+        old = self._now
+        runs, size = old.species.shape
+        standing = _standing(_as_scores("fitness", fitness, runs, size), self._settings.share_by_rank)
+        leaders = genome.take(old.genomes, standing.ranking[:, 0] + size * np.arange(runs))
+        scores = standing.fitness.max(1)
+        if validate is not None:
+            validated = _as_scores("the result of validate", validate(self._express(leaders)), runs, 1)[:, 0]
+            scores = np.where(np.isfinite(scores), validated, scores)
+
+        # Room for every gene of two parents and a mutation, so that nothing is ever dropped.
+        new = self._blank_generation(old.number + 1, 2 * int(old.genomes.counts.max()) + GROWTH)
+        map_in_threads(
+            lambda share: breed(self._rules, self._seed, self._run_ids, share, old, standing, new),
+            np.array_split(np.arange(runs), min(runs, 1 + runs * size // GENOMES_PER_TASK)),
+        )
+        self._best = genome.merge(scores > self._best_scores, leaders, self._best)
+        self._best_scores, self._now = np.maximum(scores, self._best_scores), new
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """All that a search made with the same arguments needs to go on from here."""
+        state = {
+            "generation": np.array(self.generation),
+            "species": self.species,
+            "compatibility": self._now.compatibility.copy(),
+            "champion_scores": self.champion_scores,
+        }
+        for prefix, genomes in (("genomes", self._now.genomes), ("champions", self._best)):
+            state |= {f"{prefix}.{name}": array for name, array in genome.to_arrays(genomes).items()}
+        return state
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        if missing := self.state_dict().keys() - state.keys():
+            raise InputError(f"the search's state has no {min(missing)!r}")
+        current, best = (
+            genome.from_arrays({key.removeprefix(prefix): np.asarray(array) for key, array in state.items()})
+            for prefix in ("genomes.", "champions.")
+        )
+        now = self._blank_generation(int(state["generation"]), 0)._replace(genomes=current)
+        scores = np.array(state["champion_scores"], np.float64)
+        sizes = (np.shape(state["species"]), len(current.counts), len(best.counts), scores.shape)
+        if sizes != (now.species.shape, now.species.size, len(self._run_ids), self._run_ids.shape):
+            raise InputError("the state is from a search with another population size or number of runs")
+        now.species[:], now.compatibility[:] = state["species"], state["compatibility"]
+        # Compiled code indexes by these without checking.
+        gapless = all(
+            np.array_equal(np.unique(row), np.arange(row.max() + 1))
+            for row in now.species.clip(-1, now.species.shape[1])
+        )
+        if not (
+            gapless
+            and current.counts.all()
+            and all(genome.is_sound(g, self._rules.ranges, self._inputs) for g in (current, best))
+        ):
+            raise InputError("the state is damaged, or from a search with other inputs or ranges")
+        self._now, self._best, self._best_scores = now, best, scores
+
+    def _blank_generation(self, number: int, capacity: int) -> Generation:
+        runs, size = len(self._run_ids), self._settings.population
+        genomes = genome.blank_genomes(runs * size, capacity)
+        return Generation(number, genomes, np.zeros((runs, size), np.int64), np.zeros(runs))
+
+    def _express(self, genomes: Genomes) -> DPCPopulation:
+        return express(genomes, self._inputs, with_threshold=self._settings.objective == "pa")
+
+    def _express_champions(self, runs: np.ndarray) -> DPCPopulation:
+        if not np.isfinite(self._best_scores[runs]).all():
+            raise InputError("there is no champion yet: no finite fitness has been told")
+        return self._express(genome.take(self._best, runs))
+
+
+def _whole_numbers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:
+    numbers = np.asarray(values)
+    if numbers.dtype.kind not in "iu" or not numbers.size:
+        raise InputError(f"{name} must be whole and between {low} and {high}, not {values!r}")
+    for extreme in (numbers.min(), numbers.max()):
+        require_between(name, int(extreme), low, high)
+    return numbers.astype(np.int64)
+
+
+def _as_scores(name: str, values: Scores, runs: int, size: int) -> np.ndarray:
+    values = values.detach().cpu().double().numpy() if isinstance(values, torch.Tensor) else values
+    scores = np.asarray(values, np.float64)
+    if scores.shape not in ((runs * size,), (runs, size)):
+        raise InputError(
+            f"{name} must have shape [{runs * size}], one number a network, not {list(scores.shape)}"
+        )
+    return np.where(np.isfinite(scores), scores, -np.inf).reshape(runs, size)
+
+
+def _standing(fitness: np.ndarray, by_rank: bool) -> Standing:
+    ranking, finite = np.argsort(-fitness, axis=1, kind="stable"), np.isfinite(fitness)
+    if by_rank:
+        claims = np.empty(fitness.shape)
+        np.put_along_axis(claims, ranking, np.arange(fitness.shape[1], 0, -1), 1)
+    else:
+        # Scaled first, so that huge values cannot overflow, and shifted only if some are negative.
+        claims = np.where(finite, fitness, 0)
+        claims = claims / np.abs(claims).max(1, keepdims=True, initial=np.finfo(float).tiny)
+        claims -= claims.min(1, keepdims=True, initial=0)
+    return Standing(fitness, ranking, claims * finite)

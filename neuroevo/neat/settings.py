@@ -1,0 +1,142 @@
+"""The settings of a search: the keys of ``conf/search``."""
+
+import math
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.models.dpc.tensors import ACTIVATIONS, CORRELATIONS, MAX_WINDOW
+
+CHANCES = (
+    "survival",
+    "interspecies",
+    "mutation_only",
+    "crossover_only",
+    "average_genes",
+    "stay_disabled",
+    "add_node",
+    "add_branch",
+    "add_connection",
+    "remove_connection",
+    "move_connection",
+    "change_activation",
+    "weight_mutation",
+    "parameter_mutation",
+    "mutated_share",
+    "replace_value",
+    "plastic_share",
+)
+
+
+class Rules(NamedTuple):
+    """Settings as compiled code reads them."""
+
+    of: np.ndarray  # one record of the scalar settings
+    activations: np.ndarray
+    correlations: np.ndarray
+    ranges: np.ndarray  # [beta, tau, m, threshold; low, high]
+    distances: np.ndarray  # for those four
+    inputs: int
+
+
+@dataclass
+class SearchSettings:
+    """The defaults are ``search=default``, whose YAML file explains each."""
+
+    population: int = 150
+    generations: int = 400
+    objective: str = "auroc"
+
+    species: int = 4
+    compatibility: float = 4.0
+    excess_distance: float = 1.0
+    disjoint_distance: float = 1.0
+    weight_distance: float = 0.4
+    beta_distance: float = 1.0
+    tau_distance: float = 1.0
+    m_distance: float = 1.0
+    threshold_distance: float = 0.0
+
+    survival: float = 0.2
+    elites: int = 2
+    share_by_rank: bool = True
+    interspecies: float = 0.05
+    mutation_only: float = 0.5
+    crossover_only: float = 0.2
+    average_genes: float = 0.4
+    stay_disabled: float = 0.75
+
+    add_node: float = 0.03
+    add_branch: float = 0.1
+    add_connection: float = 0.2
+    remove_connection: float = 0.1
+    move_connection: float = 0.05
+    change_activation: float = 0.03
+    weight_mutation: float = 0.9
+    parameter_mutation: float = 0.2
+    mutated_share: float = 0.3
+    replace_value: float = 0.02
+    weight_step: float = 0.5
+    step_decades: float = 2.0
+    weight_range: float = 1.0
+    plastic_share: float = 0.2
+
+    start_inputs: int | None = 4
+    bias: bool = True
+    activations: list[str] = field(default_factory=lambda: list(ACTIVATIONS))
+    correlations: list[str] = field(default_factory=lambda: list(CORRELATIONS))
+    log_parameters: bool = True
+    beta_range: list[float] = field(default_factory=lambda: [0.01, 100.0])
+    tau_range: list[float] = field(default_factory=lambda: [1.0, 10000.0])
+    m_range: list[float] = field(default_factory=lambda: [2.0, 64.0])
+    threshold_range: list[float] = field(default_factory=lambda: [0.01, 2.0])
+
+    def __post_init__(self) -> None:
+        for name, (kind, value) in self._scalars().items():
+            if not isinstance(value, Real if kind is float else Integral) or not math.isfinite(value):
+                raise InputError(f"{name} must be a finite {kind.__name__}, not {value!r}")
+            lowest = 1 if name in ("population", "generations", "species") else 0
+            require_between(
+                name,
+                float(value) if kind is float else int(value),
+                lowest,
+                1 if name in CHANCES else math.inf,
+            )
+        require_one_of("objective", self.objective, ("auroc", "pa"))
+        if self.start_inputs is not None:
+            require_between("start_inputs", self.start_inputs, 1)
+        for name, choices in (("activations", ACTIVATIONS), ("correlations", CORRELATIONS)):
+            chosen = getattr(self, name)
+            if isinstance(chosen, str) or not chosen:
+                raise InputError(f"{name} must be a list drawn from {', '.join(choices)}, not {chosen!r}")
+            for value in chosen:
+                require_one_of(f"{name} entries", value, choices)
+        tiny = 1e-12 if self.log_parameters else 0
+        limits = {"beta": (tiny, 1e12), "tau": (1, 1e12), "m": (2, MAX_WINDOW), "threshold": (tiny, 1e12)}
+        for name, (low, high) in limits.items():
+            span = getattr(self, f"{name}_range")
+            if np.shape(span) != (2,) or not low <= span[0] <= span[1] <= high:
+                raise InputError(f"{name}_range must be [low, high] within [{low:g}, {high:g}], not {span}")
+
+    def _scalars(self) -> dict[str, tuple[type, float]]:
+        kinds = {entry.name: entry.type for entry in fields(self)}
+        return {
+            name: (kind, getattr(self, name)) for name, kind in kinds.items() if kind in (int, float, bool)
+        }
+
+    def rules(self, inputs: int) -> Rules:
+        scalars = {name: value for name, (_, value) in self._scalars().items()}
+        scalars["start_inputs"] = min(self.start_inputs or inputs, inputs)
+        return Rules(
+            np.array([tuple(scalars.values())], [(name, np.float64) for name in scalars])[0],
+            np.array([ACTIVATIONS.index(name) for name in self.activations]),
+            np.array([CORRELATIONS.index(name) for name in self.correlations]),
+            np.array([self.beta_range, self.tau_range, self.m_range, self.threshold_range], np.float64),
+            np.array(
+                [self.beta_distance, self.tau_distance, self.m_distance, self.threshold_distance], np.float64
+            ),
+            inputs,
+        )

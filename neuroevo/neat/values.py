@@ -1,0 +1,54 @@
+"""Drawing and mutating a genome's numbers: its weights, and beta, tau, m and the threshold."""
+
+import math
+
+import numpy as np
+
+from neuroevo.models.jit import hot
+from neuroevo.neat.genome import PEARSON
+from neuroevo.neat.rng import below, signed, uniform
+from neuroevo.neat.settings import Rules
+
+
+@hot
+def new_weight(rules: Rules, rng: np.ndarray) -> float:
+    return rules.of["weight_range"] * signed(rng)
+
+
+@hot
+def step_size(rules: Rules, rng: np.ndarray) -> float:
+    """The weight step, or a fraction of it drawn on a log scale."""
+    return rules.of["weight_step"] * 10 ** (-rules.of["step_decades"] * uniform(rng))
+
+
+@hot
+def new_parameter(rules: Rules, rng: np.ndarray, index: int) -> float:
+    if index == PEARSON:
+        return rules.correlations[below(rng, len(rules.correlations))]
+    low, high, share = rules.ranges[index, 0], rules.ranges[index, 1], uniform(rng)
+    return low * (high / low) ** share if rules.of["log_parameters"] else low + (high - low) * share
+
+
+@hot
+def mutate_weights(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int) -> None:
+    # One weight always moves, so that a small share still changes the genome.
+    step, sure = step_size(rules, rng), below(rng, count)
+    for index in range(count):
+        gene = genes[index]
+        if gene["plastic"] or gene["pinned"] or (index != sure and uniform(rng) >= rules.of["mutated_share"]):
+            continue
+        if uniform(rng) < rules.of["replace_value"]:
+            gene["weight"] = new_weight(rules, rng)
+        else:
+            gene["weight"] += step * signed(rng)
+
+
+@hot
+def mutate_parameters(rules: Rules, rng: np.ndarray, parameters: np.ndarray) -> None:
+    for index in range(PEARSON + 1):
+        if uniform(rng) < rules.of["replace_value"]:
+            parameters[index] = new_parameter(rules, rng, index)
+        elif index != PEARSON:
+            value, change = parameters[index], rules.of["weight_step"] * signed(rng)
+            value = value * math.exp(change) if rules.of["log_parameters"] else value + change
+            parameters[index] = min(max(value, rules.ranges[index, 0]), rules.ranges[index, 1])
