@@ -6,6 +6,7 @@ from importlib import import_module
 
 COMMANDS = {
     "evolve": "evolve DPC detectors for a task, as in: evolve task=mackey_glass",
+    "merge": "join the shards of a study into one table, as in: merge FOLDER",
     "train": "train a kernel network on a data set, as in: train model=ebfdd task=landsat",
     "benchmark": "run a benchmark suite, as in: benchmark suite=speed",
 }

@@ -47,8 +47,9 @@ class SearchSettings:
     """The defaults are ``search=default``, whose YAML file explains each."""
 
     population: int = 150
-    generations: int = 400
+    generations: int = 300
     objective: str = "auroc"
+    size_penalty: float = 0.0001
 
     species: int = 4
     compatibility: float = 4.0

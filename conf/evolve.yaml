@@ -1,0 +1,21 @@
+defaults:
+  - task: mackey_glass
+  - search: default
+  - _self_
+
+seed: 0
+runs: 1                  # independent searches, which share each kernel call
+protocol: auto           # the data that the search sees: thesis or held_out; auto is thesis when search.objective=pa
+device: auto             # cpu, cuda or cuda:N; auto is CUDA where there is a card
+backend: auto            # reference, cpu or cuda; auto is the device's fused kernel
+threads: null            # null is torch's own count
+resume: null             # the folder of an earlier run
+checkpoint_seconds: 2.0
+shards: 1                # this process does runs shard, shard + shards, ...
+shard: 0
+
+hydra:
+  job_logging:
+    formatters:
+      simple:
+        format: "%(message)s"

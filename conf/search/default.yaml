@@ -1,0 +1,53 @@
+population: 150
+generations: 300
+objective: auroc          # auroc: threshold-free, with the threshold set afterwards; pa: the threshold evolves
+size_penalty: 0.0001      # fitness lost for each synapse
+
+# Species
+species: 4                # the count that the compatibility threshold moves to hold
+compatibility: 4.0        # that threshold at the start
+excess_distance: 1.0      # c1 to c7 of the distance
+disjoint_distance: 1.0
+weight_distance: 0.4
+beta_distance: 1.0
+tau_distance: 1.0
+m_distance: 1.0
+threshold_distance: 0.0
+
+# Selection and crossover
+survival: 0.2             # the share of a species that may be parents
+elites: 2                 # a run's best, which always survive
+share_by_rank: true       # species earn offspring by mean rank, not by mean fitness
+interspecies: 0.05
+mutation_only: 0.5
+crossover_only: 0.2
+average_genes: 0.4        # otherwise each matching gene is picked from one parent
+stay_disabled: 0.75
+
+# Mutation. The first of these six that is drawn is the child's only mutation.
+add_node: 0.03
+add_connection: 0.2
+add_branch: 0.1           # a new neuron with a weak output, beside what is there
+remove_connection: 0.1
+move_connection: 0.05     # to another input column
+change_activation: 0.03
+# If none is:
+weight_mutation: 0.9
+parameter_mutation: 0.2
+mutated_share: 0.3        # of the weights, in one weight mutation
+replace_value: 0.02       # a value is drawn anew, not stepped
+weight_step: 0.5
+step_decades: 2.0         # steps and added weights shrink by up to this many powers of ten
+weight_range: 1.0         # new weights are uniform within plus or minus this
+plastic_share: 0.2        # of added connections
+
+# Networks
+start_inputs: 4           # how many inputs a first genome reads; null is all
+bias: true
+activations: [linear, step, relu, abs, square, gaussian]
+correlations: [product, pearson]
+log_parameters: true      # beta, tau, m and the threshold are drawn, stepped and compared on a log scale
+beta_range: [0.01, 100.0]
+tau_range: [1.0, 10000.0]
+m_range: [2.0, 64.0]
+threshold_range: [0.01, 2.0]

@@ -1,0 +1,48 @@
+"""From raw rows to the table of channels and lags that networks read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_LAG = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class InputTable:
+    """Column ``channel * len(lags) + k`` is that channel ``lags[k]`` rows ago, less offset, over scale."""
+
+    lags: tuple[int, ...]
+    offset: np.ndarray
+    scale: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not self.lags or not all(isinstance(lag, int) and 0 <= lag <= MAX_LAG for lag in self.lags):
+            raise ValueError(f"lags must be whole numbers from 0 to {MAX_LAG}, not {list(self.lags)}")
+        usable = np.isfinite(self.offset).all() and np.isfinite(self.scale).all() and (self.scale > 0).all()
+        if self.offset.ndim != 1 or self.offset.shape != self.scale.shape or not usable:
+            raise ValueError("each channel needs a finite offset and a positive scale")
+
+    @classmethod
+    def standardising(cls, rows: np.ndarray, lags: Sequence[int]) -> "InputTable":
+        return cls(tuple(lags), rows.mean(0), np.where(np.ptp(rows, 0) > 0, rows.std(0), 1))
+
+    @classmethod
+    def min_max(cls, rows: np.ndarray, lags: Sequence[int]) -> "InputTable":
+        span = np.ptp(rows, 0)
+        return cls(tuple(lags), rows.min(0), np.where(span > 0, span, 1))
+
+    @property
+    def columns(self) -> int:
+        return len(self.offset) * len(self.lags)
+
+    def column_names(self, channels: Sequence[str]) -> list[str]:
+        return [f"{name}[t-{lag}]" if lag else f"{name}[t]" for name in channels for lag in self.lags]
+
+    def __call__(self, rows: np.ndarray, first: int = 0) -> np.ndarray:
+        """float32 ``[time, columns]`` for the rows from ``first`` on. The first row stands in for earlier ones."""
+        with np.errstate(over="ignore"):
+            scaled = np.ascontiguousarray(((rows - self.offset) / self.scale).T, np.float32)
+        when = np.maximum(np.arange(first, len(rows)) - np.array(self.lags)[:, None], 0)
+        # Time runs fastest in memory, which is how the CPU kernel reads it.
+        return scaled.take(when, axis=1).reshape(self.columns, when.shape[1]).T

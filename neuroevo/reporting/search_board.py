@@ -1,0 +1,45 @@
+"""A search, live in TensorBoard. With several runs, each curve is the mean over runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from torch.utils.tensorboard import SummaryWriter
+
+from neuroevo.models import DPCPopulation
+from neuroevo.neat.search import Search
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SearchBoard(SummaryWriter):
+    def __init__(self, folder: Path, generation: int) -> None:
+        # What a killed run logged after its last checkpoint is about to be logged again.
+        super().__init__(str(folder), purge_step=generation + 1 if generation else None, flush_secs=2)
+
+    def add_generation(
+        self, search: Search, population: DPCPopulation, fitness: np.ndarray, steps_per_second: float
+    ) -> None:
+        """Call after ``tell``. Sizes and parameters are those of each run's fittest network."""
+        fitness = np.ma.masked_invalid(fitness.reshape(search.species.shape))
+        leaders = fitness.argmax(1) + fitness.shape[1] * np.arange(len(fitness))
+        per_network = {f"size/{name}": size for name, size in population.sizes().items()}
+        per_network |= {f"parameters/{name}": getattr(population, name) for name in ("beta", "tau", "m")}
+        scalars = {name: values.cpu().numpy()[leaders].mean() for name, values in per_network.items()} | {
+            "fitness/best": fitness.max(1).mean(),
+            "fitness/mean": fitness.mean(),
+            "validation/champion": search.champion_scores.mean(),
+            "species/count": search.species.max(1).mean() + 1,
+            "throughput/network_steps_per_second": steps_per_second,
+        }
+        for name, value in scalars.items():
+            if value is not np.ma.masked:
+                self.add_scalar(name, value, search.generation)
+
+    def add_picture(self, name: str, figure: "Figure", generation: int) -> None:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        self.add_image(name, np.asarray(canvas.buffer_rgba())[..., :3], generation, dataformats="HWC")

@@ -1,0 +1,116 @@
+"""The ``evolve`` command, from settings to a finished run folder."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from neuroevo.errors import InputError
+from neuroevo.models.dpc import backends
+from neuroevo.neat.search import Search
+from neuroevo.reporting.search_board import SearchBoard
+from neuroevo.runs import checkpoint
+from neuroevo.runs.champions import champion_figures, save_champions
+from neuroevo.runs.device import resolve_device
+from neuroevo.runs.evolve_settings import Study
+from neuroevo.runs.notices import compile_notice, deferred_interrupt, hardware_name
+from neuroevo.runs.summary import summarise, write_summary
+from neuroevo.tasks.problem import Problem
+
+PICTURE_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+def evolve(study: Study, folder: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """Runs or resumes the study and gives its summary. ``overrides`` are kept in the checkpoint for ``resume=``."""
+    with compile_notice():
+        return _Evolution(study, folder, overrides).run()
+
+
+class _Evolution:
+    def __init__(self, study: Study, folder: Path, overrides: Sequence[str]) -> None:
+        self.study, self.folder, self.overrides, settings = study, folder, overrides, study.settings
+        self.started, self.device = time.monotonic(), resolve_device(settings.device)
+        try:
+            self.backend = backends.choose(settings.backend, self.device)
+        except ValueError as error:
+            raise InputError(f"backend: {error}") from error
+        self.platform = {
+            "backend": self.backend,
+            "precision": "float32",
+            "hardware": hardware_name(self.device),
+        }
+        self.config = study.config() | {"shards": settings.shards, "shard": settings.shard}
+        log.info(
+            "Back end: %s on %s, %d threads", self.backend, self.platform["hardware"], torch.get_num_threads()
+        )
+        log.info("Run folder: %s", folder)
+
+        # A job that was pre-empted comes back to its own folder with no `resume`.
+        earlier = (
+            Path(settings.resume)
+            if settings.resume
+            else folder
+            if (folder / checkpoint.NAME).exists()
+            else None
+        )
+        state = checkpoint.state_to_resume(earlier, self.config, self.platform) if earlier else None
+        splits = study.task.splits(settings.seed, study.run_numbers, study.follows_thesis)
+        self.problem = Problem(splits, study.search, self.device, self.backend)
+        self.search = Search(
+            splits[0].table.columns, settings.seed, study.run_numbers, **asdict(study.search)
+        )
+        if state is not None:
+            self.search.load_state_dict(state)
+            log.info("Resuming after generation %d", self.search.generation)
+
+    def run(self) -> dict[str, Any]:
+        self._save()
+        with SearchBoard(self.folder, self.search.generation) as board:
+            self._search(board)
+            self._save()
+            results = save_champions(
+                self.study, self.problem, self.search, self.folder, self.device, self.backend
+            )
+            figures = champion_figures(self.problem, self.search, unseen=True)
+            for name, figure in figures.items():
+                figure.savefig(self.folder / f"{name}.png", dpi=110)
+                board.add_picture(f"champion/{name}", figure, self.search.generation)
+        summary = summarise(self.config, self.platform, results, time.monotonic() - self.started)
+        write_summary(summary, self.folder)
+        return summary
+
+    def _search(self, board: SearchBoard) -> None:
+        search, problem, generations = self.search, self.problem, self.study.search.generations
+        saved = drawn = time.monotonic()
+        bar = tqdm(total=generations, initial=search.generation, unit="generation", dynamic_ncols=True)
+        with deferred_interrupt() as interrupted, bar:
+            while search.generation < generations and not interrupted.is_set():
+                started = time.monotonic()
+                population = search.ask()
+                fitness = problem.fitness(population, search.generation).cpu().numpy()
+                search.tell(fitness, problem.validate)
+                now = time.monotonic()
+                board.add_generation(
+                    search, population, fitness, len(fitness) * problem.steps_per_network / (now - started)
+                )
+                bar.set_postfix_str(f"champion {search.champion_scores.mean():.4f}", refresh=False)
+                bar.update()
+                if now - saved >= self.study.settings.checkpoint_seconds:
+                    self._save()
+                    saved = now
+                if now - drawn >= PICTURE_SECONDS:
+                    for name, figure in champion_figures(problem, search, unseen=False).items():
+                        board.add_picture(f"champion/{name}", figure, search.generation)
+                    drawn = time.monotonic()
+        if search.generation < generations:
+            log.info("Stopped after generation %d. To go on: resume=%s", search.generation, self.folder)
+
+    def _save(self) -> None:
+        checkpoint.save(self.folder, self.search.state_dict(), self.config, self.platform, self.overrides)

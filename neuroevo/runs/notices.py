@@ -1,0 +1,59 @@
+"""What a long command tells its user about the machine, and how it listens for Ctrl-C."""
+
+import logging
+import platform
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+
+def hardware_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
+
+
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.given:
+            self.given = True
+            log.info("Compiling the kernels. This takes about a minute, and is cached for later runs.")
+
+    def on_end(self, _: event.Event) -> None:
+        """Nothing more to say."""
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    with event.install_listener("numba:compile", _CompileNotice()):
+        yield
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C only sets the event, so that the caller stops where its state is whole."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupted
+        return
+
+    def note(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,122 @@
+"""A study's results as ``summary.json``, ``runs.csv`` and a short table, from one process or from shards."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from neuroevo.errors import InputError
+from neuroevo.runs.checkpoint import differences
+from neuroevo.storage import write_atomically
+
+SUMMARY, DETECTOR = "summary.json", "detector.safetensors"
+SHOWN = {
+    "test.event_auroc": "event AUROC on unseen data (chance 0.5)",
+    "nearest_neighbour.event_auroc": "  nearest neighbour",
+    "test.pa": "PA on unseen data",
+    "test.chance_pa": "  chance",
+    "test.true_positive_rate": "  events found",
+    "test.true_negative_rate": "  normal units passed",
+    "thesis_protocol.pa": "PA as in the thesis (includes seen data)",
+    "thesis_protocol.chance_pa": "  chance",
+    "size.hidden": "hidden neurons",
+    "size.fixed": "fixed synapses",
+    "size.plastic": "plastic synapses",
+}
+
+Summary = dict[str, Any]
+
+
+def detector_path(folder: Path, run: int) -> Path:
+    return folder / "detectors" / f"run-{run}.safetensors"
+
+
+def summarise(
+    config: Mapping[str, Any], platform: Mapping[str, str], runs: Sequence[Mapping[str, Any]], seconds: float
+) -> Summary:
+    """Each group of measures as its means over the runs, and then the runs themselves."""
+    groups = {name: group for name, group in runs[0].items() if isinstance(group, dict)}
+    means = {
+        name: {key: fmean(run[name][key] for run in runs) for key in group} for name, group in groups.items()
+    }
+    return means | {
+        "finished": all(run["generations"] >= config["search.generations"] for run in runs),
+        "best_run": max(runs, key=lambda run: run["validation"])["run"],
+        "seconds": seconds,
+        "platform": platform,
+        "config": config,
+        "runs": runs,
+    }
+
+
+def write_summary(summary: Summary, folder: Path) -> None:
+    rows, text = [_flat(run) for run in summary["runs"]], io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(folder / "runs.csv", text.getvalue().encode())
+    write_atomically(folder / SUMMARY, json.dumps(summary, indent=2).encode())
+
+
+def table(summary: Summary) -> str:
+    rows = [_flat(run) for run in summary["runs"]]
+    measures = {"mean": fmean, "sd": stdev, "min": min, "max": max} if len(rows) > 1 else {"": fmean}
+    lines = (
+        [f"{f'{len(rows)} runs':<42}" + "".join(f"{name:>8}" for name in measures)] if len(rows) > 1 else []
+    )
+    for key, label in SHOWN.items():
+        if key in rows[0]:
+            digits = int(len(rows) > 1) if key.startswith("size") else 3
+            values = [measure([row[key] for row in rows]) for measure in measures.values()]
+            lines.append(f"{label:<42}" + "".join(f"{value:8.{digits}f}" for value in values))
+    return "\n".join(lines)
+
+
+def merge_shards(folder: Path) -> Summary:
+    """Joins the shards in ``folder``'s subfolders, and writes beside them what one process would have."""
+    shards = {path.parent: _read_shard(path) for path in sorted(folder.glob(f"*/{SUMMARY}"))}
+    if not shards:
+        raise InputError(f"no subfolder of {folder} has a {SUMMARY}")
+    first = next(iter(shards.values()))
+    for home, shard in shards.items():
+        if changed := differences(first["config"], shard["config"] | {"shard": first["config"]["shard"]}):
+            raise InputError(f"{home} belongs to another study: {changed}")
+    finished = [shard["config"]["shard"] for shard in shards.values() if shard["finished"]]
+    for number in range(first["config"]["shards"]):
+        if finished.count(number) != 1:
+            raise InputError(
+                f"shard {number} has {finished.count(number)} finished copies in {folder}, not one"
+            )
+
+    homes = {
+        run["run"]: (home, run)
+        for home, shard in shards.items()
+        if shard["finished"]
+        for run in shard["runs"]
+    }
+    runs = [homes[number][1] for number in sorted(homes)]
+    seconds = sum(shard["seconds"] for shard in shards.values())
+    summary = summarise(first["config"] | {"shards": 1, "shard": 0}, first["platform"], runs, seconds)
+    write_atomically(folder / DETECTOR, (homes[summary["best_run"]][0] / DETECTOR).read_bytes())
+    write_summary(summary, folder)
+    return summary
+
+
+def _read_shard(path: Path) -> Summary:
+    try:
+        summary = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    if not isinstance(summary, dict) or "shard" not in summary.get("config", ()):
+        raise InputError(f"{path} is not from the evolve command")
+    return summary
+
+
+def _flat(run: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in run.items():
+        flat |= {f"{name}.{key}": value[key] for key in value} if isinstance(value, dict) else {name: value}
+    return flat

@@ -1,0 +1,87 @@
+"""Abnormal beats in a record of the MIT-BIH Arrhythmia Database (Moody and Mark, PhysioNet)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from neuroevo.detection.input_table import MAX_LAG, InputTable
+from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.tasks.download import data_folder, fetch
+from neuroevo.tasks.labelled import LabelledTask, Recording, Split
+
+PUBLISHER = "https://physionet.org/files/mitdb/1.0.0"
+RECORDS = (
+    *(*range(100, 110), *range(111, 120), *range(121, 125)),
+    *(
+        *range(200, 204),
+        205,
+        *range(207, 211),
+        *range(212, 216),
+        217,
+        *range(219, 224),
+        228,
+        *range(230, 235),
+    ),
+)
+BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
+TRAINING, BEAT_SAMPLES = 3000, 150
+
+
+def read_record(record: int) -> tuple[Recording, list[str]]:
+    """The record, with each beat as a unit and those not labelled ``N`` as events, and its channels' names."""
+    try:
+        import wfdb
+    except ImportError as error:
+        raise InputError("task=ecg needs the wfdb package: install it, or neuroevo's ecg extra") from error
+    for name in (f"{record}.{suffix}" for suffix in ("hea", "dat", "atr")):
+        if not (data_folder() / "mitdb" / name).exists():
+            fetch(f"mitdb/{name}", f"{PUBLISHER}/{name}", _published_checksum(name))
+    stem = str(data_folder() / "mitdb" / str(record))
+    try:
+        signals, notes = wfdb.rdrecord(stem), wfdb.rdann(stem, "atr")
+    except (ValueError, IndexError) as error:
+        raise InputError(f"cannot read the record {stem}: {error}") from error
+    symbols, spans = np.array(notes.symbol), notes.sample[:, None] + np.array([-1, 1]) * BEAT_SAMPLES // 2
+    abnormal = np.isin(symbols, BEAT_SYMBOLS) & (symbols != "N")
+    whole = Recording(signals.p_signal, 0, spans[abnormal], spans[symbols == "N"])
+    return whole.excerpt(0, len(whole.rows), TRAINING), signals.sig_name
+
+
+def _published_checksum(name: str) -> str:
+    listing = fetch("mitdb/SHA256SUMS.txt", f"{PUBLISHER}/SHA256SUMS.txt", None)
+    for line in listing.read_text(errors="replace").splitlines():
+        if line.split()[1:] == [name]:
+            return line.split()[0]
+    raise InputError(f"{listing} has no checksum for {name}: delete it and try again")
+
+
+@dataclass
+class ECG(LabelledTask):
+    record: int = 201
+    lags: list[int] = field(default_factory=lambda: [0, 2, 4, 8, 12, 16, 24, 32, 48, 64])
+
+    def __post_init__(self) -> None:
+        require_one_of("record", self.record, RECORDS)
+        require_between("lags' count", len(self.lags), 1)
+        for lag in self.lags:
+            require_between("lags", lag, 0, MAX_LAG)
+
+    def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
+        whole, channels = read_record(self.record)
+        rows = len(whole.rows)
+        seen = whole.excerpt(0, TRAINING + (rows - TRAINING) // 4 if thesis else rows // 2, TRAINING)
+        # The lead-in comes from the first half, so that every beat of the second is scored.
+        unseen = whole.excerpt(rows // 2 - TRAINING, rows, TRAINING)
+        for part, recording in (("that the search sees", seen), ("kept for testing", unseen)):
+            normal, abnormal = len(recording.normal_units()), len(recording.events)
+            if not (normal and abnormal):
+                raise InputError(
+                    f"the part of record {self.record} {part} has {normal} normal (N) and {abnormal} "
+                    "abnormal beats, and needs some of both"
+                )
+        if thesis:
+            table = InputTable.min_max(whole.rows, [0])
+            return [Split(table, channels, [seen], 1, [], [unseen], [whole])] * len(runs)
+        table = InputTable.standardising(seen.rows, self.lags)
+        return [Split(table, channels, [seen], 1, [seen], [unseen])] * len(runs)

@@ -1,0 +1,101 @@
+"""The Mackey-Glass series, with events in which its delay changes (thesis, section 5.2)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo.detection.input_table import InputTable
+from neuroevo.errors import require_between
+from neuroevo.models.jit import compiled, hot
+from neuroevo.models.threads import map_in_threads
+from neuroevo.tasks.labelled import LabelledTask, Recording, Split
+
+STEP, STEPS_PER_SAMPLE, DELAY = 0.02, 600, 30.0
+DROPPED, TRAINING, TESTING, EVENTS, CLEARANCE = 1000, 1000, 9000, 42, 10
+LAGS = (0, 1, 2, 3)
+THESIS_PAIRS = 100
+# Series for fitness are short and rich in events, so that each step of a network tells more.
+DENSE_LEAD_IN, DENSE_TESTING, DENSE_EVENTS = 200, 1600, 32
+# Each use has its own random stream.
+EVOLVE, VALIDATE, TEST, THESIS = range(4)
+RING = 4096  # steps of history; the longest delay needs 2,500
+
+
+@hot
+def _drive(past: np.ndarray, step: int, steps_ago: float) -> float:
+    whole = int(steps_ago)
+    later, earlier = past[(step - whole) & (RING - 1)], past[(step - whole - 1) & (RING - 1)]
+    x = later + (steps_ago - whole) * (earlier - later)
+    return 0.2 * x / (1 + x**10)
+
+
+@compiled
+def integrate(initial: float, delays: np.ndarray) -> np.ndarray:
+    """One sample for each delay, which holds on the way to that sample. History starts constant."""
+    # The equation is linear in x(t), so the four stages of RK4 collapse into these weights.
+    z = -0.1 * STEP
+    keep = 1 + z + z**2 / 2 + z**3 / 6 + z**4 / 24
+    early, middle, late = (
+        STEP / 6 * (1 + z + z**2 / 2 + z**3 / 4),
+        STEP / 6 * (4 + 2 * z + z**2 / 2),
+        STEP / 6,
+    )
+    past, samples, x = np.full(RING, initial), np.empty(len(delays)), initial
+    for sample in range(len(delays)):
+        first, lag = sample * STEPS_PER_SAMPLE, delays[sample] / STEP
+        before = _drive(past, first, lag)
+        for step in range(first, first + STEPS_PER_SAMPLE):
+            after = _drive(past, step, lag - 1)
+            x = keep * x + (early * before + middle * _drive(past, step, lag - 0.5) + late * after)
+            past[(step + 1) & (RING - 1)], before = x, after
+        samples[sample] = x
+    return samples
+
+
+def generate(
+    rng: np.random.Generator, training: int = TRAINING, testing: int = TESTING, events: int = EVENTS
+) -> Recording:
+    """An event spans every window that holds one of its samples."""
+    slots = training + np.arange(events + 1) * testing // events
+    lengths = rng.integers(2, 8, events, endpoint=True)
+    starts = rng.integers(slots[:-1] + CLEARANCE, slots[1:] - CLEARANCE - lengths, endpoint=True)
+    changed = rng.uniform(10, 25, events) + 25 * rng.integers(2, size=events)
+    delays = np.full(DROPPED + training + testing, DELAY)
+    for start, length, delay in zip(DROPPED + starts, lengths, changed, strict=True):
+        delays[start : start + length] = delay
+    series = integrate(rng.uniform(0.2, 1.4), delays)[DROPPED:]
+    return Recording(series[:, None], training, np.column_stack([starts, starts + lengths + max(LAGS)]))
+
+
+@dataclass
+class MackeyGlass(LabelledTask):
+    evolve_series: int = 128
+    series_per_generation: int = 8
+    validation_series: int = 8
+    test_series: int = 20
+
+    def __post_init__(self) -> None:
+        for name in ("evolve_series", "validation_series", "test_series"):
+            require_between(name, getattr(self, name), 1)
+        require_between("series_per_generation", self.series_per_generation, 1, self.evolve_series)
+
+    def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
+        def series(use: int, count: int, *shape: int) -> list[Recording]:
+            return map_in_threads(
+                lambda i: generate(np.random.default_rng([seed, use, i]), *shape), range(count)
+            )
+
+        test = series(TEST, self.test_series)
+        if thesis:
+            pairs = series(THESIS, THESIS_PAIRS)
+            seen = [pair.excerpt(0, TRAINING + TESTING // 10, TRAINING) for pair in pairs]
+            splits = [
+                Split(InputTable.min_max(pair.rows, LAGS), ["x"], [start], 1, [], test, pairs)
+                for pair, start in zip(pairs, seen, strict=True)
+            ]
+            return [splits[run % THESIS_PAIRS] for run in runs]
+        evolve = series(EVOLVE, self.evolve_series, DENSE_LEAD_IN, DENSE_TESTING, DENSE_EVENTS)
+        validation = series(VALIDATE, self.validation_series)
+        table = InputTable.standardising(validation[0].rows[:TRAINING], LAGS)
+        return [Split(table, ["x"], evolve, self.series_per_generation, validation, test)] * len(runs)
