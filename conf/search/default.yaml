@@ -1,5 +1,5 @@
 population: 150
-generations: 300
+generations: 200
 objective: auroc          # auroc: threshold-free, with the threshold set afterwards; pa: the threshold evolves
 size_penalty: 0.0001      # fitness lost for each synapse
 
@@ -45,7 +45,7 @@ plastic_share: 0.2        # of added connections
 start_inputs: 4           # how many inputs a first genome reads; null is all
 bias: true
 activations: [linear, step, relu, abs, square, gaussian]
-correlations: [product, pearson]
+correlations: [pearson]   # or product, which can diverge on data a little wilder than the search saw
 log_parameters: true      # beta, tau, m and the threshold are drawn, stepped and compared on a log scale
 beta_range: [0.01, 100.0]
 tau_range: [1.0, 10000.0]

@@ -47,7 +47,7 @@ class SearchSettings:
     """The defaults are ``search=default``, whose YAML file explains each."""
 
     population: int = 150
-    generations: int = 300
+    generations: int = 200
     objective: str = "auroc"
     size_penalty: float = 0.0001
 
@@ -88,7 +88,7 @@ class SearchSettings:
     start_inputs: int | None = 4
     bias: bool = True
     activations: list[str] = field(default_factory=lambda: list(ACTIVATIONS))
-    correlations: list[str] = field(default_factory=lambda: list(CORRELATIONS))
+    correlations: list[str] = field(default_factory=lambda: ["pearson"])
     log_parameters: bool = True
     beta_range: list[float] = field(default_factory=lambda: [0.01, 100.0])
     tau_range: list[float] = field(default_factory=lambda: [1.0, 10000.0])

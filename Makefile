@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint gpu
+
+run: $(BIN)/.installed
+	$(BIN)/python scripts/evolve.py task=mackey_glass
+
+test: $(BIN)/.installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(BIN)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+gpu: $(BIN)/.installed
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no CUDA card')"
+	$(BIN)/pytest -m gpu
+	$(BIN)/python scripts/benchmark.py suite=speed suite.device=cuda
+
+# Development pins torch. The package itself accepts a range.
+$(BIN)/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[dev]"
+	touch $@
