@@ -1,5 +1,5 @@
 population: 150
-generations: 200
+generations: 150
 objective: auroc          # auroc: threshold-free, with the threshold set afterwards; pa: the threshold evolves
 size_penalty: 0.0001      # fitness lost for each synapse
 

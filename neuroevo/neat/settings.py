@@ -47,7 +47,7 @@ class SearchSettings:
     """The defaults are ``search=default``, whose YAML file explains each."""
 
     population: int = 150
-    generations: int = 200
+    generations: int = 150
     objective: str = "auroc"
     size_penalty: float = 0.0001
 
