@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 from typing import Any, Self
 
 import numpy as np
@@ -216,7 +217,7 @@ def _default_names(width: int) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(normalize("NFKC", name).split()).casefold()
 
 
 def _listed(names: Sequence[str], most: int = 20) -> str:

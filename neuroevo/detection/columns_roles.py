@@ -22,7 +22,9 @@ SHORT_TIME_NAMES = frozenset({"t", "ts", "s", "sec", "secs", "seconds", "ms", "m
 LABEL_NAMES = frozenset({"label", "labels", "anomaly", "anomalous", "outlier", "class", "changepoint"})
 LABEL_WORDS = LABEL_NAMES | {"anomalies", "fault", "faulty", "failure", "attack", "fraud", "truth", "novel"}
 ID_WORDS = frozenset({"id", "uid", "uuid", "serial"})
-ROW_NUMBER_NAMES = frozenset({"", "unnamed 0", "index", "idx", "row", "no", "nr", "key", "sample"})
+ROW_NUMBER_NAMES = frozenset(
+    {"", "unnamed 0", "index", "index level 0", "idx", "row", "no", "nr", "key", "sample"}
+)
 MOST_CLASSES = 20
 SAMPLE_ROWS = 200
 
@@ -40,6 +42,10 @@ def looks_like_time(text: str) -> bool:
     return _MOMENT.match(text.strip()) is not None
 
 
+def names_a_time(name: str) -> bool:
+    return bool(TIME_WORDS.intersection(_words(name)))
+
+
 def is_time(name: str, column: "pd.Series") -> bool:
     if column.dtype.kind in "Mm" or str(column.dtype).startswith("period"):
         return True
@@ -52,7 +58,7 @@ def is_time(name: str, column: "pd.Series") -> bool:
     steps = np.diff(present[np.isfinite(present)])
     # A number named "time" is a clock only if it runs one way: a response time is a measurement.
     forward, backward = np.sum(steps > 0), np.sum(steps < 0)
-    if TIME_WORDS.intersection(words):
+    if names_a_time(name):
         return bool("timestamp" in words or min(forward, backward) < 0.05 * max(forward, backward))
     return bool(words) and words[0] in SHORT_TIME_NAMES and backward == 0 and forward > 0.9 * len(steps)
 
@@ -66,7 +72,7 @@ def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
     if phrase in LABEL_NAMES:
         return "looks like a label"
     if is_text.sum() > len(present):
-        return "text"
+        return f"text, such as {str(column[is_text].iloc[0])[:30]!r}"
     if len(present) == 0:
         return "empty" if len(column) else None
     if not (np.isfinite(present).all() and (present == np.round(present)).all()):

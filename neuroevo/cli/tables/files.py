@@ -1,0 +1,201 @@
+"""Opening a table of any format as a run of pieces, so that its size does not matter."""
+
+import re
+import sys
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neuroevo.cli.tables.body import data_rows
+from neuroevo.cli.tables.header import filled_width, find_layout
+from neuroevo.cli.tables.numbers import Notation
+from neuroevo.cli.tables.options import ReadOptions
+from neuroevo.cli.tables.table import Piece, Table
+from neuroevo.cli.tables.text import HEAD_BYTES, HEAD_LINES, Cell, Row, decoded, text_rows
+from neuroevo.detection.columns import MAX_COLUMNS
+from neuroevo.errors import InputError
+
+PIECE_CELLS = 400_000
+PIECE_CHARACTERS = 16_000_000
+MAX_SHEET_BYTES = 2**30
+EXCEL, PARQUET, NUMPY = (".xlsx", ".xlsm"), (".parquet", ".pq"), (".npy",)
+CONVERT_FIRST = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as .xlsx or CSV") | {
+    **dict.fromkeys((".gz", ".zip", ".bz2", ".xz", ".zst"), "unpack it first"),
+    **dict.fromkeys((".json", ".jsonl"), "save it as CSV"),
+    ".npz": "save the array that you mean as .npy",
+}
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """``-`` is standard input."""
+    suffix = path.suffix.lower()
+    with ExitStack() as stack:
+        with _naming(path):
+            if path.is_dir():
+                raise InputError("this is a folder; name a file in it")
+            if suffix in CONVERT_FIRST:
+                raise InputError(f"{suffix} files cannot be read: {CONVERT_FIRST[suffix]}")
+            reader = next((read for suffixes, read in READERS.items() if suffix in suffixes), _text)
+            table = reader(path, options, stack)
+            if table.width > MAX_COLUMNS:
+                raise InputError(f"there are {table.width:,} columns; the limit is {MAX_COLUMNS:,}")
+        table.pieces = _checked(path, table.pieces, table.notation)
+        yield table
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _checked(path: Path, pieces: Iterator[Piece], notation: Notation) -> Iterator[Piece]:
+    rows = 0
+    with _naming(path):
+        for piece in pieces:
+            notation.learn(column for column in piece.columns if column.dtype == object)
+            rows += len(piece.rows)
+            yield piece
+        if not rows:
+            raise InputError("there are no rows")
+
+
+@contextmanager
+def _readable_as(kind: str) -> Iterator[None]:
+    """The libraries report a damaged file with whichever error their parser met."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(f"this is damaged or is not {kind} ({error})") from error
+
+
+def _text(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
+    source = sys.stdin.fileno() if str(path) == "-" else path
+    stream: Any = stack.enter_context(open(source, "rb", HEAD_BYTES, closefd=source is path))  # noqa: PTH123, SIM115
+    text = stack.enter_context(decoded(stream, options.encoding))
+    separator, rows = text_rows(text, options.sep)
+    return _from_rows(path, rows, Notation(options, separator), "line")
+
+
+def _excel(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
+    import openpyxl
+
+    with _readable_as("an Excel workbook"):
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_SHEET_BYTES:
+                raise InputError("the workbook unpacks to more than the limit of 1 GiB: save it as CSV")
+        file = stack.enter_context(path.open("rb"))
+        book = stack.enter_context(closing(openpyxl.load_workbook(file, read_only=True, data_only=True)))
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        name = options.sheet or book.worksheets[0].title
+    if name not in sheets:
+        raise InputError(f"there is no sheet {name!r}; the sheets are {list(sheets)}")
+    if options.sheet is None and len(sheets) > 1:
+        warnings.warn(f"{path}: reading the first of the sheets {list(sheets)}; see --sheet", stacklevel=2)
+    # Some programs record a wrong size, which would cut the table short.
+    sheets[name].reset_dimensions()
+
+    def rows() -> Iterator[Row]:
+        with _readable_as("an Excel workbook"):
+            for number, cells in enumerate(sheets[name].iter_rows(values_only=True), 1):
+                yield number, [_cell(cell) for cell in cells]
+
+    return _from_rows(path, rows(), Notation(options), "row", ragged=True)
+
+
+def _cell(value: Any) -> Cell:
+    if value is None:
+        return ""
+    return float(value) if isinstance(value, int | float) else str(value)
+
+
+def _parquet(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
+    import pyarrow.parquet
+
+    with _readable_as("a Parquet file"):
+        file = pyarrow.parquet.ParquetFile(stack.enter_context(path.open("rb")))
+        names = file.schema_arrow.names
+
+    def frames() -> Iterator[pd.DataFrame]:
+        with _readable_as("a Parquet file"):
+            for batch in file.iter_batches(max(1, PIECE_CELLS // max(1, len(names)))):
+                yield batch.to_pandas(ignore_metadata=True)
+
+    return Table(path, names, len(names), "row", Notation(options), _typed_pieces(frames()))
+
+
+def _numpy(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
+    with _readable_as("a .npy array of numbers"):
+        array = np.lib.format.open_memmap(path, mode="r")
+    if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
+        raise InputError(f"the array must have shape [rows, columns], not {list(array.shape)}")
+    names = array.dtype.names and list(array.dtype.names)
+    width = len(names) if names else int(np.prod(array.shape[1:]))
+    size = max(1, PIECE_CELLS // max(1, width))
+
+    def frames() -> Iterator[pd.DataFrame]:
+        with _readable_as("a .npy array of numbers"):
+            for start in range(0, len(array), size):
+                yield pd.DataFrame(array[start : start + size].astype(array.dtype.newbyteorder("=")))
+
+    return Table(path, names or None, width, "row", Notation(options), _typed_pieces(frames()))
+
+
+READERS: dict[tuple[str, ...], Callable[[Path, ReadOptions, ExitStack], Table]] = {
+    EXCEL: _excel,
+    PARQUET: _parquet,
+    NUMPY: _numpy,
+}
+
+
+def _typed_pieces(frames: Iterator[pd.DataFrame]) -> Iterator[Piece]:
+    done = 0
+    for frame in frames:
+        columns = [
+            column.to_numpy()
+            if column.dtype.kind in "biuf"
+            else column.astype(object).map(str).where(column.notna(), "").to_numpy(object)
+            for _, column in frame.items()
+        ]
+        yield Piece(np.arange(done, done + len(frame)) + 1, columns)
+        done += len(frame)
+
+
+def _from_rows(path: Path, rows: Iterator[Row], notation: Notation, unit: str, ragged: bool = False) -> Table:
+    head: list[Row] = []
+    cells = 0
+    for row in rows:
+        if filled_width(row[1]) or (head and len(row[1]) == 1):
+            head.append(row)
+            cells += len(row[1])
+        if len(head) >= HEAD_LINES or cells > PIECE_CELLS:
+            break
+    if not head:
+        raise InputError("the file is empty")
+    layout = find_layout([row for row in head if filled_width(row[1])], notation, unit)
+    if layout.skipped:
+        listed = ", ".join(map(str, layout.skipped))
+        warnings.warn(f"{path}: skipped as title or units: {unit} {listed}", stacklevel=2)
+    body = chain((row for row in head if row[0] >= layout.first_row), rows)
+    fitted = data_rows(body, layout, path, unit, ragged)
+    longest = max(sum(len(str(cell)) for cell in row) for _, row in head)
+    size = max(1, min(PIECE_CELLS // layout.width, PIECE_CHARACTERS // longest))
+    return Table(path, layout.names, layout.width, unit, notation, _pieces(fitted, size))
+
+
+def _pieces(rows: Iterator[Row], size: int) -> Iterator[Piece]:
+    while batch := list(islice(rows, size)):
+        numbers, cells = zip(*batch, strict=True)
+        yield Piece(np.array(numbers), list(np.array(cells, dtype=object).T))

@@ -1,0 +1,89 @@
+"""From the bytes of a text file to numbered rows of cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import chardet
+import clevercsv
+
+from neuroevo.errors import InputError
+
+MAX_LINE = 1_000_000
+SEPARATORS = (",", ";", "\t", "|", " ")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+HEAD_BYTES = 65_536
+HEAD_LINES = 200
+SNIFFED_CHARACTERS = 3_000
+EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+
+Cell = str | float
+Row = tuple[int, Sequence[Cell]]
+
+
+def decoded(stream: io.BufferedReader, encoding: str | None) -> io.TextIOWrapper:
+    encoding = encoding or chardet.detect(stream.peek(HEAD_BYTES), include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("this is not a table: give a text file such as CSV, or .xlsx, .parquet or .npy")
+    # A damaged byte becomes U+FFFD, which no number contains, so it is reported where it matters.
+    return io.TextIOWrapper(stream, encoding, errors="replace")
+
+
+def too_long(line: str) -> bool:
+    """For a line from ``readline(MAX_LINE + 1)``."""
+    return len(line) > MAX_LINE and not line.endswith("\n")
+
+
+def sniff_separator(lines: Sequence[str]) -> str:
+    """Judged from the later lines, which are the least likely to be titles."""
+    filled = [line for line in lines if line.strip()]
+    later = filled[len(filled) // 2 :]
+    kept = later[-max(1, SNIFFED_CHARACTERS // max(map(len, later), default=1)) :]
+    sample = "".join(kept)[:SNIFFED_CHARACTERS].replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(SEPARATORS)) if sample else None
+    # A single column has no separator, and a semicolon leaves its decimal commas whole.
+    return (dialect and dialect.delimiter) or ";"
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """One line on its own, so that an open quote cannot swallow the next."""
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(str(error)) from error
+
+
+def text_rows(text: io.TextIOWrapper, separator: str | None) -> tuple[str, Iterator[Row]]:
+    """The separator, and each row with the number of the line that it starts on."""
+    lines = _lines(text)
+    head = [line for _, line in zip(range(HEAD_LINES), lines, strict=False)]
+    if head and (hint := EXCEL_HINT.fullmatch(head[0])):
+        head[0], separator = "\n", separator or hint[1]
+    separator = separator or sniff_separator(head)
+    return separator, _split(chain(head, lines), separator)
+
+
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+        if too_long(line):
+            raise InputError(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
+        yield line
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    # Strict, because a quote that never closes would otherwise hide every row after it.
+    reader = csv.reader(
+        ("\n" if line.isspace() else line.rstrip(" \n") + "\n" for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+    )
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {number} has a stray quote or an over-long cell ({error})") from error
