@@ -1,29 +1,33 @@
 """How we call numba. No function holds the GIL, and none uses fast-math."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+# One element of a structured array. NumPy's stubs would take each of its fields for an array.
+Record = Any
 
-_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba's type stubs leave out some options that its compiler takes.
+_njit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def compiled(function: F) -> F:
     """Callable from Python, and cached on disk. Numba notices edits to the function's own file only."""
-    return cast(F, numba.njit(function, cache=True, **_COMMON))
+    return cast(F, _njit(function, cache=True))
 
 
 def internal(function: F) -> F:
     """Callable from compiled code only, which is quicker to compile."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, **_COMMON))
+    return cast(F, _njit(function, no_cpython_wrapper=True))
 
 
 def hot(function: F) -> F:
     """Internal, and neither allocates nor returns an array. Without reference counts it is quicker."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_COMMON))
+    return cast(F, _njit(function, no_cpython_wrapper=True, _nrt=False))
 
 
 def inlined(function: F) -> F:
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, _nrt=False, forceinline=True, **_COMMON))
+    return cast(F, _njit(function, no_cpython_wrapper=True, _nrt=False, forceinline=True))

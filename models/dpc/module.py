@@ -34,7 +34,8 @@ class PaddedModule(nn.Module):
         return Padded(*(getattr(self, name) for name in Padded._fields))
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        offered = [state_dict.get(prefix + name, own) for name, own in self._padded._asdict().items()]
+        held = self._padded._asdict()
+        offered: list[Tensor] = [state_dict.get(prefix + name, held[name]) for name in held]
         if all(new.shape == own.shape for new, own in zip(offered, self._padded, strict=True)):
             _check_structure(Padded(*(tensor.cpu() for tensor in offered)), self.inputs)
         super()._load_from_state_dict(state_dict, prefix, *args)

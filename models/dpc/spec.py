@@ -56,7 +56,7 @@ def parse(spec: Mapping[str, Any]) -> tuple[Padded, Labels]:
 
 def describe(network: Padded, inputs: int, labels: Labels | None = None) -> dict[str, Any]:
     """The dictionary of the first network."""
-    first = Padded(*(tensor[0].tolist() for tensor in network))._asdict()
+    first = {name: tensor[0].tolist() for name, tensor in network._asdict().items()}
     activations = [ACTIVATIONS[code] for code in first["activation"] if code != PAD][:-1]
     hidden = labels.hidden if labels else [f"h{index}" for index in range(len(activations))]
     neurons = [*hidden, "y"]

@@ -73,4 +73,4 @@ class _DPCStream:
             )
         self._recent = known[-max(self._table.lags) - 1 :]
         # Input wild enough to overflow the network is as novel as can be.
-        return np.nan_to_num(y.abs().numpy(), nan=np.finfo(np.float32).max).astype(np.float64)
+        return np.nan_to_num(y.abs().numpy(), nan=torch.finfo(y.dtype).max).astype(np.float64)

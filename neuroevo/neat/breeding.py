@@ -44,7 +44,7 @@ def found(rules: Rules, seed: int, run_ids: np.ndarray, pins: np.ndarray, first:
     for run in range(len(run_ids)):
         rng, genomes = stream(seed, run_ids[run], first.number), _of_run(first.genomes, run, size)
         for genome in range(size):
-            genomes.counts[genome] = _start_genes(rules, rng, genomes.genes[genome], pins[run])
+            genomes.counts[genome] = _start_genes(rules, rng, genomes.genes[genome], pins[run], first.number)
             for index in range(PEARSON + 1):
                 genomes.parameters[genome, index] = new_parameter(rules, rng, index)
         first.compatibility[run] = speciate(
@@ -53,9 +53,9 @@ def found(rules: Rules, seed: int, run_ids: np.ndarray, pins: np.ndarray, first:
 
 
 @hot
-def _start_genes(rules: Rules, rng: np.ndarray, genes: np.ndarray, pin: int) -> int:
+def _start_genes(rules: Rules, rng: np.ndarray, genes: np.ndarray, pin: int, born: int) -> int:
     """Inputs plastic to ``y``; the bias, and the pinned or else the first of those inputs, fixed to ``y``."""
-    count, born, unseen = np.int64(0), np.int64(0), rules.inputs - (pin != NO_PIN)
+    count, unseen = 0, rules.inputs - (pin != NO_PIN)
     wanted = min(int(rules.of["start_inputs"]), unseen)
     while count < wanted:
         column = count if wanted == unseen else below(rng, unseen)

@@ -45,7 +45,7 @@ def _mark_live(genomes: Genomes, live: np.ndarray) -> tuple[int, int, int]:
     needed = np.empty(live.shape[1] + 1, np.int64)
     needed[0], most_neurons, most_fixed, most_plastic = OUTPUT, 1, 0, 0
     for genome in range(len(live)):
-        neurons, fixed, plastic = np.int64(1), 0, 0
+        neurons, fixed, plastic = 1, 0, 0
         for index in range(genomes.counts[genome] - 1, -1, -1):
             gene = genomes.genes[genome, index]
             if gene["enabled"] and _index_of(needed, neurons, gene["target"]) >= 0:
@@ -70,7 +70,7 @@ def _write(
 ) -> None:
     ids = np.empty(activation.shape[1], np.int64)
     for genome in range(len(live)):
-        neurons, fixed, plastic = np.int64(0), 0, 0
+        neurons, fixed, plastic = 0, 0, 0
         for index in range(genomes.counts[genome]):
             if not live[genome, index]:
                 continue

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.models.dpc.tensors import ACTIVATIONS
-from neuroevo.models.jit import compiled, hot
+from neuroevo.models.jit import Record, compiled, hot
 
 FIRST_HIDDEN, OUTPUT = 2**31, 2**62
 NO_PIN = -1
@@ -101,7 +101,7 @@ def _well_wired(genomes: Genomes, inputs: int) -> bool:
 
 
 @hot
-def compare(gene: np.ndarray, source: int, target: int, plastic: bool) -> int:
+def compare(gene: Record, source: int, target: int, plastic: bool) -> int:
     """Negative, zero or positive as ``gene`` sorts before, with or after that innovation."""
     if gene["target"] != target:
         return gene["target"] - target
@@ -155,6 +155,6 @@ def copy_genes(source: np.ndarray, count: int, target: np.ndarray) -> int:
 
 
 @hot
-def is_firm(gene: np.ndarray) -> bool:
+def is_firm(gene: Record) -> bool:
     """Every neuron keeps one such input: plastic weights start at zero and could not wake it."""
     return gene["enabled"] and not gene["plastic"]

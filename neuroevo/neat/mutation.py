@@ -133,7 +133,7 @@ def _new_neuron(genes: np.ndarray, count: int, source: int, target: int, plastic
     low = max(source, FIRST_HIDDEN)
     quarter = (target - low) // 4
     for attempt in range(count if quarter else 0):
-        offset = np.int64(hashed(source, target, 2 * attempt + plastic) % np.uint64(2 * quarter))
+        offset = int(np.int64(hashed(source, target, 2 * attempt + plastic) % np.uint64(2 * quarter)))
         if first_into(genes, count, low + quarter + offset) < 0:
             return low + quarter + offset
     return 0

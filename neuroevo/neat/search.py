@@ -48,7 +48,7 @@ class Search:
         self._inputs = int(_whole_numbers("inputs", inputs, 1, 2**30))
         self._seed = int(_whole_numbers("seed", seed, 0, 2**63 - 1))
         given = _whole_numbers("runs", runs, int(isinstance(runs, Integral)), 2**31)
-        self._run_ids = given.ravel() if given.ndim else np.arange(given)
+        self._run_ids = given.ravel() if given.ndim else np.arange(int(given))
         pins = np.array(NO_PIN) if pinned is None else _whole_numbers("pinned", pinned, 0, inputs - 1)
         if pins.shape not in ((), self._run_ids.shape):
             raise InputError(f"pinned must be one input, or one for each of {len(self._run_ids)} runs")
@@ -82,7 +82,7 @@ class Search:
     @property
     def champion(self) -> DPCNetwork:
         """The best network so far, of any run."""
-        return self._express_champions(self._best_scores.argmax(keepdims=True))[0]
+        return self._express_champions(self._best_scores.argmax(0, keepdims=True))[0]
 
     def ask(self) -> DPCPopulation:
         """This generation's networks, on the CPU."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.tensors import ACTIVATIONS, CORRELATIONS, MAX_WINDOW
+from neuroevo.models.jit import Record
 
 CHANCES = (
     "survival",
@@ -34,7 +35,7 @@ CHANCES = (
 class Rules(NamedTuple):
     """Settings as compiled code reads them."""
 
-    of: np.ndarray  # one record of the scalar settings
+    of: Record  # the scalar settings
     activations: np.ndarray
     correlations: np.ndarray
     ranges: np.ndarray  # [beta, tau, m, threshold; low, high]

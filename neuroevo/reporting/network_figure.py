@@ -52,7 +52,7 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
             alpha=0.8,
         )
         axes.add_patch(arrow)
-    kinds = [
+    kinds: list[tuple[str, str, Any]] = [
         ("fixed, positive", POSITIVE, "-"),
         ("fixed, negative", NEGATIVE, "-"),
         ("plastic", PLASTIC, "--"),

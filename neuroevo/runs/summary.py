@@ -63,7 +63,9 @@ def write_summary(summary: Summary, folder: Path) -> None:
 
 def table(summary: Summary) -> str:
     rows = [_flat(run) for run in summary["runs"]]
-    measures = {"mean": fmean, "sd": stdev, "min": min, "max": max} if len(rows) > 1 else {"": fmean}
+    measures: dict[str, Any] = (
+        {"mean": fmean, "sd": stdev, "min": min, "max": max} if len(rows) > 1 else {"": fmean}
+    )
     lines = (
         [f"{f'{len(rows)} runs':<42}" + "".join(f"{name:>8}" for name in measures)] if len(rows) > 1 else []
     )
@@ -116,7 +118,7 @@ def _read_shard(path: Path) -> Summary:
 
 
 def _flat(run: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in run.items():
         flat |= {f"{name}.{key}": value[key] for key in value} if isinstance(value, dict) else {name: value}
     return flat

@@ -19,15 +19,19 @@ THESIS_PAIRS = 100
 DENSE_LEAD_IN, DENSE_TESTING, DENSE_EVENTS = 200, 1600, 32
 # Each use has its own random stream.
 EVOLVE, VALIDATE, TEST, THESIS = range(4)
-RING = 4096  # steps of history; the longest delay needs 2,500
+# The delay is between 500 and 2,500 steps, so a stride's delayed values are all known before it starts.
+STRIDE, HISTORY, BUFFER = 300, 2502, 30_000
 
 
 @hot
-def _drive(past: np.ndarray, step: int, steps_ago: float) -> float:
+def _drive(past: np.ndarray, now: int, steps_ago: float, out: np.ndarray) -> None:
+    """The delayed term at ``now`` and the steps after it."""
     whole = int(steps_ago)
-    later, earlier = past[(step - whole) & (RING - 1)], past[(step - whole - 1) & (RING - 1)]
-    x = later + (steps_ago - whole) * (earlier - later)
-    return 0.2 * x / (1 + x**10)
+    values, share = past[now - whole - 1 :], steps_ago - whole
+    for step in range(len(out)):
+        x = values[step + 1] + share * (values[step] - values[step + 1])
+        fifth = (x * x) * (x * x) * x
+        out[step] = 0.2 * x / (1 + fifth * fifth)
 
 
 @compiled
@@ -41,15 +45,23 @@ def integrate(initial: float, delays: np.ndarray) -> np.ndarray:
         STEP / 6 * (4 + 2 * z + z**2 / 2),
         STEP / 6,
     )
-    past, samples, x = np.full(RING, initial), np.empty(len(delays)), initial
+    past, samples, now = np.full(BUFFER, initial), np.empty(len(delays)), HISTORY
+    ends, middles = np.empty(STRIDE + 1), np.empty(STRIDE)
     for sample in range(len(delays)):
-        first, lag = sample * STEPS_PER_SAMPLE, delays[sample] / STEP
-        before = _drive(past, first, lag)
-        for step in range(first, first + STEPS_PER_SAMPLE):
-            after = _drive(past, step, lag - 1)
-            x = keep * x + (early * before + middle * _drive(past, step, lag - 0.5) + late * after)
-            past[(step + 1) & (RING - 1)], before = x, after
-        samples[sample] = x
+        if now + STEPS_PER_SAMPLE >= BUFFER:
+            for age in range(HISTORY + 1):
+                past[HISTORY - age] = past[now - age]
+            now = HISTORY
+        for _ in range(STEPS_PER_SAMPLE // STRIDE):
+            _drive(past, now, delays[sample] / STEP, ends)
+            _drive(past, now, delays[sample] / STEP - 0.5, middles)
+            x, future = past[now], past[now + 1 :]
+            for step in range(STRIDE):
+                x = future[step] = keep * x + (
+                    early * ends[step] + middle * middles[step] + late * ends[step + 1]
+                )
+            now += STRIDE
+        samples[sample] = past[now]
     return samples
 
 

@@ -14,7 +14,7 @@ from neuroevo.tasks import ecg, mackey_glass
 
 
 def test_mackey_glass_matches_textbook_rk4():
-    delays, h, x = [30.0] * 6 + [13.37, 13.37, 47.1, 30.0], 0.02, [0.9]
+    delays, h, x = [30.0] * 44 + [50.0, 50.0, 10.0, 13.37, 30.0], 0.02, [0.9]
 
     def slope(step, value, delay):
         when = max(step - delay / h, 0)
