@@ -1,0 +1,44 @@
+"""The outline of a series of any length in bounded memory, for drawing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+MOST_VALUES = 400_000
+FEWEST_BINS, MOST_BINS = 512, 32_768
+
+
+class Envelope:
+    """Each column's lowest and highest value in each run of ``step`` rows, so that no spike is lost."""
+
+    def __init__(self, columns: int) -> None:
+        bins = 2 * (min(max(MOST_VALUES // columns, FEWEST_BINS), MOST_BINS) // 2)
+        self._low, self._high = np.full((2, bins, columns), np.nan)
+        self.rows, self.step = 0, 1
+        # The time of each run's first row.
+        self.labels: list[str] = []
+
+    @property
+    def low(self) -> np.ndarray:
+        return self._low[: -(-self.rows // self.step)]
+
+    @property
+    def high(self) -> np.ndarray:
+        return self._high[: -(-self.rows // self.step)]
+
+    def extend(self, values: np.ndarray, labels: Sequence[str]) -> None:
+        while self.rows + len(values) > len(self._low) * self.step:
+            self._halve()
+        bins, starts = np.unique((self.rows + np.arange(len(values))) // self.step, return_index=True)
+        for kept, pick in ((self._low, np.fmin), (self._high, np.fmax)):
+            kept[bins] = pick(kept[bins], pick.reduceat(values, starts))
+        self.labels += labels[-self.rows % self.step :: self.step]
+        self.rows += len(values)
+
+    def _halve(self) -> None:
+        half = len(self._low) // 2
+        for kept, pick in ((self._low, np.fmin), (self._high, np.fmax)):
+            kept[:half] = pick(kept[::2], kept[1::2])
+            kept[half:] = np.nan
+        self.labels = self.labels[::2]
+        self.step *= 2

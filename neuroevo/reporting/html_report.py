@@ -1,0 +1,122 @@
+"""One HTML page that needs no network: the score and the channels, the alarms, and what was learnt."""
+
+import base64
+import hashlib
+import heapq
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from neuroevo.reporting.envelope import Envelope
+
+MOST_CHANNELS = 24
+MOST_ALARMS = 1_000
+# Room for the difference of two values in float32, which the page reads.
+LARGEST = 1e37
+
+
+class TimedAlarm(NamedTuple):
+    """``start``, ``end`` and ``peak`` are times as the table wrote them, or else row numbers."""
+
+    first_row: int
+    last_row: int
+    start: str
+    end: str
+    peak: str
+    score: float
+    channels: tuple[str, ...]
+
+    @property
+    def rows(self) -> int:
+        return self.last_row - self.first_row + 1
+
+
+class Report:
+    """Gathers a scored table piece by piece, in memory that does not grow with its length."""
+
+    def __init__(self, channels: Sequence[str], threshold: float) -> None:
+        self._channels, self._threshold = list(channels), threshold
+        self._envelope = Envelope(len(channels) + 2)
+        self._highest: list[tuple[float, TimedAlarm]] = []
+        self._alarm_count = self._flagged = 0
+
+    def extend(self, times: Sequence[str], values: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> None:
+        """``times`` is empty for a table without them."""
+        self._envelope.extend(np.column_stack([flags, scores, values]), times)
+        self._flagged += int(flags.sum())
+
+    def add_alarm(self, alarm: TimedAlarm) -> None:
+        self._alarm_count += 1
+        keep = heapq.heappush if len(self._highest) < MOST_ALARMS else heapq.heappushpop
+        keep(self._highest, (alarm.score, alarm))
+
+    def html(self, title: str, learnt: Mapping[str, Any], notes: Sequence[str]) -> str:
+        envelope, drawn = self._envelope, self._drawn_channels()
+        page = files("neuroevo.reporting") / "page"
+        template, style, script = (
+            (page / f"report.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
+        )
+        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment.filters["shown"] = _shown
+        return environment.from_string(template).render(
+            title=title,
+            figures={
+                "rows": f"{envelope.rows:,}",
+                "alarms": f"{self._alarm_count:,}",
+                "rows flagged": f"{self._flagged:,} ({self._flagged / envelope.rows:.1%})",
+                "threshold": _shown(self._threshold),
+            },
+            notes=notes,
+            step=envelope.step,
+            hidden_channels=len(self._channels) - len(drawn),
+            alarms=sorted(alarm for _, alarm in self._highest),
+            alarm_count=self._alarm_count,
+            learnt=learnt,
+            chart={
+                "step": envelope.step,
+                "threshold": self._threshold,
+                "labels": [label[:60] for label in envelope.labels],
+                "flagged": _packed(envelope.high[:, 0]),
+                "series": [
+                    self._series("score", 1),
+                    *(self._series(self._channels[at], at + 2) for at in drawn),
+                ],
+            },
+            style=style,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+    def _drawn_channels(self) -> Sequence[int]:
+        everything = range(len(self._channels))
+        if len(everything) <= MOST_CHANNELS:
+            return everything
+        named = Counter(name for _, alarm in self._highest for name in alarm.channels)
+        return sorted(everything, key=lambda at: -named[self._channels[at]])[:MOST_CHANNELS]
+
+    def _series(self, name: str, column: int) -> dict[str, Any]:
+        """Less its median, so that float32 keeps small changes in a large reading."""
+        low, high = (
+            np.clip(end[:, column], -LARGEST, LARGEST) for end in (self._envelope.low, self._envelope.high)
+        )
+        offset = 0.0 if np.isnan(low).all() else float(np.nanmedian(low))
+        series = {"name": name, "offset": offset, "low": _packed(low - offset)}
+        return series | ({"high": _packed(high - offset)} if self._envelope.step > 1 else {})
+
+
+def _packed(values: np.ndarray) -> str:
+    return base64.b64encode(values.astype("<f4").tobytes()).decode()
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_shown, value)) or "none"
+    return "none" if value is None else str(value)
