@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from neuroevo.detection.loading import load
+    from neuroevo.detection.novelty import NoveltyDetector
     from neuroevo.errors import InputError
     from neuroevo.neat.search import Search
 
-__all__ = ["InputError", "Search", "load"]
+__all__ = ["InputError", "NoveltyDetector", "Search", "load"]
 
 # Imported on first use, so that `neuroevo --help` does not wait for torch.
 _HOMES = {
     "InputError": "neuroevo.errors",
+    "NoveltyDetector": "neuroevo.detection.novelty",
     "Search": "neuroevo.neat.search",
     "load": "neuroevo.detection.loading",
 }

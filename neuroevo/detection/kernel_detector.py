@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
 from neuroevo import storage
@@ -46,15 +45,18 @@ class KernelDetector(Detector):
         """``held_out`` are normal rows that the model has not seen: its own rows score too low."""
         if not 0 < false_alarm_rate < 1:
             raise InputError(f"false_alarm_rate must be above 0 and below 1, not {false_alarm_rate}")
+        detector = cls.uncalibrated(model)
+        detector.threshold_ = conformal_threshold(detector.decision_function(held_out), false_alarm_rate)
+        return detector
+
+    @classmethod
+    def uncalibrated(cls, model: "KernelNetwork") -> Self:
+        """The model's kernels, with a threshold of 0."""
         means, factors, weights = (
             tensor.detach().cpu().double().numpy()
             for tensor in (model.means, model.cholesky_factors, model.weights)
         )
-        identity = np.eye(means.shape[1])
-        whitening = np.stack([solve_triangular(factor, identity, lower=True) for factor in factors])
-        detector = cls(means, whitening, np.log(weights), threshold=0.0)
-        detector.threshold_ = _threshold(detector.decision_function(held_out), false_alarm_rate)
-        return detector
+        return cls(means, np.tril(np.linalg.inv(factors)), np.log(weights), threshold=0.0)
 
     @classmethod
     def from_stored(cls, stored: storage.Stored) -> Self:
@@ -99,7 +101,7 @@ def _checked(name: str, array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray
     return array.astype(np.float64)
 
 
-def _threshold(scores: np.ndarray, rate: float) -> float:
+def conformal_threshold(scores: np.ndarray, rate: float) -> float:
     """The conformal quantile: a fresh normal row reaches it with a chance of at most ``rate``."""
     if len(scores) == 0:
         raise InputError("held_out is empty, and the threshold needs normal rows")

@@ -12,6 +12,7 @@ from neuroevo.errors import InputError
 READERS = {
     "dpc": "neuroevo.detection.dpc_detector:DPCDetector.from_stored",
     "ebfdd": "neuroevo.detection.kernel_detector:KernelDetector.from_stored",
+    "novelty": "neuroevo.detection.novelty:NoveltyDetector.from_stored",
 }
 
 

@@ -1,0 +1,71 @@
+"""Fitting a channel's design to all rows, and scoring each stretch with a fit that left it out."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detection.joined import views
+from neuroevo.detection.joined.design import SHAPE_KERNELS, Design, typical
+from neuroevo.detection.joined.fitness import smoothed
+from neuroevo.detection.joined.model import Feature, Predictor, View
+from neuroevo.detection.joined.predictors import make_predictor
+from neuroevo.detection.joined.ridge import Line, Moments
+from neuroevo.detection.joined.settings import Settings
+from neuroevo.detection.joined.trial import Subject
+
+FOLDS = 4
+
+
+class ChannelFit(NamedTuple):
+    predictor: Predictor
+    views: list[View]
+    held_out: np.ndarray  # [time], the channel's contribution under fits that did not see that row
+
+
+def stretches(known: np.ndarray) -> np.ndarray:
+    """For each row, which of ``FOLDS`` stretches with equally many known rows it lies in."""
+    return np.minimum(np.cumsum(known) * FOLDS // (known.sum() + 1), FOLDS - 1)
+
+
+def cross_fit(subject: Subject, design: Design, settings: Settings) -> ChannelFit:
+    channel, (layout, correction, shape) = subject.index, design
+    taps = list(dict.fromkeys(layout.taps + (correction.taps if correction else [])))
+    table = subject.table(taps)
+    if correction:
+        table[0] += correction(taps, table)
+    table = table[: len(layout.taps)]
+    complete, window = np.isfinite(table).all(0), subject.table(shape.taps(channel)).T
+
+    def fit(rows: np.ndarray) -> tuple[Line, list[tuple[View, np.ndarray]]]:
+        """The predictor's line, and each view with its features on every row."""
+        line = Moments(table[:, rows & complete]).line(0, range(1, len(table)))
+        residuals = line.errors(table[0], table[1:]) / line.error
+        if not settings.parts.kernels:
+            energies = [Feature("energy", channel, span) for span in layout.spans[2:]]
+            return line, [(views.unit_view(energies), views.averaged(residuals, energies))]
+        features = views.residual_features(channel, layout.spans)
+        points = views.averaged(residuals, features)
+        errors = views.fit_view(features, points[rows], 1, settings.seed)
+        history = views.fit_view(shape.features(channel), window[rows], SHAPE_KERNELS, settings.seed)
+        return line, [
+            (errors, points),
+            (replace(history, gain=shape.weight, smoothing=shape.smoothing), window),
+        ]
+
+    known = np.isfinite(subject.readings)
+    line, final = fit(known)
+    folds, raw = stretches(known), np.empty((len(final), len(known)))
+    for fold in range(FOLDS):
+        for scores, (view, points) in zip(raw, fit(folds != fold)[1], strict=True):
+            scores[folds == fold] = views.raw_scores(view, points[folds == fold])
+
+    scaled, held_out = [], np.zeros(len(known))
+    total = sum(view.gain for view, _ in final)
+    for scores, (view, _) in zip(raw, final, strict=True):
+        averages = smoothed(scores, view.smoothing)
+        scaled.append(replace(view, gain=view.gain / total / typical(averages[np.isfinite(scores)])))
+        held_out += scaled[-1].gain * averages
+    return ChannelFit(
+        make_predictor(layout.taps, line, correction, settings.parts.plasticity), scaled, held_out
+    )

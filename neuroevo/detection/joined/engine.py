@@ -1,0 +1,281 @@
+"""The one scorer of rows, for batches and streams alike. It takes a row at a time, so they cannot differ.
+
+NaN means unknown. It spreads from a missing value to the predictions and views that need that value,
+and whatever it reaches sits the row out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.models.dpc.tensors import ABS, FLAT, GAUSSIAN, RELU, SQUARE, STEP
+from neuroevo.models.jit import compiled, hot, inlined
+
+LEVEL_LIMIT = 1e12
+# Bounds what one wild reading does to a baseline.
+BASELINE_PULL_LIMIT = 8.0
+RESIDUAL_LIMIT = 30.0
+# What is left of a view's score after each row that it sits out.
+FADE = 0.9
+# A kernel this far below the best one, in log units, adds under 1e-13 to the sum.
+NEGLIGIBLE = 30.0
+
+
+def _record(floats: str, integers: str) -> np.dtype:
+    return np.dtype([(name, "f8") for name in floats.split()] + [(name, "u8") for name in integers.split()])
+
+
+CHANNEL = _record("offset scale step_scale limit rate", "drifts holds")
+TAP = _record("limit", "channel lag")
+NEURON = _record("", "activation stop")  # its synapses end at `stop`, where the next neuron's start
+SYNAPSE = _record("weight", "source")
+PLASTIC = _record("beta tau", "synapse target output m window")
+AVERAGE = _record("rate", "source energy")
+VIEW = _record("floor gain rate", "first size kernels numbers")
+FEATURE = _record("", "source channel")
+
+
+class Program(NamedTuple):
+    """A model as tables. A source is a place among the signals: levels, taps, the bias, neurons, averages."""
+
+    channels: np.ndarray
+    taps: np.ndarray
+    neurons: np.ndarray
+    synapses: np.ndarray
+    plastic: np.ndarray
+    averages: np.ndarray
+    views: np.ndarray
+    features: np.ndarray
+    # For each view and each row i of its whitening: −(W μ)ᵢ, then Wᵢ₀ to Wᵢᵢ; last the log weights.
+    # Each of these is a run of one number a kernel, so that kernels fill vector lanes.
+    numbers: np.ndarray
+
+
+class State(NamedTuple):
+    recent: np.ndarray  # [longest lag + 1, channels], values; row t lies in slot t % len(recent)
+    readings: np.ndarray  # [channels], the last row
+    baselines: np.ndarray  # [channels]
+    averages: np.ndarray
+    views: np.ndarray
+    plastic_weights: np.ndarray  # [synapses], 0 for a fixed one
+    plastic_steps: np.ndarray  # [plastic] int64
+    windows: np.ndarray  # for each plastic synapse, m pairs of its source and target
+
+
+@inlined
+def compress(value: float, limit: float) -> float:
+    """Logarithmic beyond the limit: order is kept, and a wild reading is soon forgotten."""
+    excess = abs(value) - limit
+    return math.copysign(limit + math.log1p(excess), value) if excess > 0 else value
+
+
+@inlined
+def _clip(value: float, limit: float) -> float:
+    return limit if value > limit else -limit if value < -limit else value
+
+
+@hot
+def _read(program: Program, state: State, row: np.ndarray, slot: int, signals: np.ndarray) -> None:
+    channels = len(program.channels)
+    for index in range(channels):
+        channel, reading = program.channels[index], row[index]
+        if channel["holds"] and math.isnan(reading):
+            reading = state.readings[index]
+        level = (reading - channel["offset"]) / channel["scale"] - state.baselines[index]
+        value = (reading - state.readings[index]) / channel["step_scale"] if channel["drifts"] else level
+        signals[index], state.readings[index] = _clip(level, LEVEL_LIMIT), reading
+        state.recent[slot, index] = compress(_clip(value, LEVEL_LIMIT), channel["limit"])
+    for index in range(len(program.taps)):
+        tap = program.taps[index]
+        value = state.recent[slot - np.int64(tap["lag"]), tap["channel"]]
+        signals[channels + index] = np.nan if abs(value) > tap["limit"] else value
+
+
+@inlined
+def _activate(total: float, activation: int) -> float:
+    if activation == STEP:
+        return 1.0 if total > 0 else total - total
+    if activation == RELU:
+        return 0.0 if total < 0 else total
+    if activation == ABS:
+        return abs(total)
+    if activation == SQUARE:
+        return total * total
+    return math.exp(-total * total) if activation == GAUSSIAN else total
+
+
+@hot
+def _predict(program: Program, state: State, signals: np.ndarray) -> None:
+    first, start = len(program.channels) + len(program.taps) + 1, np.uint64(0)
+    for index in range(len(program.neurons)):
+        neuron, total = program.neurons[index], 0.0
+        for at in range(start, neuron["stop"]):
+            synapse = program.synapses[at]
+            total += (synapse["weight"] + state.plastic_weights[at]) * signals[synapse["source"]]
+        signals[first + index], start = _activate(total, np.int64(neuron["activation"])), neuron["stop"]
+    first += len(program.neurons)
+    for index in range(len(program.averages)):
+        average = program.averages[index]
+        value = compress(_clip(signals[average["source"]], LEVEL_LIMIT), RESIDUAL_LIMIT)
+        if not math.isnan(value):
+            value = value * value if average["energy"] else value
+            state.averages[index] += average["rate"] * (value - state.averages[index])
+            value = math.sqrt(state.averages[index]) if average["energy"] else state.averages[index]
+        signals[first + index] = value
+
+
+@hot
+def _novelty(
+    numbers: np.ndarray, point: np.ndarray, whitened: np.ndarray, logits: np.ndarray
+) -> tuple[float, int]:
+    """``−log Σ w_h p_h``, and the kernel that adds most to the sum."""
+    kernels, at = np.uint64(len(logits)), np.uint64(0)
+    for kernel in range(kernels):
+        logits[kernel] = 0.0
+    for row in range(len(point)):
+        for kernel in range(kernels):
+            whitened[kernel] = numbers[at + kernel]
+        at += kernels
+        for column in range(row + 1):
+            value = point[column]
+            for kernel in range(kernels):
+                whitened[kernel] += numbers[at + kernel] * value
+            at += kernels
+        for kernel in range(kernels):
+            logits[kernel] -= 0.5 * whitened[kernel] * whitened[kernel]
+    best, largest, total = 0, -np.inf, 0.0
+    for kernel in range(kernels):
+        logits[kernel] += numbers[at + kernel]
+        if logits[kernel] > largest:
+            best, largest = np.int64(kernel), logits[kernel]
+    if kernels == 1:
+        return -largest, best
+    for kernel in range(kernels):
+        if logits[kernel] >= largest - NEGLIGIBLE:
+            total += math.exp(logits[kernel] - largest)
+    return -largest - math.log(total), best
+
+
+@hot
+def _blame(numbers: np.ndarray, kernels: int, kernel: int, point: np.ndarray, shares: np.ndarray) -> None:
+    """Each feature's share of the blame: how far the distance to the kernel could fall if it alone moved."""
+    size, at = len(point), kernel
+    slopes, curvatures = shares[:size], shares[size:]
+    for column in range(size):
+        slopes[column] = curvatures[column] = 0.0
+    for row in range(size):
+        whitened = numbers[at]
+        for column in range(row + 1):
+            whitened += numbers[at + (column + 1) * kernels] * point[column]
+        for column in range(row + 1):
+            weight = numbers[at + (column + 1) * kernels]
+            slopes[column] += weight * whitened
+            curvatures[column] += weight * weight
+        at += (row + 2) * kernels
+    total = 0.0
+    for column in range(size):
+        shares[column] = slopes[column] ** 2 / curvatures[column] + 1e-300
+        total += shares[column]
+    for column in range(size):
+        shares[column] /= total
+
+
+@hot
+def _judge(
+    program: Program, state: State, signals: np.ndarray, pooled: bool, work: np.ndarray, out: np.ndarray
+) -> None:
+    for index in range(len(program.views)):
+        view = program.views[index]
+        if view["gain"] == 0:
+            continue
+        size, kernels = np.int64(view["size"]), np.int64(view["kernels"])
+        features, numbers = program.features[view["first"] :], program.numbers[view["numbers"] :]
+        point, known = work[0, :size], True
+        for at in range(size):
+            point[at] = signals[features[at]["source"]]
+            known &= not math.isnan(point[at])
+        if known:
+            novelty, best = _novelty(numbers, point, work[1, :kernels], work[2, :kernels])
+            score = view["gain"] * max(novelty - view["floor"], 0.0)
+            state.views[index] = (1 - view["rate"]) * state.views[index] + view["rate"] * score
+        else:
+            state.views[index] *= FADE
+        if not pooled:
+            out[features[0]["channel"]] += state.views[index]
+        elif known:
+            _blame(numbers, kernels, best, point, work[1])
+            for at in range(size):
+                out[features[at]["channel"]] += state.views[index] * work[1, at]
+
+
+@hot
+def _pearson(window: np.ndarray, count: int) -> float:
+    source_mean = target_mean = source_variance = target_variance = covariance = 0.0
+    for at in range(count):
+        source_mean += window[2 * at]
+        target_mean += window[2 * at + 1]
+    source_mean, target_mean = source_mean / count, target_mean / count
+    for at in range(count):
+        source, target = window[2 * at] - source_mean, window[2 * at + 1] - target_mean
+        source_variance += source * source
+        target_variance += target * target
+        covariance += source * target
+    floor = FLAT * count
+    if source_variance <= floor * (1 + source_mean**2) or target_variance <= floor * (1 + target_mean**2):
+        return 0.0
+    return _clip(covariance / math.sqrt(source_variance * target_variance), 1.0)
+
+
+@hot
+def _learn(program: Program, state: State, signals: np.ndarray) -> None:
+    for index in range(len(program.plastic)):
+        plastic = program.plastic[index]
+        if not math.isfinite(signals[plastic["output"]]):
+            continue
+        synapse, m, window = plastic["synapse"], np.int64(plastic["m"]), state.windows[plastic["window"] :]
+        slot = state.plastic_steps[index] % m
+        window[2 * slot] = signals[program.synapses[synapse]["source"]]
+        window[2 * slot + 1] = signals[plastic["target"]]
+        state.plastic_steps[index] += 1
+        correlation = _pearson(window, min(state.plastic_steps[index], m))
+        weight = state.plastic_weights[synapse]
+        state.plastic_weights[synapse] = weight + (-weight - plastic["beta"] * correlation) / plastic["tau"]
+
+
+@compiled
+def run(
+    tables: tuple[np.ndarray, ...],
+    memory: tuple[np.ndarray, ...],
+    rows: np.ndarray,
+    rows_seen: int,
+    pooled: bool,
+    learn_below: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scores ``[rows]`` and contributions ``[rows, channels]``. Rows that score under ``learn_below`` teach.
+
+    ``tables`` and ``memory`` are a ``Program`` and a ``State`` as plain tuples, which are quicker to pass.
+    """
+    program, state = Program(*tables), State(*memory)
+    channels, widest = len(program.channels), 1
+    for view in program.views:
+        widest = max(widest, 2 * np.int64(view["size"]), np.int64(view["kernels"]))
+    signals = np.ones(channels + len(program.taps) + 1 + len(program.neurons) + len(program.averages))
+    work = np.empty((3, widest))
+    scores, contributions = np.empty(len(rows)), np.zeros((len(rows), channels))
+    for time in range(len(rows)):
+        _read(program, state, rows[time], (rows_seen + time) % len(state.recent), signals)
+        _predict(program, state, signals)
+        _judge(program, state, signals, pooled, work, contributions[time])
+        total = 0.0
+        for index in range(channels):
+            total = total + contributions[time, index] if pooled else max(total, contributions[time, index])
+        scores[time] = math.log1p(total)
+        learning = scores[time] < learn_below
+        if learning:
+            _learn(program, state, signals)
+        for index in range(channels):
+            channel = program.channels[index]
+            if (learning or channel["drifts"]) and not math.isnan(signals[index]):
+                state.baselines[index] += channel["rate"] * _clip(signals[index], BASELINE_PULL_LIMIT)
+    return scores, contributions

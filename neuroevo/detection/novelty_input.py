@@ -1,0 +1,48 @@
+"""What ``NoveltyDetector.fit`` accepts as recordings and labels."""
+
+from typing import Any
+
+import numpy as np
+
+from neuroevo.errors import InputError
+
+
+def as_recordings(data: Any, series: bool) -> list[Any]:
+    """A list of tables, from one table or from several.
+
+    A list of flat sequences is one table of rows, unless they are pandas series or differ in length.
+    """
+    if not isinstance(data, list | tuple) or not data:
+        return [data]
+    first = data[0]
+    if hasattr(first, "iloc"):
+        return list(data) if series or first.ndim == 2 else [data]
+    ragged = isinstance(first, np.ndarray) and series and len({np.shape(item) for item in data}) > 1
+    nested = isinstance(first, list | tuple) and len(first) > 0 and np.ndim(first[0]) == 1
+    return list(data) if ragged or nested or getattr(first, "ndim", 0) == 2 else [data]
+
+
+def as_labels(y: Any, lengths: list[int]) -> np.ndarray:
+    """1, 0 or NaN for each row of the recordings, end to end. ``y`` is flat, or has a part for each."""
+    if y is None:
+        return np.full(sum(lengths), np.nan)
+    in_parts = (
+        isinstance(y, list | tuple) and len(y) == len(lengths) and all(np.ndim(part) == 1 for part in y)
+    )
+    try:
+        parts = [_as_floats(part) for part in (y if in_parts else [y])]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must be 0 (normal), 1 (anomalous) or NaN (unknown): {error}") from error
+    sizes, wanted = [len(part) for part in parts], lengths if in_parts else [sum(lengths)]
+    if sizes != wanted:
+        raise InputError(f"y must have one label for each row: it has {sizes} and the rows are {wanted}")
+    labels = np.concatenate(parts)
+    if (wrong := ~(np.isin(labels, (0, 1)) | np.isnan(labels))).any():
+        raise InputError(f"y must be 0 (normal), 1 (anomalous) or NaN (unknown), not {labels[wrong][0]:g}")
+    return labels
+
+
+def _as_floats(labels: Any) -> np.ndarray:
+    if hasattr(labels, "iloc"):
+        labels = labels.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.asarray(labels, dtype=np.float64).ravel()

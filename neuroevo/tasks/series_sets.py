@@ -1,0 +1,104 @@
+"""Public series with labelled anomalies, each split into a training prefix and the rest."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuroevo.errors import InputError
+from neuroevo.tasks.download import data_folder
+
+NAB_TRAINING_SHARE = 0.15
+SKAB_TRAINING_ROWS = 400
+PUBLISHERS = {
+    "nab": "https://github.com/numenta/NAB",
+    "skab": "https://github.com/waico/SKAB",
+    "tsb_ad": "https://www.thedatum.org/datasets/TSB-AD-U.zip",
+    "ucr": "https://www.cs.ucr.edu/~eamonn/time_series_data_2018/UCR_TimeSeriesAnomalyDatasets2021.zip",
+    "adbench": "https://github.com/Minqi824/ADBench",
+}
+
+
+class LabelledSeries(NamedTuple):
+    name: str
+    rows: np.ndarray  # [time, channels]
+    labels: np.ndarray  # [time] bool
+    training: int  # rows to fit on; the rest are the test
+
+
+def files_of(collection: str, pattern: str) -> list[Path]:
+    """Whichever of a collection's files are in the data folder."""
+    folder = data_folder() / collection
+    if paths := sorted(folder.glob(pattern)):
+        return paths
+    raise InputError(
+        f"{folder} has no {pattern}: put the files of {PUBLISHERS[collection]} there, "
+        "or set NEUROEVO_DATA to a folder that has them"
+    )
+
+
+def read_nab() -> list[LabelledSeries]:
+    windows = json.loads(files_of("nab", "labels/combined_windows.json")[0].read_bytes())
+    found = []
+    for path in files_of("nab", "data/*/*.csv"):
+        table = pd.read_csv(path, parse_dates=["timestamp"])
+        labels = np.zeros(len(table), bool)
+        for start, end in windows[f"{path.parent.name}/{path.name}"]:
+            labels |= table["timestamp"].between(start, end).to_numpy()
+        rows = table[["value"]].to_numpy(float)
+        found.append(LabelledSeries(path.stem, rows, labels, int(NAB_TRAINING_SHARE * len(rows))))
+    return found
+
+
+def read_skab_file(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """The sensors, indexed by time, and the labels."""
+    table = pd.read_csv(path, sep=";", index_col="datetime", parse_dates=True)
+    labels = table["anomaly"].to_numpy() > 0 if "anomaly" in table else np.zeros(len(table), bool)
+    return table.drop(columns=["anomaly", "changepoint"], errors="ignore"), labels
+
+
+def read_skab() -> list[LabelledSeries]:
+    found = []
+    for path in files_of("skab", "*/[0-9]*.csv"):
+        sensors, labels = read_skab_file(path)
+        name = f"{path.parent.name}/{path.stem}"
+        found.append(LabelledSeries(name, sensors.to_numpy(float), labels, SKAB_TRAINING_ROWS))
+    return found
+
+
+def read_tsb_ad() -> list[LabelledSeries]:
+    found = []
+    for path in files_of("tsb_ad", "*_tr_*.csv"):
+        table = pd.read_csv(path)
+        labels = table.pop("Label").to_numpy() > 0
+        training = int(path.stem.split("_tr_")[1].split("_")[0])
+        found.append(LabelledSeries(path.stem.split("_id_")[0], table.to_numpy(float), labels, training))
+    return found
+
+
+def read_ucr() -> list[LabelledSeries]:
+    found = []
+    for path in files_of("ucr", "*_UCR_Anomaly_*.txt"):
+        training, start, end = map(int, re.findall(r"\d+", path.stem)[-3:])
+        rows = np.loadtxt(path).reshape(-1, 1)
+        labels = np.zeros(len(rows), bool)
+        labels[start:end] = True
+        found.append(LabelledSeries(path.stem.rsplit("_", 3)[0], rows, labels, training))
+    return found
+
+
+COLLECTIONS: dict[str, Callable[[], list[LabelledSeries]]] = {
+    "NAB": read_nab,
+    "SKAB": read_skab,
+    "TSB-AD": read_tsb_ad,
+    "UCR": read_ucr,
+}
+
+
+def read_collection(name: str) -> list[LabelledSeries]:
+    """Without the series that have no anomaly to find after their training rows."""
+    return [series for series in COLLECTIONS[name]() if series.labels[series.training :].any()]
