@@ -50,6 +50,7 @@ def _remembered_overrides(arguments: list[str]) -> list[str]:
 def _evolve(config: DictConfig) -> None:
     import torch
 
+    from neuroevo.cli.csv_task import CsvTask
     from neuroevo.neat.settings import SearchSettings
     from neuroevo.runs.evolve import evolve
     from neuroevo.runs.evolve_settings import EvolveSettings, Study
@@ -57,9 +58,13 @@ def _evolve(config: DictConfig) -> None:
 
     with short_errors():
         settings = typed(EvolveSettings, config, skip=("task", "search"))
-        study = Study(build(config, "task"), typed(SearchSettings, config.search, "search."), settings)
+        task = build(config, "task")
         if settings.threads:
             torch.set_num_threads(settings.threads)
+        if isinstance(task, CsvTask):
+            task.run(settings.seed, run_folder(), [*map(_key, HydraConfig.get().overrides.task)])
+            return
+        study = Study(task, typed(SearchSettings, config.search, "search."), settings)
         overrides = [
             override for override in HydraConfig.get().overrides.task if _key(override) not in PER_START
         ]

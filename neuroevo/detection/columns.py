@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from unicodedata import normalize
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 

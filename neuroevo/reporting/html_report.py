@@ -41,18 +41,17 @@ class Report:
     def __init__(self, channels: Sequence[str], threshold: float) -> None:
         self._channels, self._threshold = list(channels), threshold
         self._envelope = Envelope(len(channels) + 2)
-        self._highest: list[tuple[float, TimedAlarm]] = []
-        self._alarm_count = self._flagged = 0
+        self._highest: list[TimedAlarm] = []
+        self.alarm_count = self.flagged = 0
 
     def extend(self, times: Sequence[str], values: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> None:
         """``times`` is empty for a table without them."""
         self._envelope.extend(np.column_stack([flags, scores, values]), times)
-        self._flagged += int(flags.sum())
+        self.flagged += int(flags.sum())
 
-    def add_alarm(self, alarm: TimedAlarm) -> None:
-        self._alarm_count += 1
-        keep = heapq.heappush if len(self._highest) < MOST_ALARMS else heapq.heappushpop
-        keep(self._highest, (alarm.score, alarm))
+    def add_alarms(self, alarms: Sequence[TimedAlarm]) -> None:
+        self.alarm_count += len(alarms)
+        self._highest = heapq.nlargest(MOST_ALARMS, [*self._highest, *alarms], key=lambda alarm: alarm.score)
 
     def html(self, title: str, learnt: Mapping[str, Any], notes: Sequence[str]) -> str:
         envelope, drawn = self._envelope, self._drawn_channels()
@@ -66,15 +65,15 @@ class Report:
             title=title,
             figures={
                 "rows": f"{envelope.rows:,}",
-                "alarms": f"{self._alarm_count:,}",
-                "rows flagged": f"{self._flagged:,} ({self._flagged / envelope.rows:.1%})",
+                "alarms": f"{self.alarm_count:,}",
+                "rows flagged": f"{self.flagged:,} ({self.flagged / envelope.rows:.1%})",
                 "threshold": _shown(self._threshold),
             },
             notes=notes,
             step=envelope.step,
             hidden_channels=len(self._channels) - len(drawn),
-            alarms=sorted(alarm for _, alarm in self._highest),
-            alarm_count=self._alarm_count,
+            alarms=sorted(self._highest),
+            alarm_count=self.alarm_count,
             learnt=learnt,
             chart={
                 "step": envelope.step,
@@ -95,7 +94,7 @@ class Report:
         everything = range(len(self._channels))
         if len(everything) <= MOST_CHANNELS:
             return everything
-        named = Counter(name for _, alarm in self._highest for name in alarm.channels)
+        named = Counter(name for alarm in self._highest for name in alarm.channels)
         return sorted(everything, key=lambda at: -named[self._channels[at]])[:MOST_CHANNELS]
 
     def _series(self, name: str, column: int) -> dict[str, Any]:

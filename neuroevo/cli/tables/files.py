@@ -1,6 +1,5 @@
 """Opening a table of any format as a run of pieces, so that its size does not matter."""
 
-import re
 import sys
 import warnings
 import zipfile
@@ -83,7 +82,7 @@ def _readable_as(kind: str) -> Iterator[None]:
 
 def _text(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
     source = sys.stdin.fileno() if str(path) == "-" else path
-    stream: Any = stack.enter_context(open(source, "rb", HEAD_BYTES, closefd=source is path))  # noqa: PTH123, SIM115
+    stream: Any = stack.enter_context(open(source, "rb", HEAD_BYTES, closefd=source is path))  # noqa: SIM115
     text = stack.enter_context(decoded(stream, options.encoding))
     separator, rows = text_rows(text, options.sep)
     return _from_rows(path, rows, Notation(options, separator), "line")

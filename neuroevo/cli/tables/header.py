@@ -41,7 +41,7 @@ def holds_values(cells: Sequence[Cell]) -> bool:
 
 def header_names(cells: Sequence[Cell], width: int) -> list[str]:
     """A nameless column is named as pandas would name it."""
-    texts = [f"{cell:g}" if isinstance(cell, float) else cell.strip() for cell in cells[:width]]
+    texts = [cell_text(cell) for cell in cells[:width]]
     texts[0] = texts[0].removeprefix("# ")
     return [text or f"Unnamed: {at}" for at, text in enumerate(texts + [""] * (width - len(texts)))]
 
@@ -66,9 +66,10 @@ def find_layout(head: Sequence[Row], notation: Notation, unit: str) -> Layout:
     if fitting:
         header = max(fitting, key=lambda at: _header_merit(head, at, anchor))
         width = len(kinds[header])
-        # Units hold no value. A sparse first row does, and is data.
         start = next(
-            at for at in range(header + 1, len(head)) if at >= anchor or _is_sparse(kinds[at], found[at])
+            at
+            for at in range(header + 1, len(head))
+            if at >= anchor or not _is_units(head[at], kinds[at], found[at])
         )
         names = header_names(head[header][1], width)
     else:
@@ -80,6 +81,11 @@ def find_layout(head: Sequence[Row], notation: Notation, unit: str) -> Layout:
             at for at in range(anchor + 1) if at == anchor or _starts_data(head[at], found[at], width)
         )
     return Layout(names, width, head[start][0], [head[at][0] for at in range(start) if at != header])
+
+
+def cell_text(cell: Cell) -> str:
+    """A sheet holds the whole number 400 as 400.0."""
+    return cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
 
 
 def _kind(cell: Cell, notation: Notation) -> Kind:
@@ -131,16 +137,17 @@ def _header_merit(head: Sequence[Row], at: int, anchor: int) -> tuple[int, bool,
 
 def _numbered_by_pandas(head: Sequence[Row]) -> bool:
     """The header 0,1,2 over rows that are not whole numbers, or with an empty corner for the index."""
-    cells = [f"{cell:g}" if isinstance(cell, float) else cell.strip() for cell in head[0][1]]
+    cells = [cell_text(cell) for cell in head[0][1]]
     has_index = cells[0] == ""
     names = cells[has_index:]
     if len(cells) < 2 or len(head) < 2 or names != [str(at) for at in range(len(names))]:
         return False
-    return has_index or len(names) > 3 or not str(head[1][1][0]).strip().removesuffix(".0").isdecimal()
+    return has_index or not cell_text(head[1][1][0]).lstrip("-").isdecimal()
 
 
-def _is_sparse(row: list[Kind], found: Counter[str]) -> bool:
-    return bool(found["value"]) or Kind.TEXT not in row
+def _is_units(row: Row, kinds: list[Kind], found: Counter[str]) -> bool:
+    """Words or dashes. A first row that is only short of values is data."""
+    return not found["value"] and (Kind.TEXT in kinds or set(row[1]) <= {"", "-"})
 
 
 def _starts_data(row: Row, found: Counter[str], width: int) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -57,7 +57,7 @@ class Notation:
     def is_missing(self, cell: str | float) -> bool:
         return isinstance(cell, str) and cell.strip().casefold() in self._missing
 
-    def learn(self, columns: Iterable[Sequence[Any]]) -> None:
+    def learn(self, columns: Iterable[Iterable[Any]]) -> None:
         """Settle the mark by the cells that only one mark explains, such as 12,5 or 0.125."""
         if self._mark is not None:
             return
@@ -96,7 +96,8 @@ class Notation:
         if values is not None:
             values[np.isin(values, self._codes)] = np.nan
             return values, {}
-        read, problem = cells.astype(object), {}
+        read = cells.astype(object)
+        problem: dict[int, InputError] = {}
         for row, cell in enumerate(cells.tolist()):
             try:
                 read[row] = self.number(cell)

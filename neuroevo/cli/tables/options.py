@@ -1,4 +1,4 @@
-"""What the user can say about a file's format, where the file alone leaves it open."""
+"""What the user can say about a file's format and columns, where the file alone leaves it open."""
 
 import argparse
 from dataclasses import dataclass, field, fields
@@ -33,6 +33,14 @@ class ReadOptions:
     def from_arguments(cls, arguments: argparse.Namespace) -> Self:
         given = vars(arguments)
         return cls(**{option.name: given[option.name] for option in fields(cls) if option.name in given})
+
+
+@dataclass
+class ColumnOptions:
+    time: str | None = None
+    label: str | None = None
+    use: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
 
 
 def add_read_options(parser: argparse.ArgumentParser, sheets: bool = True) -> None:

@@ -33,6 +33,14 @@ class Table:
     def frame(self, piece: Piece) -> pd.DataFrame:
         """Every column, with numbers as numbers and anything else as it is written."""
         frame = pd.DataFrame({at: self._column(piece, at) for at in range(self.width)}, index=piece.rows)
+        return self._named(frame)
+
+    def sample(self, piece: Piece, rows: int) -> pd.DataFrame:
+        """The first rows, for telling the columns' roles. A column that nobody reads may be ambiguous."""
+        columns = {at: self.notation.column(cells[:rows])[0] for at, cells in enumerate(piece.columns)}
+        return self._named(pd.DataFrame(columns))
+
+    def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame.set_axis(self.names, axis=1) if self.names else frame
 
     def values(self, piece: Piece, positions: Sequence[int]) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from neuroevo.cli.tables.header import cell_text
 from neuroevo.cli.tables.numbers import Notation
 from neuroevo.cli.tables.table import Piece
 from neuroevo.cli.tables.text import Cell
@@ -26,9 +27,7 @@ FINDINGS = {
 
 def time_text(cells: Sequence[Cell]) -> str:
     """As written, with a separate date and time of day joined."""
-    return " ".join(
-        str(cell).strip() if isinstance(cell, str) else str(cell).removesuffix(".0") for cell in cells
-    )
+    return " ".join(map(cell_text, cells))
 
 
 def time_texts(piece: Piece, positions: Sequence[int]) -> list[str]:
@@ -48,6 +47,8 @@ class TimeCheck:
             reading.extend(rows, texts, self._seconds(texts, reading.spelling))
 
     def findings(self) -> list[str]:
+        if not self._readings:
+            return []
         best = min(self._readings, key=lambda reading: (reading.counts["unread"], reading.counts.total()))
         usual = f"{best.step:g}" + ("" if best.spelling == NUMBER else " s")
         lines = []

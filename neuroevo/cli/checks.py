@@ -1,0 +1,37 @@
+"""What is odd about a table's rows but does not stop the work: missing values and irregular times."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuroevo.cli.console import counted
+from neuroevo.cli.tables.numbers import Notation
+from neuroevo.cli.tables.options import ReadOptions
+from neuroevo.cli.tables.table import Table
+from neuroevo.cli.tables.times import TimeCheck
+
+MOST_NAMED = 8
+
+
+class RowChecks:
+    def __init__(self, table: Table, channels: Sequence[str], times_are_plain: bool = False) -> None:
+        """Plain times have been read already: numbers among them no longer have the file's decimal mark."""
+        self._table, self._channels = table, channels
+        self._missing = np.zeros(len(channels), np.int64)
+        self._times = TimeCheck(Notation(ReadOptions()) if times_are_plain else table.notation, table.unit)
+
+    def extend(self, rows: np.ndarray, times: list[str], values: np.ndarray) -> None:
+        self._missing += (~np.isfinite(values)).sum(0)
+        if times:
+            self._times.extend(rows, times)
+
+    def warn(self) -> None:
+        findings = self._times.findings()
+        if total := int(self._missing.sum()):
+            worst = [at for at in np.argsort(-self._missing, kind="stable") if self._missing[at]]
+            named = ", ".join(f"{self._missing[at]:,} in {self._channels[at]!r}" for at in worst[:MOST_NAMED])
+            more = ", ..." * (len(worst) > MOST_NAMED)
+            findings.append(f"{counted(total, 'missing or infinite value')}: {named}{more}")
+        for finding in findings:
+            warnings.warn(f"{self._table.path}: {finding}", stacklevel=2)

@@ -1,0 +1,35 @@
+"""``neuroevo score``."""
+
+import argparse
+from pathlib import Path
+
+from neuroevo.cli.console import command
+from neuroevo.cli.outputs import check_outputs, refuse_data_files
+from neuroevo.cli.tables.options import ReadOptions, add_read_options
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="neuroevo score",
+        description="Score each row of a file of any length. Higher is more novel.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("detector", type=Path, help="a file saved by fit, evolve or train")
+    parser.add_argument("file", type=Path, help="CSV, TSV, Excel, Parquet or .npy; - is standard input")
+    for flag, meaning in {
+        "--out": "CSV with time or row, score and alarm (default: standard output)",
+        "--alarms": "CSV with each alarm's start, end, peak and channels",
+        "--report": "an HTML report that works offline",
+    }.items():
+        parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
+    add_read_options(parser)
+    arguments = parser.parse_args()
+    with command() as notes:
+        outputs = {"--out": arguments.out, "--alarms": arguments.alarms, "--report": arguments.report}
+        check_outputs(outputs, [arguments.detector, arguments.file])
+        refuse_data_files({"--report": arguments.report})
+        options = ReadOptions.from_arguments(arguments)
+
+        from neuroevo.cli.scoring import Outputs, score_file
+
+        score_file(arguments.detector, arguments.file, options, Outputs(*outputs.values()), notes)

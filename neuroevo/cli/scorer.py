@@ -1,0 +1,98 @@
+"""One way for the commands to score rows, whichever command saved the detector."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from neuroevo import storage
+from neuroevo.detection.alarms import AlarmTracker
+from neuroevo.detection.base import Detector
+from neuroevo.detection.columns import Columns
+from neuroevo.detection.loading import load
+from neuroevo.errors import InputError
+
+if TYPE_CHECKING:
+    from neuroevo.detection.novelty import NoveltyDetector
+
+# For files without column names: the kind of data, the array whose last axis is the channels, and the model.
+UNNAMED = {
+    "dpc": ("series", "offset", "a DPC network from neuroevo evolve"),
+    "ebfdd": ("records", "means", "a kernel network from neuroevo train"),
+}
+
+
+class Scorer:
+    """A detector from ``fit``, with the history of the rows that it has scored."""
+
+    names_channels = True
+
+    def __init__(self, detector: Any, adapt: bool | None = None) -> None:
+        self.detector, self.columns, self._stream = detector, detector.columns_, detector.stream(adapt)
+
+    @property
+    def rows_seen(self) -> int:
+        return self._stream.rows_seen
+
+    def extend(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's score, whether it is flagged, and each channel's contribution."""
+        warming_up = max(0, self.detector.warmup_ - self.rows_seen)
+        scores, contributions = self._stream.extend(values)
+        flags = scores >= self.detector.threshold_
+        flags[:warming_up] = False
+        return scores, flags, contributions
+
+    def tracker(self) -> AlarmTracker:
+        return AlarmTracker(cast("NoveltyDetector", self.detector))
+
+    def save(self, state: Path) -> None:
+        self._stream.save(state)
+
+    def restore(self, state: Path) -> None:
+        self._stream.restore(state)
+
+
+def open_scorer(path: Path, adapt: bool | None = None, state: Path | None = None) -> Scorer:
+    if not path.exists():
+        raise InputError(f"there is no detector file {path}")
+    detector = load(path)
+    if hasattr(detector, "columns_"):
+        scorer = Scorer(detector, adapt)
+        if state and state.exists():
+            scorer.restore(state)
+        return scorer
+    if state or adapt is not None:
+        raise InputError(
+            f"{'--state' if state else '--adapt'} needs a detector from `neuroevo fit`: "
+            f"{path} is from evolve or train, and neither saves its history nor changes how it adapts"
+        )
+    scorer = Scorer(_Unnamed(detector, storage.read(path)))
+    scorer.names_channels = False
+    return scorer
+
+
+class _Unnamed:
+    """A detector from ``evolve`` or ``train`` in the shape of one from ``fit``, and its own stream."""
+
+    def __init__(self, detector: Detector, stored: storage.Stored) -> None:
+        self.kind, sized_by, self._model = UNNAMED[stored.kind]
+        self.columns_ = Columns.choose(np.empty((0, stored.arrays[sized_by].shape[-1])))
+        self.threshold_, self.warmup_, self.rows_seen = detector.threshold_, detector.warmup_, 0
+        # Records have no history, so their streams have no need of `extend`.
+        self._score = getattr(detector.stream(), "extend", detector.decision_function)
+
+    def stream(self, _: bool | None) -> "_Unnamed":
+        return self
+
+    def extend(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        complete, scores = np.isfinite(values).all(1), np.full(len(values), np.nan)
+        if complete.any():
+            scores[complete] = self._score(values[complete])
+        if not complete.all():
+            warnings.warn("this detector gives no score to a row with a missing value", stacklevel=2)
+        self.rows_seen += len(values)
+        return scores, np.zeros_like(values)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, "model": self._model, "warm-up rows": self.warmup_}

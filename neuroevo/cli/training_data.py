@@ -1,0 +1,110 @@
+"""Reading the files that a detector learns from. Unlike scoring, this holds them whole."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neuroevo.cli.checks import RowChecks
+from neuroevo.cli.matching import Match, match, match_names
+from neuroevo.cli.tables.files import open_table
+from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
+from neuroevo.cli.tables.table import Table
+from neuroevo.cli.tables.times import time_text
+from neuroevo.detection.columns import Columns, find_columns
+from neuroevo.errors import InputError
+
+MAX_ROWS = 2_000_000
+MAX_CELLS = 50_000_000
+MAX_FILE_BYTES = 2**30
+TOO_MUCH = "fit on a shorter stretch, then score the whole"
+
+
+class TrainingFile(NamedTuple):
+    path: Path
+    values: np.ndarray
+    # Empty without a time column.
+    times: list[str]
+    labels: np.ndarray | None
+
+
+class TrainingData(NamedTuple):
+    columns: Columns
+    files: list[TrainingFile]
+
+
+def read_training_data(paths: Sequence[Path], options: ReadOptions, roles: ColumnOptions) -> TrainingData:
+    """The first file decides the columns, and the others are matched to it."""
+    if sum(path.stat().st_size for path in paths if str(path) != "-") > MAX_FILE_BYTES:
+        raise InputError(f"there is more than the limit of 1 GiB to fit on: {TOO_MUCH}")
+    files: list[TrainingFile] = []
+    for path in paths:
+        with open_table(path, options) as table:
+            frame = _whole(table, sum(len(file.values) for file in files))
+            try:
+                if not files:
+                    columns = _choose(frame, roles)
+                    found = match_names(columns, columns.layout)
+                else:
+                    found = match(columns, table.names, frame)
+                label = find_columns(table.names or columns.layout, [roles.label] if roles.label else [])
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+            files.append(_training_file(table, frame, columns, found, label))
+    return TrainingData(columns, files)
+
+
+def _whole(table: Table, rows: int) -> pd.DataFrame:
+    most, frames = min(MAX_ROWS, MAX_CELLS // table.width), []
+    for piece in table.pieces:
+        rows += len(piece.rows)
+        if rows > most:
+            raise InputError(
+                f"{table.path}: the limit is {most:,} rows of {table.width:,} columns: {TOO_MUCH}"
+            )
+        frames.append(table.frame(piece))
+    return pd.concat(frames)
+
+
+def _choose(frame: pd.DataFrame, roles: ColumnOptions) -> Columns:
+    names = {str(name) for name in frame.columns}
+
+    def listed(words: list[str]) -> list[str]:
+        """``a,b`` is two columns, unless one has that name."""
+        return [name for word in words for name in ([word] if word in names else word.split(","))]
+
+    return Columns.choose(
+        frame, time=roles.time, label=roles.label, use=listed(roles.use), ignore=listed(roles.ignore)
+    )
+
+
+def _training_file(
+    table: Table, frame: pd.DataFrame, columns: Columns, found: Match, label: list[int]
+) -> TrainingFile:
+    if max(label, default=0) >= table.width:
+        raise InputError(f"{table.path}: there is no column of labels")
+    table.require_numbers([*found.features, *label])
+    values = np.ascontiguousarray(frame.iloc[:, found.features].to_numpy(np.float64))
+    times = [
+        time_text(cells) for cells in zip(*(frame.iloc[:, at].tolist() for at in found.time), strict=True)
+    ]
+    checks = RowChecks(table, columns.features, times_are_plain=True)
+    checks.extend(frame.index.to_numpy(), times, values)
+    checks.warn()
+    labels = _labels(table, frame.iloc[:, label[0]]) if label else None
+    return TrainingFile(table.path, values, times, labels)
+
+
+def _labels(table: Table, column: pd.Series) -> np.ndarray:
+    labels = column.to_numpy(np.float64)
+    if (other := ~np.isin(labels, (0, 1)) & ~np.isnan(labels)).any():
+        raise InputError(
+            f"{table.path}: {table.unit} {column.index[other.argmax()]}, column {column.name!r}: a label "
+            f"must be 1 (anomaly), 0 (normal) or empty, not {labels[other.argmax()]:g}"
+        )
+    if not (labels == 1).any():
+        warnings.warn(f"{table.path}: no row is labelled as an anomaly", stacklevel=2)
+    return labels

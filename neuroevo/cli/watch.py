@@ -1,0 +1,38 @@
+"""``neuroevo watch``."""
+
+import argparse
+from pathlib import Path
+
+from neuroevo.cli.console import command
+from neuroevo.cli.outputs import check_outputs, refuse_devices
+from neuroevo.cli.tables.options import ReadOptions, add_read_options
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="neuroevo watch",
+        description="Answer each line of standard input with its time or row, score and alarm.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("detector", type=Path, help="a file saved by fit, evolve or train")
+    parser.add_argument(
+        "--state",
+        type=Path,
+        metavar="FILE",
+        help="carry on from this file if it exists, and keep it up to date",
+    )
+    parser.add_argument(
+        "--adapt",
+        action=argparse.BooleanOptionalAction,
+        help="follow slow drift (default: frozen, unless fitted with adapt=true)",
+    )
+    add_read_options(parser, sheets=False)
+    arguments = parser.parse_args()
+    with command():
+        check_outputs({"--state": arguments.state}, [arguments.detector, Path("-")])
+        refuse_devices("--state", arguments.state)
+        options = ReadOptions.from_arguments(arguments)
+
+        from neuroevo.cli.watching import watch
+
+        watch(arguments.detector, options, arguments.state, arguments.adapt)
