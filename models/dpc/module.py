@@ -35,7 +35,10 @@ class PaddedModule(nn.Module):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         held = self._padded._asdict()
-        offered: list[Tensor] = [state_dict.get(prefix + name, held[name]) for name in held]
+        ours = {
+            name.removeprefix(prefix): value for name, value in state_dict.items() if name.startswith(prefix)
+        }
+        offered: list[Tensor] = [(held | ours)[name] for name in held]
         if all(new.shape == own.shape for new, own in zip(offered, self._padded, strict=True)):
             _check_structure(Padded(*(tensor.cpu() for tensor in offered)), self.inputs)
         super()._load_from_state_dict(state_dict, prefix, *args)
@@ -54,18 +57,22 @@ class PaddedModule(nn.Module):
         x = self._checked_input(x)
         table = x if x.dim() == 3 else x[None]
         count, time, _ = table.shape
-        lengths = _indices("lengths", [time] * count if lengths is None else lengths, time, x.device)
-        if lengths.shape != (count,):
+        if lengths is None:
+            lengths = torch.full((count,), time, device=x.device)
+        elif (lengths := _indices("lengths", lengths, time, x.device)).shape != (count,):
             raise ValueError(f"lengths must have shape [{count}], not {list(lengths.shape)}")
         if series is None:
-            series = torch.arange(count).expand(len(self.m), -1) if x.dim() == 3 else [0] * len(self.m)
-        series = _indices("series", series, count - 1, x.device)
-        if series.dim() not in (1, 2) or len(series) != len(self.m) or series.numel() == 0:
+            series = torch.arange(count, device=x.device).expand(len(networks.m), *x.shape[:-2])
+        else:
+            series = _indices("series", series, count - 1, x.device)
+        if series.dim() not in (1, 2) or len(series) != len(networks.m) or series.numel() == 0:
             raise ValueError(f"series must have one row a network, {len(self.m)}, not {list(series.shape)}")
         cells = series.reshape(len(series), -1)
         spans = None if segments is None else _checked_segments(segments, table)
-        state = blank_state(networks, cells.shape[1], x.dtype) if state is None else state
-        state = _checked_state(state, networks, cells.shape[1], x)
+        if state is None:
+            state = blank_state(networks, cells.shape[1], x.dtype)
+        else:
+            state = _checked_state(state, networks, cells.shape[1], x)
 
         needs_grad = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *networks, *state))
         run = backends.kernel(backends.choose(backend, x.device, needs_grad))

@@ -11,7 +11,7 @@ import torch
 
 from neuroevo.models.dpc import backends, reference
 from neuroevo.models.dpc.tensors import DPCState, Work, blank_state
-from neuroevo.suites import workload
+from neuroevo.suites.speed import workload
 
 pytest.importorskip("triton")
 from neuroevo.models.dpc.cuda import cards, launch

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from neuroevo.models.dpc.tensors import Padded, Work, blank_state
-from neuroevo.suites import workload
+from neuroevo.suites.speed import workload
 
 pytest.importorskip("triton")
 from neuroevo.models.dpc.cuda.offline import compile_call

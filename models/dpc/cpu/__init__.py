@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from ...threads import map_in_threads
-from ..tensors import PAD, DPCState, Padded, Work, history_bounds
+from ..tensors import MAX_WINDOW, PAD, DPCState, Padded, Work, history_bounds
 from .kernel import Call, run_blocks
 from .layout import CELL, Networks
 
 # Enough to fill the lanes, and few enough that their rows stay in the second-level cache.
-BLOCK_CELLS = 56
+BLOCK_CELLS = 88
 # With fewer steps than this to take, starting threads costs more than it saves.
 THREADED_STEPS = 40_000
 TASKS_PER_THREAD = 16
@@ -75,11 +75,11 @@ def _by_start(segments: Tensor | None) -> np.ndarray:
 
 
 def _sorted_cells(networks: Networks, work: Work) -> np.ndarray:
-    """Alike cells side by side and the dearest first, so that a large network holds up no small one."""
+    """By length, rule and ``m``, which neighbouring lanes do best to share."""
     series = work.series.numpy()
     cells = np.zeros(series.size, CELL)
     cells["network"], cells["slot"] = np.divmod(np.arange(series.size), series.shape[1])
     cells["series"] = series.ravel()
     cells["length"] = work.lengths.numpy()[cells["series"]]
-    plastic = (networks.plastic_target != PAD).sum(1)[cells["network"]]
-    return cells[np.lexsort((-plastic, networks.pearson[cells["network"]], -cells["length"]))]
+    kinds = (networks.m + MAX_WINDOW * networks.pearson)[cells["network"]]
+    return cells.take(np.argsort(-kinds - 2 * MAX_WINDOW * cells["length"], kind="stable"))

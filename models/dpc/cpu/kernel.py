@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import compiled, hot, inlined
+from ...jit import Record, compiled, hot, inlined
 from ..tensors import PAD
 from .lanes import WIDTH, load, magnitude, store, where
 from .layout import BIAS, CHUNK, Block, Networks
@@ -51,8 +51,8 @@ def _run_block(networks: Networks, call: Call, block: Block) -> None:
         for cell in block.cells:
             if start < cell["length"]:
                 _emit(networks, call, block, cell, start)
-        for index in range(len(block.remembered)):
-            row, m = block.remembered[index, 0], block.remembered[index, 1]
+        for index, m in enumerate(block.remembered):
+            row = index * (block.history + CHUNK) + block.history
             for t in range(-m // WIDTH * WIDTH, 0, WIDTH):
                 store(block.rows, row + t, load(block.rows, row + t + CHUNK))
 
@@ -69,17 +69,16 @@ def _copy(target: np.ndarray, to: int, source: np.ndarray, at: int, count: int) 
 @hot
 def _feed(call: Call, block: Block, start: int) -> None:
     for feed in block.feeds:
-        cell = block.cells[feed["cell"]]
         if feed["column"] == BIAS:
             if start == 0:
                 block.rows[feed["row"] : feed["row"] + CHUNK] = 1
-        elif start < cell["length"]:
-            column = call.columns[cell["series"], feed["column"]]
-            _copy(block.rows, feed["row"], column, start, min(cell["length"] - start, CHUNK))
+        elif start < feed["length"]:
+            column = call.columns[feed["series"], feed["column"]]
+            _copy(block.rows, feed["row"], column, start, min(feed["length"] - start, CHUNK))
 
 
 @inlined
-def _emit(networks: Networks, call: Call, block: Block, cell: np.ndarray, start: int) -> None:
+def _emit(networks: Networks, call: Call, block: Block, cell: Record, start: int) -> None:
     stop = min(cell["length"], start + CHUNK)
     out = call.out[cell["network"], cell["slot"]]
     if call.wants_peaks:
@@ -122,9 +121,7 @@ def _peak(block: Block, first: int, stop: int, peak: float) -> float:
 
 
 @hot
-def _swap_history(
-    networks: Networks, call: Call, block: Block, cell: np.ndarray, now: int, saving: bool
-) -> None:
+def _swap_history(networks: Networks, call: Call, block: Block, cell: Record, now: int, saving: bool) -> None:
     """Copies between the state's rings and the steps of the rows that come before ``now``."""
     network, links = cell["network"], block.links[cell["first_link"] : cell["stop_link"]]
     m, steps = networks.m[network], call.steps[network, cell["slot"]]

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 WIDTH = 8
 _INT = ir.IntType(32)
+# Its stubs take the typing context for an argument that callers pass.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
@@ -55,7 +57,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """``array[index : index + WIDTH]`` of a contiguous array, unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args, WIDTH), align=1)
+        return builder.load(_address(context, builder, array, args[0], args[1], WIDTH), align=1)
 
     return Lanes(array.dtype)(array, types.intp), build
 
@@ -63,7 +65,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, array, *args[:2], WIDTH), align=1)
+        # Without the fence LLVM makes masked or half-width stores, which stall the load that follows.
+        whole = _call(builder, "arithmetic.fence", args[2])
+        builder.store(whole, _address(context, builder, array, args[0], args[1], WIDTH), align=1)
 
     return types.none(array, types.intp, Lanes(array.dtype)), build
 

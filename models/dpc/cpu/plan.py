@@ -1,183 +1,161 @@
-"""Turning a few cells into a block: rows, the order of work, and groups of lanes."""
+"""Turning a few cells into a block: their rows, and the order of work."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import hot, internal
+from ...jit import Record, hot, internal
 from ..tensors import PAD
+from .arrays import aligned_zeros, stable_order, used
+from .groups import fill_idle_lane, fill_lane, form_groups, form_teams
 from .lanes import WIDTH
-from .layout import (
-    ACTIVATION,
-    BIAS,
-    CHUNK,
-    COUNT,
-    FEED,
-    GAIN,
-    GROUP,
-    LAGGED,
-    LINK,
-    NEURON,
-    OWNER,
-    RATE,
-    ROW,
-    TEAM,
-    TILE,
-    UNIT_ROWS,
-    UNIT_SUMS,
-    UNIT_VALUES,
-    WEAR,
-    WEIGHT,
-    WINDOW,
-    Block,
-    Networks,
-)
+from .layout import BIAS, CHUNK, FEED, LINK, NEURON, UNIT_ROWS, UNIT_SUMS, UNIT_VALUES, Block, Networks
 
-CACHE_LINE = 64
+NEURONS, FEEDS, TERMS, LINKS = range(4)
 
 
-@hot
-def used(padded: np.ndarray) -> int:
-    count = 0
-    while count < len(padded) and padded[count] != PAD:
-        count += 1
-    return count
-
-
-@internal
-def _aligned_zeros(size: int, pattern: np.ndarray) -> np.ndarray:
-    spare = np.zeros(size + CACHE_LINE, pattern.dtype)
-    return spare[-np.int64(spare.ctypes.data) % CACHE_LINE // spare.itemsize :]
-
-
-@internal
-def _stable_order(keys: np.ndarray) -> np.ndarray:
-    """A counting sort, for small keys."""
-    largest = 0
-    for key in keys:
-        largest = max(largest, key)
-    starts, order = np.zeros(largest + 2, np.int64), np.empty(len(keys), np.int64)
-    for key in keys:
-        starts[key + 1] += 1
-    for key in range(largest):
-        starts[key + 1] += starts[key]
-    for index in range(len(keys)):
-        order[starts[keys[index]]] = index
-        starts[keys[index]] += 1
-    return order
+class _Wiring(NamedTuple):
+    neurons: np.ndarray
+    feeds: np.ndarray
+    term_rows: np.ndarray
+    term_weights: np.ndarray
+    links: np.ndarray
+    filled: np.ndarray  # how many of each so far
+    feed_table: np.ndarray  # a hash table of feeds, numbered from 1
+    first_row: int
+    stride: int
 
 
 @internal
 def plan(networks: Networks, cells: np.ndarray, weights: np.ndarray, steps: np.ndarray, adapt: bool) -> Block:
-    neuron_count = synapse_count = window = 0
+    neurons = synapses = window = 0
     for cell in cells:
         network = cell["network"]
         plastic = used(networks.plastic_target[network])
-        neuron_count += used(networks.activation[network])
-        synapse_count += used(networks.fixed_target[network]) + plastic
+        neurons += used(networks.activation[network])
+        synapses += used(networks.fixed_target[network]) + plastic
         window = max(window, networks.m[network] if adapt and plastic else 0)
     history = -(-window // WIDTH) * WIDTH
-    # Row 0 stays zero, for lanes with nothing to read, and row 1 takes what idle lanes write.
-    stride, first_row = history + CHUNK, 2 * (history + CHUNK) + history
-
-    neurons, feeds, links = (
-        np.zeros(neuron_count, NEURON),
-        np.zeros(synapse_count, FEED),
-        np.zeros(synapse_count, LINK),
+    wiring = _Wiring(
+        np.zeros(neurons, NEURON),
+        np.zeros(synapses, FEED),
+        np.zeros(synapses, np.int64),
+        np.zeros(synapses, weights.dtype),
+        np.zeros(synapses, LINK),
+        np.zeros(4, np.int64),
+        np.zeros(2 * synapses + 1, np.int64),
+        # Row 0 stays zero, for lanes with nothing to read, and row 1 takes what idle lanes write.
+        2 * (history + CHUNK) + history,
+        history + CHUNK,
     )
-    term_rows, term_weights = np.zeros(synapse_count, np.int64), np.zeros(synapse_count, weights.dtype)
-    neuron_at = feed_at = term_at = link_at = 0
     for index in range(len(cells)):
-        cell = cells[index]
-        network, first_neuron, first_feed = cell["network"], neuron_at, feed_at
-        fixed, plastic = used(networks.fixed_target[network]), used(networks.plastic_target[network])
-        targets = np.empty(fixed + plastic, np.int64)
-        for s in range(fixed + plastic):
-            targets[s] = (
-                networks.fixed_target[network, s]
-                if s < fixed
-                else networks.plastic_target[network, s - fixed]
-            )
-        by_target, position = _stable_order(targets), 0
-        cell["first_link"] = link_at
-        cell["stop_link"] = idle_at = link_at + plastic * adapt
-        for target in range(used(networks.activation[network])):
-            neuron = neurons[neuron_at]
-            neuron["cell"], neuron["activation"] = index, networks.activation[network, target]
-            neuron["row"] = cell["output"] = first_row + neuron_at * stride
-            neuron["first_term"], neuron["first_link"] = term_at, link_at
-            while position < len(targets) and targets[by_target[position]] == target:
-                s = by_target[position]
-                position += 1
-                source = (
-                    networks.fixed_source[network, s]
-                    if s < fixed
-                    else networks.plastic_source[network, s - fixed]
-                )
-                if source > networks.inputs:
-                    before = neurons[first_neuron + source - networks.inputs - 1]
-                    learns = before["stop_link"] > before["first_link"]
-                    row, neuron["stage"] = before["row"], max(neuron["stage"], before["stage"] + learns)
-                else:
-                    feed = _find_feed(
-                        feeds, first_feed, feed_at, source if source < networks.inputs else BIAS
-                    )
-                    feed_at = max(feed_at, feed + 1)
-                    feeds[feed]["cell"] = index
-                    row = feeds[feed]["row"] = first_row + (neuron_count + feed) * stride
-                weight = (
-                    networks.fixed_weight[network, s]
-                    if s < fixed
-                    else weights[network, cell["slot"], s - fixed]
-                )
-                if s >= fixed and adapt:
-                    # The bias is flat, so Pearson's rule never moves its weight from zero.
-                    if networks.pearson[network] and source == networks.inputs and weight == 0:
-                        idle_at -= 1
-                        link = links[idle_at]
-                    else:
-                        link = links[link_at]
-                        link_at += 1
-                    link["source"], link["target"], link["synapse"] = row, neuron["row"], s - fixed
-                    link["weight_at"] = PAD
-                else:
-                    term_rows[term_at] = row
-                    term_weights[term_at] = weight
-                    term_at += 1
-            neuron["stop_term"], neuron["stop_link"] = term_at, link_at
-            neuron_at += 1
-        link_at = cell["stop_link"]
+        network, slot = cells[index]["network"], cells[index]["slot"]
+        _wire_cell(wiring, networks, cells, index, weights[network, slot], adapt, steps[network, slot] > 0)
 
-    row_count = 2 + neuron_count + feed_at
-    groups, members = _form_groups(networks, cells, neurons)
-    units, tile_size = _form_teams(groups, history)
+    row_count = 2 + neurons + wiring.filled[FEEDS]
+    groups, members = form_groups(networks, cells, wiring.neurons)
+    units, tile_size = form_teams(groups, history)
     block = Block(
         cells,
-        feeds[:feed_at],
-        _by_stage(neurons),
-        term_rows,
-        term_weights,
-        links,
+        wiring.feeds[: wiring.filled[FEEDS]],
+        _by_stage(wiring.neurons),
+        wiring.term_rows,
+        wiring.term_weights,
+        wiring.links,
         groups,
         np.zeros(units * UNIT_ROWS, np.int64),
-        _aligned_zeros(units * UNIT_VALUES, weights),
-        _aligned_zeros(units * UNIT_SUMS, networks.beta),
-        _remembered_rows(networks, cells, links, row_count, stride),
-        _aligned_zeros(row_count * stride, weights),
-        _aligned_zeros(tile_size, weights),
+        aligned_zeros(units * UNIT_VALUES, weights),
+        aligned_zeros(units * UNIT_SUMS, networks.beta),
+        _steps_remembered(networks, cells, wiring, row_count),
+        aligned_zeros(row_count * wiring.stride, weights),
+        aligned_zeros(tile_size, weights),
         history,
     )
     for index in range(len(groups)):
         for lane in range(WIDTH):
-            _fill_lane(block, networks, weights, steps, groups[index], lane, neurons, members[index, lane])
+            fill_idle_lane(block, groups[index], lane)
+            if members[index, lane] >= 0:
+                fill_lane(
+                    block, networks, weights, steps, groups[index], lane, wiring.neurons[members[index, lane]]
+                )
     return block
 
 
+@internal
+def _wire_cell(
+    wiring: _Wiring,
+    networks: Networks,
+    cells: np.ndarray,
+    index: int,
+    weights: np.ndarray,
+    adapt: bool,
+    has_past: bool,
+) -> None:
+    cell, filled = cells[index], wiring.filled
+    network, first_neuron = cell["network"], filled[NEURONS]
+    fixed, plastic = used(networks.fixed_target[network]), used(networks.plastic_target[network])
+    sources, targets = np.empty(fixed + plastic, np.int64), np.empty(fixed + plastic, np.int64)
+    for s in range(fixed):
+        sources[s], targets[s] = networks.fixed_source[network, s], networks.fixed_target[network, s]
+    for s in range(plastic):
+        sources[fixed + s], targets[fixed + s] = (
+            networks.plastic_source[network, s],
+            networks.plastic_target[network, s],
+        )
+    by_target, done = stable_order(targets), 0
+    cell["first_link"] = filled[LINKS]
+    cell["stop_link"] = first_idle = filled[LINKS] + plastic * adapt
+    for target in range(used(networks.activation[network])):
+        neuron = wiring.neurons[first_neuron + target]
+        neuron["cell"], neuron["activation"] = index, networks.activation[network, target]
+        neuron["row"] = cell["output"] = wiring.first_row + (first_neuron + target) * wiring.stride
+        neuron["first_term"], neuron["first_link"] = filled[TERMS], filled[LINKS]
+        while done < len(targets) and targets[by_target[done]] == target:
+            s, done = by_target[done], done + 1
+            weight = networks.fixed_weight[network, s] if s < fixed else weights[s - fixed]
+            is_link, is_bias = adapt and s >= fixed, sources[s] == networks.inputs
+            if sources[s] > networks.inputs:
+                before = wiring.neurons[first_neuron + sources[s] - networks.inputs - 1]
+                learns = before["stop_link"] > before["first_link"]
+                row, neuron["stage"] = before["row"], max(neuron["stage"], before["stage"] + learns)
+            else:
+                row = _feed_row(
+                    wiring, cell, BIAS if is_bias else sources[s], index if is_link and has_past else PAD
+                )
+            if not is_link:
+                wiring.term_rows[filled[TERMS]], wiring.term_weights[filled[TERMS]] = row, weight
+                filled[TERMS] += 1
+                continue
+            # The bias is flat, so Pearson's rule never moves its weight from zero.
+            idle = networks.pearson[network] and is_bias and weight == 0
+            link = wiring.links[first_idle - 1 if idle else filled[LINKS]]
+            link["source"], link["target"], link["synapse"], link["weight_at"] = (
+                row,
+                neuron["row"],
+                s - fixed,
+                PAD,
+            )
+            first_idle, filled[LINKS] = first_idle - idle, filled[LINKS] + (not idle)
+        neuron["stop_term"], neuron["stop_link"] = filled[TERMS], filled[LINKS]
+        filled[NEURONS] += 1
+    filled[LINKS] = cell["stop_link"]
+
+
 @hot
-def _find_feed(feeds: np.ndarray, first: int, stop: int, column: int) -> int:
-    for feed in range(first, stop):
-        if feeds[feed]["column"] == column:
-            return feed
-    feeds[stop]["column"] = column
-    return stop
+def _feed_row(wiring: _Wiring, cell: Record, column: int, owner: int) -> int:
+    """Cells on one series share its rows, except that one with its own past is a row's ``owner``."""
+    table, series = wiring.feed_table, cell["series"]
+    place = (series * 7919 + column * 31 + owner * 104_729) % len(table)
+    while table[place]:
+        feed = wiring.feeds[table[place] - 1]
+        if feed["series"] == series and feed["column"] == column and feed["owner"] == owner:
+            return feed["row"]
+        place = (place + 1) % len(table)
+    feed = wiring.feeds[wiring.filled[FEEDS]]
+    feed["series"], feed["column"], feed["owner"], feed["length"] = series, column, owner, cell["length"]
+    feed["row"] = wiring.first_row + (len(wiring.neurons) + wiring.filled[FEEDS]) * wiring.stride
+    table[place] = wiring.filled[FEEDS] = wiring.filled[FEEDS] + 1
+    return feed["row"]
 
 
 @internal
@@ -185,110 +163,16 @@ def _by_stage(neurons: np.ndarray) -> np.ndarray:
     stages, ordered = np.empty(len(neurons), np.int64), np.empty(len(neurons), NEURON)
     for index in range(len(neurons)):
         stages[index] = neurons[index]["stage"]
-    for place, index in enumerate(_stable_order(stages)):
+    for place, index in enumerate(stable_order(stages)):
         ordered[place] = neurons[index]
     return ordered
 
 
 @internal
-def _form_groups(networks: Networks, cells: np.ndarray, neurons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The groups, and the neuron in each lane of each. Alike fan-ins share a group, so few lanes idle."""
-    widest = 0
-    for neuron in neurons:
-        widest = max(widest, neuron["stop_link"] - neuron["first_link"])
-    kinds, spare = np.empty(len(neurons), np.int64), np.empty(len(neurons), np.int64)
-    for index, neuron in enumerate(neurons):
-        spare[index] = widest - (neuron["stop_link"] - neuron["first_link"])
-    by_fan_in = _stable_order(spare)
-    for place, index in enumerate(by_fan_in):
-        kinds[place] = (
-            2 * neurons[index]["stage"] + networks.pearson[cells[neurons[index]["cell"]]["network"]]
-        )
-
-    groups, members = np.zeros(len(neurons), GROUP), np.full((len(neurons), WIDTH), -1)
-    count, lane, kind = 0, WIDTH, -1
-    for place in _stable_order(kinds):
-        neuron = neurons[by_fan_in[place]]
-        fan_in = neuron["stop_link"] - neuron["first_link"]
-        if fan_in == 0:
-            continue
-        if lane == WIDTH or kinds[place] != kind:
-            group, lane, kind = groups[count], 0, kinds[place]
-            group["stage"], group["pearson"] = kind // 2, kind % 2
-            group["fan_in"], count = fan_in, count + 1
-        members[count - 1, lane] = by_fan_in[place]
-        lane += 1
-    return groups[:count], members
-
-
-@hot
-def _form_teams(groups: np.ndarray, history: int) -> tuple[int, int]:
-    """Places each group's units and tiles. Gives the number of units, and the room that tiles need."""
-    units = leader = tile = 0
-    room = WIDTH
-    for index in range(len(groups)):
-        group, first = groups[index], groups[leader]
-        if first["team"] == TEAM or first["stage"] != group["stage"] or first["pearson"] != group["pearson"]:
-            leader, tile = index, 0
-        groups[leader]["team"] += 1
-        group["first_unit"], group["tile"] = units, tile + history * WIDTH
-        units, tile = units + 1 + group["fan_in"], group["tile"] + (1 + 2 * group["fan_in"]) * TILE
-        room = max(room, tile)
-    return units, room
-
-
-@internal
-def _remembered_rows(
-    networks: Networks, cells: np.ndarray, links: np.ndarray, row_count: int, stride: int
-) -> np.ndarray:
-    seen, remembered, count = np.zeros(row_count, np.bool_), np.empty((row_count, 2), np.int64), 0
+def _steps_remembered(networks: Networks, cells: np.ndarray, wiring: _Wiring, row_count: int) -> np.ndarray:
+    remembered = np.zeros(row_count, np.int64)
     for cell in cells:
-        for link in links[cell["first_link"] : cell["stop_link"]]:
-            for row in (link["source"], link["target"]):
-                if not seen[row // stride]:
-                    seen[row // stride] = True
-                    remembered[count, 0], remembered[count, 1] = row, networks.m[cell["network"]]
-                    count += 1
-    return remembered[:count]
-
-
-@hot
-def _fill_lane(
-    block: Block,
-    networks: Networks,
-    weights: np.ndarray,
-    steps: np.ndarray,
-    group: np.ndarray,
-    lane: int,
-    neurons: np.ndarray,
-    member: int,
-) -> None:
-    rows, values, head = block.unit_rows, block.unit_values, group["first_unit"]
-    for unit in range(head + 1, head + 1 + group["fan_in"]):
-        rows[unit * UNIT_ROWS + ROW + lane] = rows[unit * UNIT_ROWS + LAGGED + lane] = block.history
-    if member < 0:
-        rows[head * UNIT_ROWS + ROW + lane] = 2 * block.history + CHUNK
-        rows[head * UNIT_ROWS + OWNER + lane] = -1
-        return
-    neuron = neurons[member]
-    cell = block.cells[neuron["cell"]]
-    network, slot = cell["network"], cell["slot"]
-    m, tau = networks.m[network], networks.tau[network]
-    group["window"] = max(group["window"], m)
-    group["activations"] |= 1 << neuron["activation"]
-    rows[head * UNIT_ROWS + ROW + lane] = neuron["row"]
-    rows[head * UNIT_ROWS + LAGGED + lane] = lane - m * WIDTH  # within the neurons' tile
-    rows[head * UNIT_ROWS + OWNER + lane] = neuron["cell"]
-    values[head * UNIT_VALUES + ACTIVATION + lane] = neuron["activation"]
-    values[head * UNIT_VALUES + RATE + lane] = -1 / tau
-    values[head * UNIT_VALUES + GAIN + lane] = -networks.beta[network] / tau
-    values[head * UNIT_VALUES + COUNT + lane] = min(steps[network, slot], m)
-    values[head * UNIT_VALUES + WINDOW + lane] = m
-    # Endless wear makes the first step add up its windows afresh.
-    values[(head + 1) * UNIT_VALUES + WEAR + lane] = np.inf
-    for place in range(neuron["stop_link"] - neuron["first_link"]):
-        link, unit = block.links[neuron["first_link"] + place], head + 1 + place
-        rows[unit * UNIT_ROWS + ROW + lane] = link["source"]
-        rows[unit * UNIT_ROWS + LAGGED + lane] = link["source"] - m
-        link["weight_at"] = unit * UNIT_VALUES + WEIGHT + lane
-        values[link["weight_at"]] = weights[network, slot, link["synapse"]]
+        for link in wiring.links[cell["first_link"] : cell["stop_link"]]:
+            for row in (link["source"] // wiring.stride, link["target"] // wiring.stride):
+                remembered[row] = max(remembered[row], networks.m[cell["network"]])
+    return remembered

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from ...jit import inlined
+from ...jit import Record, inlined
 from ..tensors import ABS, GAUSSIAN, LINEAR, RELU, SQUARE, STEP
 from .lanes import WIDTH, exp_of_negative, fma, like, load, magnitude, store, where
 from .layout import Block
@@ -26,7 +24,7 @@ def activate(total: Any, activation: int) -> Any:
 
 
 @inlined
-def sum_terms(block: Block, neuron: np.ndarray, steps: int) -> None:
+def sum_terms(block: Block, neuron: Record, steps: int) -> None:
     """Fills the neuron's row with its value or, if it is plastic, with the fixed part of its sum."""
     rows, row = block.rows, neuron["row"]
     term_rows = block.term_rows[neuron["first_term"] : neuron["stop_term"]]
