@@ -64,8 +64,8 @@ def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
     with compile_notice():
         detector.fit(values, labels or None, columns=data.columns)
     print(
-        f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more is an "
-        f"alarm, set for {100 * settings.false_alarm_rate:g}% false alarms."
+        f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more "
+        f"is an alarm, set for {100 * settings.false_alarm_rate:g}% false alarms."
     )
     return detector
 

@@ -27,6 +27,7 @@ ROW_NUMBER_NAMES = frozenset(
 )
 MOST_CLASSES = 20
 SAMPLE_ROWS = 200
+LEAST_STEPS = 9
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MOMENT = re.compile(
@@ -60,6 +61,10 @@ def is_time(name: str, column: "pd.Series") -> bool:
     forward, backward = np.sum(steps > 0), np.sum(steps < 0)
     if names_a_time(name):
         return bool("timestamp" in words or min(forward, backward) < 0.05 * max(forward, backward))
+    if name == "x0" and len(steps) >= LEAST_STEPS and forward == len(steps):
+        # With no header, the first column is a clock if it is Unix time or ticks evenly.
+        is_unix = any(unit < present[0] < 3 * unit for unit in (1e9, 1e12))
+        return is_unix or bool(steps[0] != 1 and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
     return bool(words) and words[0] in SHORT_TIME_NAMES and backward == 0 and forward > 0.9 * len(steps)
 
 
@@ -84,7 +89,7 @@ def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
         return "looks like a label"
     if ID_WORDS.intersection(words) or (phrase in ROW_NUMBER_NAMES and distinct == len(present)):
         return "looks like an id"
-    if len(present) >= 10 and (np.diff(present) == 1).mean() > 0.95:
+    if len(present) > LEAST_STEPS and (np.diff(present) == 1).mean() > 0.95:
         return "counts the rows"
     return None
 

@@ -14,6 +14,7 @@ class Envelope:
     def __init__(self, columns: int) -> None:
         bins = 2 * (min(max(MOST_VALUES // columns, FEWEST_BINS), MOST_BINS) // 2)
         self._low, self._high = np.full((2, bins, columns), np.nan)
+        self._flagged = np.zeros(bins)
         self.rows, self.step = 0, 1
         # The time of each run's first row.
         self.labels: list[str] = []
@@ -26,12 +27,18 @@ class Envelope:
     def high(self) -> np.ndarray:
         return self._high[: -(-self.rows // self.step)]
 
-    def extend(self, values: np.ndarray, labels: Sequence[str]) -> None:
+    @property
+    def flagged_share(self) -> np.ndarray:
+        starts = np.arange(0, self.rows, self.step)
+        return self._flagged[: len(starts)] / np.diff(starts, append=self.rows)
+
+    def extend(self, values: np.ndarray, flags: np.ndarray, labels: Sequence[str]) -> None:
         while self.rows + len(values) > len(self._low) * self.step:
             self._halve()
         bins, starts = np.unique((self.rows + np.arange(len(values))) // self.step, return_index=True)
         for kept, pick in ((self._low, np.fmin), (self._high, np.fmax)):
             kept[bins] = pick(kept[bins], pick.reduceat(values, starts))
+        self._flagged[bins] += np.add.reduceat(flags.astype(float), starts)
         self.labels += labels[-self.rows % self.step :: self.step]
         self.rows += len(values)
 
@@ -40,5 +47,6 @@ class Envelope:
         for kept, pick in ((self._low, np.fmin), (self._high, np.fmax)):
             kept[:half] = pick(kept[::2], kept[1::2])
             kept[half:] = np.nan
+        self._flagged = np.append(self._flagged[::2] + self._flagged[1::2], np.zeros(half))
         self.labels = self.labels[::2]
         self.step *= 2

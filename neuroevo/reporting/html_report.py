@@ -40,13 +40,13 @@ class Report:
 
     def __init__(self, channels: Sequence[str], threshold: float) -> None:
         self._channels, self._threshold = list(channels), threshold
-        self._envelope = Envelope(len(channels) + 2)
+        self._envelope = Envelope(len(channels) + 1)
         self._highest: list[TimedAlarm] = []
         self.alarm_count = self.flagged = 0
 
     def extend(self, times: Sequence[str], values: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> None:
         """``times`` is empty for a table without them."""
-        self._envelope.extend(np.column_stack([flags, scores, values]), times)
+        self._envelope.extend(np.column_stack([scores, values]), flags, times)
         self.flagged += int(flags.sum())
 
     def add_alarms(self, alarms: Sequence[TimedAlarm]) -> None:
@@ -72,17 +72,17 @@ class Report:
             notes=notes,
             step=envelope.step,
             hidden_channels=len(self._channels) - len(drawn),
-            alarms=sorted(self._highest),
+            alarms=self._highest,
             alarm_count=self.alarm_count,
             learnt=learnt,
             chart={
                 "step": envelope.step,
                 "threshold": self._threshold,
                 "labels": [label[:60] for label in envelope.labels],
-                "flagged": _packed(envelope.high[:, 0]),
+                "flagged": _packed(envelope.flagged_share),
                 "series": [
-                    self._series("score", 1),
-                    *(self._series(self._channels[at], at + 2) for at in drawn),
+                    self._series("score", 0),
+                    *(self._series(self._channels[at], at + 1) for at in drawn),
                 ],
             },
             style=style,
@@ -116,6 +116,4 @@ def _shown(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.4g}"
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_shown, value)) or "none"
     return "none" if value is None else str(value)

@@ -45,6 +45,8 @@ def test_the_user_overrides_each_choice():
 def test_times_are_found_in_an_index_and_among_numbers():
     assert Columns.choose(FRAME.set_index("when")).time == "when"
     assert Columns.choose(FRAME[["x"]].assign(t=np.arange(30) / 8)).time == "t"
+    for clock in (np.arange(30) / 8, 1.7e9 + np.arange(30) ** 2):
+        assert Columns.choose(pd.DataFrame(np.column_stack([clock, NOISE]))).time == "x0"
 
 
 @given(st.permutations(list(FRAME.columns)))

@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neuroevo import InputError
@@ -45,6 +45,8 @@ SAME = {
     "old mac": CLEAN.replace("\n", "\r"),
     "title": "Pump 3, hall B\n\n" + CLEAN,
     "padded details": "Exported,2024-02-01,,\nRate,10,,\n,,,\n" + CLEAN,
+    "details as wide": "Device,Pump,Hall,B\nRate,10,Unit,Hz\n" + CLEAN,
+    "title wider": "a,b,c,d,e,f\n" + CLEAN,
     "units": f"{HEADER}\ns,°C,l/s,-\n{BODY}",
     "dashes for units": f"{HEADER}\n,-,-,\n{BODY}",
     "group names": ",sensors,,\n" + CLEAN,
@@ -100,7 +102,8 @@ def test_missing_values_are_counted_and_keep_their_row(tmp_path, spelling):
 
 def test_options_settle_what_the_file_leaves_open(tmp_path):
     path = tmp_path / "data.csv"
-    assert read(path, "a;b\n1,234;2\n3,456;4\n", decimal=",")[1][0, 0] == 1.234
+    _, values, told = read(path, "a;b\n1,234;2\n3,456;4\n")
+    assert values[0, 0] == 1.234 and "pass --decimal ." in told
     assert read(path, decimal=".")[1][0, 0] == 1234
     assert read(path, "a\n1,5\n2,5\n", sep=";")[1].tolist() == [[1.5], [2.5]]
     assert np.isnan(read(path, "a,b\n-999.0,Bad\n1.5,2\n3,4\n", missing=["-999", "bad"])[1][0]).all()
@@ -108,7 +111,7 @@ def test_options_settle_what_the_file_leaves_open(tmp_path):
 
 
 REFUSED = {
-    "a;b\n1,234;2\n3,456;4\n": "line 2, column 'a': the comma in '1,234' may mark decimals or thousands",
+    "a\tb\n1,234\t2\n3,456\t4\n": "line 2, column 'a': the comma in '1,234' may mark decimals or thousands",
     "a;b\n1,5;2,5\n1,6;2.5\n1,7;2,7\n": "line 3, column 'b': '2.5' does not fit",
     "a,b\n1.5,2\n1.6,ERR\n1.7,3\n": "line 3, column 'b': 'ERR' is not a number",
     "a,b\n1,5,2,5\n1,6,2,6\n": "line 1 has 2 column names, but line 2 has 4 values",
@@ -181,3 +184,19 @@ def test_real_files(real_data):
         real_data / "uci" / "breast-cancer-wisconsin.data", roles=ColumnOptions(ignore=["x0,x10"])
     )
     assert values.shape == (699, 9) and np.isnan(values).sum() == 16
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|."]),
+    st.integers(2, 5),
+    st.sampled_from([1, 2, 4]),
+    st.booleans(),
+    st.sampled_from([None, "%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%Y"]),
+    st.integers(0, 99),
+)
+def test_any_dialect_reads_back(tmp_path_factory, marks, width, decimals, header, dates, seed):
+    values = np.random.default_rng(seed).normal(50, 80, (12, width)).round(decimals)
+    frame = pd.DataFrame(values, index=pd.Index(TIMES, name="time")).add_prefix("sensor ")
+    text = frame.to_csv(sep=marks[0], decimal=marks[1], header=header, index=bool(dates), date_format=dates)
+    np.testing.assert_array_equal(read(tmp_path_factory.mktemp("dialect") / "data.csv", text)[1], values)

@@ -1,6 +1,7 @@
 import base64
 import json
 from html.parser import HTMLParser
+from unittest import mock
 
 import numpy as np
 from hypothesis import given
@@ -29,13 +30,16 @@ class Page(HTMLParser):
 
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=6))
 def test_an_envelope_fed_in_any_pieces_has_each_bins_extremes(sizes):
-    values = np.random.default_rng(0).normal(size=(sum(sizes), 1000))
+    values = np.random.default_rng(0).normal(size=(sum(sizes), 3))
     labels = [str(row) for row in range(len(values))]
-    outline = envelope.Envelope(1000)
+    with mock.patch.object(envelope, "MOST_BINS", 16):
+        outline = envelope.Envelope(3)
     for start, stop in zip(np.cumsum([0, *sizes]), np.cumsum(sizes), strict=False):
-        outline.extend(values[start:stop], labels[start:stop])
+        outline.extend(values[start:stop], values[start:stop, 0] > 1, labels[start:stop])
     starts = range(0, len(values), outline.step)
-    assert len(starts) <= envelope.FEWEST_BINS and outline.labels == labels[:: outline.step]
+    assert len(starts) <= 16 and outline.labels == labels[:: outline.step]
+    shares = [np.mean(values[start : start + outline.step, 0] > 1) for start in starts]
+    assert outline.flagged_share.tolist() == shares
     assert np.array_equal(outline.low, [values[start : start + outline.step].min(0) for start in starts])
     assert np.array_equal(outline.high, [values[start : start + outline.step].max(0) for start in starts])
 

@@ -183,7 +183,7 @@ def _from_rows(path: Path, rows: Iterator[Row], notation: Notation, unit: str, r
             break
     if not head:
         raise InputError("the file is empty")
-    layout = find_layout([row for row in head if filled_width(row[1])], notation, unit)
+    layout = find_layout([row for row in head if filled_width(row[1])], notation, unit, ragged)
     if layout.skipped:
         listed = ", ".join(map(str, layout.skipped))
         warnings.warn(f"{path}: skipped as title or units: {unit} {listed}", stacklevel=2)

@@ -8,7 +8,7 @@ from enum import Enum
 from neuroevo.cli.tables.numbers import Notation, is_number
 from neuroevo.cli.tables.text import Cell, Row
 from neuroevo.detection.columns import MAX_COLUMNS
-from neuroevo.detection.columns_roles import looks_like_time
+from neuroevo.detection.columns_roles import looks_like_time, names_a_time
 from neuroevo.errors import InputError
 
 Kind = Enum("Kind", "EMPTY NUMBER TIME TEXT")
@@ -35,10 +35,6 @@ def is_comment(cells: Sequence[Cell]) -> bool:
     return str(cells[0])[:2] in ("# ", "#")
 
 
-def holds_values(cells: Sequence[Cell]) -> bool:
-    return any(is_number(cell) or looks_like_time(str(cell)) for cell in cells)
-
-
 def header_names(cells: Sequence[Cell], width: int) -> list[str]:
     """A nameless column is named as pandas would name it."""
     texts = [cell_text(cell) for cell in cells[:width]]
@@ -46,7 +42,7 @@ def header_names(cells: Sequence[Cell], width: int) -> list[str]:
     return [text or f"Unnamed: {at}" for at, text in enumerate(texts + [""] * (width - len(texts)))]
 
 
-def find_layout(head: Sequence[Row], notation: Notation, unit: str) -> Layout:
+def find_layout(head: Sequence[Row], notation: Notation, unit: str, ragged: bool) -> Layout:
     """``head`` is the first rows that are not empty. ``unit`` is what messages call one."""
     for number, cells in head:
         if filled_width(cells) > MAX_COLUMNS:
@@ -58,13 +54,13 @@ def find_layout(head: Sequence[Row], notation: Notation, unit: str) -> Layout:
     found = [Counter(_verdict(row, at, kind) for at, kind in expected.items()) for row in kinds]
     anchor = _first_full_row(head, found, len(expected))
     body_width = Counter(map(len, kinds[anchor:])).most_common(1)[0][0]
-    above = [at for at in range(anchor) if _could_be_header(kinds[at], found[at], len(expected), at == 0)]
+    above = [at for at in range(anchor) if _could_be_header(kinds[at], found[at])]
     fitting = [at for at in above if len(kinds[at]) >= body_width]
     if not fitting and _numbered_by_pandas(head):
         fitting = [0]
 
     if fitting:
-        header = max(fitting, key=lambda at: _header_merit(head, at, anchor))
+        header = max(fitting, key=lambda at: _header_merit(head, at, anchor, ragged))
         width = len(kinds[header])
         start = next(
             at
@@ -73,13 +69,15 @@ def find_layout(head: Sequence[Row], notation: Notation, unit: str) -> Layout:
         )
         names = header_names(head[header][1], width)
     else:
-        _refuse_misfit_header(head, above, anchor, body_width, unit)
         header, names = None, None
         width = max(map(len, kinds[anchor:]))
         width = min(width, Counter(len(cells) for _, cells in head[anchor:]).most_common(1)[0][0])
         start = next(
-            at for at in range(anchor + 1) if at == anchor or _starts_data(head[at], found[at], width)
+            at
+            for at in range(anchor + 1)
+            if at == anchor or _starts_data(head[at], kinds[at], found[at], width)
         )
+        _refuse_misfit_header(head, [at for at in above if at < start], start, body_width, unit)
     return Layout(names, width, head[start][0], [head[at][0] for at in range(start) if at != header])
 
 
@@ -121,18 +119,24 @@ def _first_full_row(head: Sequence[Row], found: list[Counter[str]], columns: int
     return (clean or full or [len(head) - 1])[1 if len(clean) > 1 and _numbered_by_pandas(head) else 0]
 
 
-def _could_be_header(row: list[Kind], found: Counter[str], columns: int, is_first: bool) -> bool:
+def _could_be_header(row: list[Kind], found: Counter[str]) -> bool:
     """Names may be numbers, such as wavelengths, if the first is a word."""
-    if Kind.TIME in row or not found["other"]:
-        # Names that are also spellings of a missing value, such as Na.
-        return is_first and not found["value"] and len(row) > 1 and Kind.TIME not in row
-    return found["other"] >= found["value"] or row[0] is Kind.TEXT
+    if Kind.TIME in row or Kind.TEXT not in row:
+        return False
+    return found["other"] >= found["value"] or (found["other"] > 0 and row[0] is Kind.TEXT)
 
 
-def _header_merit(head: Sequence[Row], at: int, anchor: int) -> tuple[int, bool, int]:
-    """Titles, group names and units have fewer different words, or stand apart, or come later."""
-    different = len({str(cell).strip() for cell in head[at][1]} - {""})
-    return different, head[anchor][0] - head[at][0] == anchor - at, -at
+def _header_merit(head: Sequence[Row], at: int, anchor: int, ragged: bool) -> tuple[int, ...]:
+    """Titles, group names and units are too wide, have fewer different words, stand apart or come later."""
+    cells = head[at][1]
+    words = {cell_text(cell) for cell in cells if not is_number(cell)} - {""}
+    return (
+        ragged or filled_width(cells) <= len(head[anchor][1]),
+        len(words),
+        any(map(names_a_time, words)),
+        head[anchor][0] - head[at][0] == anchor - at,
+        -at,
+    )
 
 
 def _numbered_by_pandas(head: Sequence[Row]) -> bool:
@@ -150,17 +154,18 @@ def _is_units(row: Row, kinds: list[Kind], found: Counter[str]) -> bool:
     return not found["value"] and (Kind.TEXT in kinds or set(row[1]) <= {"", "-"})
 
 
-def _starts_data(row: Row, found: Counter[str], width: int) -> bool:
-    return bool(found["value"]) and len(row[1]) >= width and not is_comment(row[1])
+def _starts_data(row: Row, kinds: list[Kind], found: Counter[str], width: int) -> bool:
+    has_no_words = set(kinds) == {Kind.EMPTY}
+    return (found["value"] > 0 or has_no_words) and len(row[1]) >= width and not is_comment(row[1])
 
 
-def _refuse_misfit_header(head: Sequence[Row], above: list[int], anchor: int, width: int, unit: str) -> None:
+def _refuse_misfit_header(head: Sequence[Row], above: list[int], start: int, width: int, unit: str) -> None:
     """Taken for a title, it would turn decimal commas, or a shifted table, into unnamed columns."""
     for at in reversed(above):
         number, cells = head[at]
         names = filled_width(cells)
-        if not is_comment(cells) and (names > 1 or head[anchor][0] == number + 1):
+        if not is_comment(cells) and (names > 1 or head[start][0] == number + 1):
             raise InputError(
-                f"{unit} {number} has {names} column name{'s' * (names > 1)}, but {unit} {head[anchor][0]} "
+                f"{unit} {number} has {names} column name{'s' * (names > 1)}, but {unit} {head[start][0]} "
                 f"has {width} values: name every column, or give the separator, as in --sep ';'"
             )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.cli.matching import Match, match, match_names
-from neuroevo.cli.tables.body import fitted, not_data
+from neuroevo.cli.tables.body import TOTALS, fitted, not_data
 from neuroevo.cli.tables.header import Layout, filled_width, header_names, is_comment
 from neuroevo.cli.tables.numbers import Notation, is_number
 from neuroevo.cli.tables.options import ReadOptions
@@ -84,6 +84,8 @@ def _read(number: int, line: str, shape: _Shape, columns: Columns) -> Reading | 
         cells = fitted(written, shape.layout.width)
         if shape.found.time:
             time = time_text([cells[at] for at in shape.found.time])
+            if TOTALS.fullmatch(time):
+                raise InputError("a row of totals")
         shape.notation.learn([cells])
         values = np.empty(len(columns.features))
         for feature, at in enumerate(shape.found.features):

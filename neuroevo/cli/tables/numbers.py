@@ -73,13 +73,15 @@ class Notation:
                     votes[marks[0]] += 1
         if votes:
             self._mark = votes.most_common(1)[0][0]
-        elif "." in either and "," not in either:
+        elif len(either) == 1 and self._separator == ";":
+            # Semicolons go with either mark, and three decimals are far commoner than grouped whole numbers.
+            ((self._mark, cell),) = either.items()
+            other = "," if self._mark == "." else "."
+            warnings.warn(
+                f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}", stacklevel=2
+            )
+        elif list(either) == ["."]:
             self._mark = "."
-            if self._separator == ";":
-                warnings.warn(
-                    f"reading {either['.']} as a decimal; if the point marks thousands, pass --decimal ,",
-                    stacklevel=2,
-                )
 
     def number(self, cell: str | float) -> float:
         """NaN for a missing value."""

@@ -83,7 +83,8 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            # The garbage collector stops tracking tuples of text, and would sweep lists again and again.
+            yield number, tuple(cells)
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {number} has a stray quote or an over-long cell ({error})") from error

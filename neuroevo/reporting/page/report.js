@@ -83,12 +83,14 @@ function trace(panel, yOf) {
 function shade(panel) {
   pen.fillStyle = "#f5f7fa";
   pen.fillRect(LEFT, panel.top, width(), panel.height);
-  pen.fillStyle = "#f6c4bd";
-  for (let bin = first; bin < last; bin++) {
-    if (!flagged[bin]) continue;
-    const start = bin;
-    while (bin < last && flagged[bin]) bin++;
-    pen.fillRect(xOf(start), panel.top, Math.max(1.5, xOf(bin) - xOf(start)), panel.height);
+  // By the share of rows flagged, or else a long series' rare false alarms would fill every pixel.
+  const stride = Math.ceil((last - first) / width());
+  for (let start = first; start < last; start += stride) {
+    const stop = Math.min(start + stride, last), left = Math.round(xOf(start));
+    const share = flagged.subarray(start, stop).reduce((sum, part) => sum + part, 0) / (stop - start);
+    if (!share) continue;
+    pen.fillStyle = `rgba(240, 80, 55, ${0.05 + 0.3 * Math.sqrt(share)})`;
+    pen.fillRect(left, panel.top, Math.max(1, Math.round(xOf(stop)) - left), panel.height);
   }
 }
 
