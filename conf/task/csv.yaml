@@ -1,7 +1,7 @@
 # Your own table, fitted as `neuroevo fit` does. Quote a path with commas or brackets: "task.path='a, b.csv'"
 _target_: neuroevo.cli.csv_task.CsvTask
 
-path: ???
+path: null
 kind: null               # series or records; null is series if there is a time column
 false_alarm_rate: 0.01
 effort: 1.0              # how long to search; the `search` group does not apply

@@ -20,7 +20,7 @@ APPLICABLE = ("task", "seed", "threads", "hydra")
 
 @dataclass
 class CsvTask(ReadOptions, ColumnOptions):
-    path: str = MISSING
+    path: str | None = None
     kind: str | None = None
     false_alarm_rate: float = MISSING
     effort: float = MISSING
@@ -35,6 +35,8 @@ class CsvTask(ReadOptions, ColumnOptions):
             raise InputError(
                 f"{others[0]} does not apply to task=csv, whose search is set by task.effort and seed"
             )
+        if self.path is None:
+            raise InputError("task=csv needs a file of normal data, as in task.path=normal.csv")
         path = Path(self.path).expanduser()
         detector_file, report, summary_file = (
             folder / name for name in ("detector.safetensors", "report.html", "summary.json")

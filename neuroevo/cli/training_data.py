@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.cli.checks import RowChecks
+from neuroevo.cli.console import counted
 from neuroevo.cli.matching import Match, match, match_names
 from neuroevo.cli.tables.files import open_table
 from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
 from neuroevo.cli.tables.table import Table
+from neuroevo.cli.tables.text import HEAD_LINES
 from neuroevo.cli.tables.times import time_text
 from neuroevo.detection.columns import Columns, find_columns
 from neuroevo.errors import InputError
@@ -58,15 +60,25 @@ def read_training_data(paths: Sequence[Path], options: ReadOptions, roles: Colum
 
 
 def _whole(table: Table, rows: int) -> pd.DataFrame:
+    """``rows`` have been read from earlier files."""
     most, frames = min(MAX_ROWS, MAX_CELLS // table.width), []
+    too_many = f"{table.path}: the limit is {most:,} rows of {counted(table.width, 'column')}: {TOO_MUCH}"
+    # Opening /dev/stdin again could move the place that is being read.
+    is_text_file = table.unit == "line" and table.path.is_file() and not table.path.is_relative_to("/dev")
+    # Counting lines is far quicker than reading them.
+    if is_text_file and _line_count(table.path) > most + HEAD_LINES:
+        raise InputError(too_many)
     for piece in table.pieces:
         rows += len(piece.rows)
         if rows > most:
-            raise InputError(
-                f"{table.path}: the limit is {most:,} rows of {table.width:,} columns: {TOO_MUCH}"
-            )
+            raise InputError(too_many)
         frames.append(table.frame(piece))
     return pd.concat(frames)
+
+
+def _line_count(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
 
 
 def _choose(frame: pd.DataFrame, roles: ColumnOptions) -> Columns:

@@ -65,7 +65,7 @@ class Report:
             title=title,
             figures={
                 "rows": f"{envelope.rows:,}",
-                "alarms": f"{self.alarm_count:,}",
+                "alarm" if self.alarm_count == 1 else "alarms": f"{self.alarm_count:,}",
                 "rows flagged": f"{self.flagged:,} ({self.flagged / envelope.rows:.1%})",
                 "threshold": _shown(self._threshold),
             },

@@ -75,6 +75,7 @@ def test_the_csv_task_fills_a_run_folder(run, pump, pump_detector):
     assert summary["threshold"] == neuroevo.load(pump_detector).threshold_
     assert "=pressure" in Path("run/report.html").read_text("utf-8")
     assert "runs does not apply to task=csv" in run("evolve", *task, "runs=5").err
+    assert "task.path=normal.csv" in run("evolve", "task=csv").err
 
 
 def test_help_waits_for_no_heavy_library():

@@ -59,6 +59,7 @@ SAME = {
     "excel's hint": "sep=|\n" + CLEAN.replace(",", "|"),
     "typographic minus": CLEAN.replace(",-", ",−"),
     "month first": FRAME.to_csv(index=False, date_format="%m/%d/%Y %I:%M %p"),
+    "midnight as a date": FRAME.to_csv(index=False, date_format="%d/%m/%Y 00:00").replace(" 00:00", "", 3),
     "month by name": FRAME.to_csv(index=False, date_format="%d %b %Y"),
 }
 
@@ -151,6 +152,8 @@ def test_limits_are_named(tmp_path, monkeypatch):
     monkeypatch.setattr(training_data, "MAX_ROWS", 11)
     with pytest.raises(InputError, match="the limit is 11 rows"):
         read(path, CLEAN)
+    with pytest.raises(InputError, match="the limit is 11 rows"):
+        read(path, HEADER + "\n" + BODY * 30)
 
 
 def test_irregular_times_are_reported_and_rows_keep_their_order(tmp_path, monkeypatch):

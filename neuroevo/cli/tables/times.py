@@ -1,5 +1,6 @@
 """Gaps, repeats and disorder in a time column. They are reported; rows keep the order given."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -66,8 +67,16 @@ class TimeCheck:
         if spelling == CLOCK:
             padded = [text.replace(",", ".") + ":00" * (text.count(":") == 1) for text in texts]
             return pd.to_timedelta(padded, errors="coerce").total_seconds().to_numpy()
-        times = pd.to_datetime(texts, format=spelling, errors="coerce", utc=True)
-        return (times - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds().to_numpy()
+        seconds = _unix_time(texts, spelling)
+        if np.isnan(seconds).any():
+            # Spreadsheets write midnight as the date alone.
+            seconds = np.fmin(seconds, _unix_time(texts, re.sub(r".%[HI].*", "", spelling)))
+        return seconds
+
+
+def _unix_time(texts: list[str], spelling: str) -> np.ndarray:
+    times = pd.to_datetime(texts, format=spelling, errors="coerce", utc=True)
+    return (times - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds().to_numpy()
 
 
 class _Reading:

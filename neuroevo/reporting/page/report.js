@@ -29,7 +29,7 @@ const timeOf = (bin) => data.labels[bin] ?? `row ${(bin * data.step).toLocaleStr
 function number(value, digits = 4) {
   if (Number.isNaN(value)) return "missing";
   const size = Math.abs(value);
-  return size >= 1e7 || (size && size < 1e-4) ? value.toExponential(2) : String(+value.toPrecision(digits));
+  return size >= 1e10 || (size && size < 1e-4) ? value.toExponential(digits - 2) : String(+value.toPrecision(digits));
 }
 
 function text(words, x, y, align, colour, most) {
