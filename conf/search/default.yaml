@@ -3,6 +3,10 @@ generations: 150
 objective: auroc          # auroc: threshold-free, with the threshold set afterwards; pa: the threshold evolves
 size_penalty: 0.0001      # fitness lost for each synapse
 
+# Labels are scarce when a task keeps none for validation, as under the thesis's protocol.
+scarce_size_penalty: 0.002  # then takes size_penalty's place, and a plastic synapse pays it four times
+synthetic_events: 8       # negative selection then tops the labelled events up to this many
+
 # Species
 species: 4                # the count that the compatibility threshold moves to hold
 compatibility: 4.0        # that threshold at the start
@@ -40,6 +44,7 @@ weight_step: 0.5
 step_decades: 2.0         # steps and added weights shrink by up to this many powers of ten
 weight_range: 1.0         # new weights are uniform within plus or minus this
 plastic_share: 0.2        # of added connections
+self_adaptation: 0.0      # how far a child's own factors on the six chances and the step move, on a log scale
 
 # Networks
 start_inputs: 4           # how many inputs a first genome reads; null is all

@@ -2,6 +2,8 @@
 population: 50
 objective: pa
 size_penalty: 0.0
+scarce_size_penalty: 0.0
+synthetic_events: 0
 
 species: 4
 compatibility: 4.0
@@ -34,6 +36,7 @@ replace_value: 0.1
 weight_step: 0.5
 step_decades: 0.0
 plastic_share: 0.5
+self_adaptation: 0.0
 
 start_inputs: null
 bias: true
@@ -44,8 +47,8 @@ log_parameters: false
 # The thesis leaves these open.
 generations: 200
 stay_disabled: 0.75
-weight_range: 1.0
-beta_range: [0.0, 10.0]
-tau_range: [1.0, 500.0]
-m_range: [2.0, 50.0]
+weight_range: 2.0
+beta_range: [0.0, 1.0]
+tau_range: [300.0, 310.0]  # narrow, or differences in tau alone would decide the species
+m_range: [2.0, 10.0]
 threshold_range: [0.0, 1.0]

@@ -17,9 +17,11 @@ PIECE_ROWS = 65_536
 
 
 class DPCDetector(Detector):
-    """Scores a row by ``|y|``, in float32 as the search did. The network keeps adapting as it goes."""
+    """Scores a row by ``|y|``, in float32 as the search did. Unless ``adapts``, the network is frozen."""
 
-    def __init__(self, network: DPCNetwork, table: InputTable, plastic_weights: np.ndarray) -> None:
+    def __init__(
+        self, network: DPCNetwork, table: InputTable, plastic_weights: np.ndarray, adapts: bool = True
+    ) -> None:
         spec = network.to_dict()
         plastic = sum("plastic" in synapse for synapse in spec["synapses"])
         if network.inputs != table.columns:
@@ -30,6 +32,7 @@ class DPCDetector(Detector):
             raise ValueError(f"the network's windows hold more than {MAX_HISTORY} values")
         self.network_, self.threshold_, self.warmup_ = network, float(network.threshold), max(table.lags)
         self._table, self._plastic_weights = table, plastic_weights.astype(np.float32)
+        self._adapts = adapts
 
     @classmethod
     def from_stored(cls, stored: storage.Stored) -> "DPCDetector":
@@ -37,12 +40,14 @@ class DPCDetector(Detector):
         if "threshold" not in spec:
             raise KeyError("threshold")
         table = InputTable(tuple(stored.fields["lags"]), arrays["offset"], arrays["scale"])
-        return cls(DPCNetwork.from_dict(spec), table, arrays["plastic_weights"])
+        if not isinstance(adapts := stored.fields.get("adapts", True), bool):
+            raise ValueError(f"adapts must be true or false, not {adapts!r}")
+        return cls(DPCNetwork.from_dict(spec), table, arrays["plastic_weights"], adapts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         table, spec = self._table, self.network_.to_dict() | {"threshold": self.threshold_}
         arrays = {"offset": table.offset, "scale": table.scale, "plastic_weights": self._plastic_weights}
-        storage.write(path, "dpc", {"network": spec, "lags": table.lags}, arrays)
+        storage.write(path, "dpc", {"network": spec, "lags": table.lags, "adapts": self._adapts}, arrays)
 
     def decision_function(self, rows: ArrayLike) -> np.ndarray:
         rows, stream = finite_rows(rows, len(self._table.offset)), _DPCStream(self)
@@ -55,7 +60,7 @@ class DPCDetector(Detector):
 
 class _DPCStream:
     def __init__(self, detector: DPCDetector) -> None:
-        self._network, self._table = detector.network_, detector._table
+        self._network, self._table, self._adapts = detector.network_, detector._table, detector._adapts
         self._recent = np.empty((0, len(self._table.offset)))
         _, blank = self._network(torch.empty(0, self._table.columns, dtype=torch.float32))
         self._state: DPCState = blank._replace(
@@ -69,7 +74,7 @@ class _DPCStream:
         known = np.concatenate([self._recent, rows])
         with torch.no_grad():
             y, self._state = self._network(
-                torch.from_numpy(self._table(known, len(self._recent))), self._state
+                torch.from_numpy(self._table(known, len(self._recent))), self._state, self._adapts
             )
         self._recent = known[-max(self._table.lags) - 1 :]
         # Input wild enough to overflow the network is as novel as can be.

@@ -167,7 +167,7 @@ def _draw_survivor(
 @hot
 def _clone(parents: Genomes, parent: int, children: Genomes, child: int) -> None:
     children.counts[child] = copy_genes(parents.genes[parent], parents.counts[parent], children.genes[child])
-    for index in range(PEARSON + 1):
+    for index in range(parents.parameters.shape[1]):
         children.parameters[child, index] = parents.parameters[parent, index]
 
 

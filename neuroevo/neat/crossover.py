@@ -20,6 +20,8 @@ def cross_parameters(
             child[index] = math.sqrt(a * b) if rules.of["log_parameters"] else (a + b) / 2
         else:
             child[index] = a if uniform(rng) < 0.5 else b
+    for index in range(PEARSON + 1, len(child)):
+        child[index] = (first[index] + second[index]) / 2
 
 
 @hot
@@ -33,7 +35,7 @@ def cross_genes(
     child: np.ndarray,
     kept: np.ndarray,
 ) -> int:
-    """Writes the child's genes and gives their count. ``child`` and the scratch ``kept`` must fit both parents."""
+    """Writes the child's genes and gives their count. ``child`` and scratch ``kept`` fit both parents."""
     i = j = count = 0
     while i < len(fitter) or j < len(other):
         if i < len(fitter) and j < len(other):
@@ -59,7 +61,7 @@ def cross_genes(
 
 @hot
 def _keep_firm_inputs(genes: np.ndarray, kept: np.ndarray, count: int) -> None:
-    """Gives each neuron in use an enabled fixed input. From ``y`` back, as a restored gene may bring a neuron in."""
+    """Gives each neuron in use an enabled fixed input. From ``y`` back, as that may bring a neuron in."""
     stop = count
     while stop:
         neuron, start = genes[stop - 1]["target"], stop

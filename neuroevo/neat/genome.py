@@ -32,16 +32,19 @@ GENE = np.dtype(
     align=True,
 )
 BETA, TAU, M, THRESHOLD, PEARSON = range(5)
+# A self-adaptive search adds these: the logarithms of a genome's own factors on two of its settings.
+STRUCTURE_RATE, STEP_SIZE = range(5, 7)
 
 
 class Genomes(NamedTuple):
     genes: np.ndarray  # [genomes, capacity]
     counts: np.ndarray  # [genomes], the genes in use
-    parameters: np.ndarray  # [genomes, 5]
+    parameters: np.ndarray  # [genomes, 5 or 7]
 
 
-def blank_genomes(count: int, capacity: int) -> Genomes:
-    return Genomes(np.zeros((count, capacity), GENE), np.zeros(count, np.int64), np.zeros((count, 5)))
+def blank_genomes(count: int, capacity: int, parameters: int = PEARSON + 1) -> Genomes:
+    genes = np.zeros((count, capacity), GENE)
+    return Genomes(genes, np.zeros(count, np.int64), np.zeros((count, parameters)))
 
 
 def take(genomes: Genomes, rows: np.ndarray) -> Genomes:
@@ -50,7 +53,8 @@ def take(genomes: Genomes, rows: np.ndarray) -> Genomes:
 
 def merge(use_new: np.ndarray, new: Genomes, old: Genomes) -> Genomes:
     """Row by row, from ``new`` where ``use_new`` and else from ``old``."""
-    merged = blank_genomes(len(use_new), int(np.where(use_new, new.counts, old.counts).max()))
+    capacity = int(np.where(use_new, new.counts, old.counts).max())
+    merged = blank_genomes(len(use_new), capacity, new.parameters.shape[1])
     for rows, genomes in ((use_new, new), (~use_new, old)):
         width = min(merged.genes.shape[1], genomes.genes.shape[1])
         merged.genes[rows, :width] = genomes.genes[rows, :width]
@@ -66,7 +70,9 @@ def to_arrays(genomes: Genomes) -> dict[str, np.ndarray]:
 
 
 def from_arrays(arrays: dict[str, np.ndarray]) -> Genomes:
-    genomes = blank_genomes(len(arrays["counts"]), int(arrays["counts"].max()))
+    genomes = blank_genomes(
+        len(arrays["counts"]), int(arrays["counts"].max()), arrays["parameters"].shape[-1]
+    )
     genomes.counts[:], genomes.parameters[:] = arrays["counts"], arrays["parameters"]
     in_use = np.arange(genomes.genes.shape[1]) < genomes.counts[:, None]
     for name in GENE.names or ():
@@ -79,7 +85,12 @@ def is_sound(genomes: Genomes, ranges: np.ndarray, inputs: int) -> bool:
     values = genomes.parameters[genomes.counts > 0, :PEARSON]
     in_range = (values >= ranges[:, 0] * (1 - 1e-9)) & (values <= ranges[:, 1] * (1 + 1e-9))
     known = genomes.genes["activation"] < len(ACTIVATIONS)
-    return bool(in_range.all() and known.all() and _well_wired(genomes, inputs))
+    return bool(
+        in_range.all()
+        and known.all()
+        and np.isfinite(genomes.parameters).all()
+        and _well_wired(genomes, inputs)
+    )
 
 
 @compiled

@@ -6,7 +6,7 @@ from neuroevo.models.jit import hot
 from neuroevo.neat.genome import FIRST_HIDDEN, OUTPUT, delete, find, first_into, insert, is_firm
 from neuroevo.neat.rng import below, hashed, signed, uniform
 from neuroevo.neat.settings import Rules
-from neuroevo.neat.values import mutate_parameters, mutate_weights, new_weight, step_size
+from neuroevo.neat.values import mutate_factors, mutate_parameters, mutate_weights, new_weight, step_size
 
 # The most genes that one mutation adds.
 GROWTH = 4
@@ -19,24 +19,24 @@ def mutate(
     rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, parameters: np.ndarray, born: int
 ) -> int:
     """One change of structure or else, as in the original NEAT, changes of value."""
-    of = rules.of
-    if uniform(rng) < of["add_node"]:
+    of, (rate, scale) = rules.of, mutate_factors(rules, rng, parameters)
+    if uniform(rng) < rate * of["add_node"]:
         return add_node(rules, rng, genes, count, born)
-    if uniform(rng) < of["add_connection"]:
+    if uniform(rng) < rate * of["add_connection"]:
         return add_connection(rules, rng, genes, count, born)
-    if uniform(rng) < of["add_branch"]:
+    if uniform(rng) < rate * of["add_branch"]:
         return add_branch(rules, rng, genes, count, born)
-    if uniform(rng) < of["remove_connection"]:
+    if uniform(rng) < rate * of["remove_connection"]:
         return remove_connection(rng, genes, count)
-    if uniform(rng) < of["move_connection"]:
+    if uniform(rng) < rate * of["move_connection"]:
         return move_connection(rules, rng, genes, count, born)
-    if uniform(rng) < of["change_activation"]:
+    if uniform(rng) < rate * of["change_activation"]:
         _draw_activation(rules, rng, genes, count, genes[below(rng, count)]["target"])
         return count
     if uniform(rng) < of["weight_mutation"]:
-        mutate_weights(rules, rng, genes, count)
+        mutate_weights(rules, rng, genes, count, scale)
     if uniform(rng) < of["parameter_mutation"]:
-        mutate_parameters(rules, rng, parameters)
+        mutate_parameters(rules, rng, parameters, scale)
     return count
 
 
@@ -159,7 +159,7 @@ def _nth_neuron(genes: np.ndarray, count: int, nth: int) -> int:
 
 @hot
 def _draw_source(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, target: int) -> int:
-    """A node that may feed ``target``, or -1. A wide table counts as a few inputs, or it would drown the rest."""
+    """A node that may feed ``target``, or -1. A wide table counts as a few inputs, or it would dominate."""
     inputs, bias = int(rules.of["start_inputs"]), int(rules.of["bias"])
     pick = below(rng, inputs + bias + _neurons_before(genes, count, target))
     if pick >= inputs + bias:

@@ -15,8 +15,9 @@ from neuroevo.models.threads import map_in_threads
 from neuroevo.neat import genome
 from neuroevo.neat.breeding import Generation, Standing, breed, found
 from neuroevo.neat.express import express
-from neuroevo.neat.genome import NO_PIN, Genomes
+from neuroevo.neat.genome import NO_PIN, PEARSON, STEP_SIZE, Genomes
 from neuroevo.neat.mutation import GROWTH
+from neuroevo.neat.seeding import as_genome, found_from
 from neuroevo.neat.settings import SearchSettings
 
 Scores = torch.Tensor | ArrayLike
@@ -30,6 +31,7 @@ class Search:
     ``runs`` independent searches share each population, one after another. Give a count or, to repeat some
     runs of a larger study, their numbers. ``pinned`` is an input, or one for each run, that reaches ``y``
     through a fixed weight of 1 and no other way, which makes ``y`` the error in predicting it.
+    With a ``start`` network, the first generation is mutated copies of it.
     ``settings`` are the keys of ``conf/search``.
     """
 
@@ -40,6 +42,7 @@ class Search:
         runs: int | Sequence[int] = 1,
         *,
         pinned: int | Sequence[int] | None = None,
+        start: DPCNetwork | None = None,
         **settings: Any,
     ) -> None:
         if unknown := settings.keys() - {entry.name for entry in fields(SearchSettings)}:
@@ -53,10 +56,18 @@ class Search:
         if pins.shape not in ((), self._run_ids.shape):
             raise InputError(f"pinned must be one input, or one for each of {len(self._run_ids)} runs")
         self._rules = self._settings.rules(self._inputs)
+        self._parameters = 1 + (STEP_SIZE if self._settings.self_adaptation else PEARSON)
 
-        self._now = self._blank_generation(0, int(self._rules.of["start_inputs"]) + 2)
-        found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now)
-        self._best = genome.blank_genomes(len(self._run_ids), 0)
+        if start is None:
+            self._now = self._blank_generation(0, int(self._rules.of["start_inputs"]) + 2)
+            found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now)
+        elif pinned is None:
+            ancestor = as_genome(start, self._rules)
+            self._now = self._blank_generation(0, int(ancestor.counts[0]))
+            found_from(self._rules, self._seed, self._run_ids, ancestor, self._now)
+        else:
+            raise InputError("give either start or pinned: a pin is part of the search's own first networks")
+        self._best = genome.blank_genomes(len(self._run_ids), 0, self._parameters)
         self._best_scores = np.full(len(self._run_ids), -np.inf)
 
     @property
@@ -71,7 +82,7 @@ class Search:
 
     @property
     def champion_scores(self) -> np.ndarray:
-        """``[runs]``: each champion's fitness, or its validation score where ``tell`` was given ``validate``."""
+        """``[runs]``: each champion's fitness, or its validation score if ``tell`` had ``validate``."""
         return self._best_scores.copy()
 
     @property
@@ -135,6 +146,8 @@ class Search:
         sizes = (np.shape(state["species"]), len(current.counts), len(best.counts), scores.shape)
         if sizes != (now.species.shape, now.species.size, len(self._run_ids), self._run_ids.shape):
             raise InputError("the state is from a search with another population size or number of runs")
+        if {current.parameters.shape[1], best.parameters.shape[1]} != {self._parameters}:
+            raise InputError("the state is from a search with another setting of self_adaptation")
         now.species[:], now.compatibility[:] = state["species"], state["compatibility"]
         # Compiled code indexes by these without checking.
         gapless = all(
@@ -151,7 +164,7 @@ class Search:
 
     def _blank_generation(self, number: int, capacity: int) -> Generation:
         runs, size = len(self._run_ids), self._settings.population
-        genomes = genome.blank_genomes(runs * size, capacity)
+        genomes = genome.blank_genomes(runs * size, capacity, self._parameters)
         return Generation(number, genomes, np.zeros((runs, size), np.int64), np.zeros(runs))
 
     def _express(self, genomes: Genomes) -> DPCPopulation:

@@ -51,6 +51,8 @@ class SearchSettings:
     generations: int = 150
     objective: str = "auroc"
     size_penalty: float = 0.0001
+    scarce_size_penalty: float = 0.002
+    synthetic_events: int = 8
 
     species: int = 4
     compatibility: float = 4.0
@@ -85,6 +87,7 @@ class SearchSettings:
     step_decades: float = 2.0
     weight_range: float = 1.0
     plastic_share: float = 0.2
+    self_adaptation: float = 0.0
 
     start_inputs: int | None = 4
     bias: bool = True

@@ -5,9 +5,12 @@ import math
 import numpy as np
 
 from neuroevo.models.jit import hot
-from neuroevo.neat.genome import PEARSON
+from neuroevo.neat.genome import PEARSON, STEP_SIZE, STRUCTURE_RATE
 from neuroevo.neat.rng import below, signed, uniform
 from neuroevo.neat.settings import Rules
+
+# A genome's own factors stay within a tenth and ten.
+WIDEST_FACTOR = math.log(10)
 
 
 @hot
@@ -30,9 +33,20 @@ def new_parameter(rules: Rules, rng: np.ndarray, index: int) -> float:
 
 
 @hot
-def mutate_weights(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int) -> None:
+def mutate_factors(rules: Rules, rng: np.ndarray, parameters: np.ndarray) -> tuple[float, float]:
+    """A child's factors on the structural chances and on the weight step. They spread if it does well."""
+    if not rules.of["self_adaptation"]:
+        return 1.0, 1.0
+    for index in (STRUCTURE_RATE, STEP_SIZE):
+        moved = parameters[index] + rules.of["self_adaptation"] * signed(rng)
+        parameters[index] = min(max(moved, -WIDEST_FACTOR), WIDEST_FACTOR)
+    return math.exp(parameters[STRUCTURE_RATE]), math.exp(parameters[STEP_SIZE])
+
+
+@hot
+def mutate_weights(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, scale: float) -> None:
     # One weight always moves, so that a small share still changes the genome.
-    step, sure = step_size(rules, rng), below(rng, count)
+    step, sure = scale * step_size(rules, rng), below(rng, count)
     for index in range(count):
         gene = genes[index]
         if gene["plastic"] or gene["pinned"] or (index != sure and uniform(rng) >= rules.of["mutated_share"]):
@@ -44,11 +58,11 @@ def mutate_weights(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int)
 
 
 @hot
-def mutate_parameters(rules: Rules, rng: np.ndarray, parameters: np.ndarray) -> None:
+def mutate_parameters(rules: Rules, rng: np.ndarray, parameters: np.ndarray, scale: float) -> None:
     for index in range(PEARSON + 1):
         if uniform(rng) < rules.of["replace_value"]:
             parameters[index] = new_parameter(rules, rng, index)
         elif index != PEARSON:
-            value, change = parameters[index], rules.of["weight_step"] * signed(rng)
+            value, change = parameters[index], scale * rules.of["weight_step"] * signed(rng)
             value = value * math.exp(change) if rules.of["log_parameters"] else value + change
             parameters[index] = min(max(value, rules.ranges[index, 0]), rules.ranges[index, 1])

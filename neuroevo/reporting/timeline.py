@@ -9,13 +9,14 @@ from neuroevo.detection.base import Detector
 from neuroevo.tasks.labelled import Recording
 
 EVENT, ALARM = "#fdb863", "#b2182b"
-EVENTS_SHOWN = 6
+EVENTS_SHOWN, ROW_EVENTS_SHOWN, CHANNELS_SHOWN = 6, 40, 4
 MOST_ROWS = 12_000
 
 
 def timeline_figure(detector: Detector, recording: Recording, channels: Sequence[str], title: str) -> Figure:
-    """The stretch that holds the first few events."""
-    shown = recording.events[:EVENTS_SHOWN]
+    """The stretch that holds the first few events, in the first few channels."""
+    shown = recording.events[: EVENTS_SHOWN if np.diff(recording.events).max() > 1 else ROW_EVENTS_SHOWN]
+    channels = channels[:CHANNELS_SHOWN]
     margin = 10 * int(np.diff(shown).max())
     start = max(recording.lead_in, shown[0, 0] - margin)
     stop = min(len(recording.rows), shown[-1, 1] + margin, start + MOST_ROWS)

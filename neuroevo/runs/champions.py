@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
 from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.summary import DETECTOR, detector_path
@@ -20,8 +21,9 @@ def save_champions(
     study: Study, problem: Problem, search: Search, folder: Path, device: torch.device, backend: str
 ) -> list[dict[str, Any]]:
     """Saves each run's detector, and gives a result for each run."""
-    champions, scores, splits = search.champions, search.champion_scores, problem.splits
-    detectors = [problem.detector(place, network) for place, network in enumerate(champions)]
+    scores, splits = search.champion_scores, problem.splits
+    detectors = [problem.detector(place, network) for place, network in enumerate(search.champions)]
+    champions = DPCPopulation.from_networks(detector.network_ for detector in detectors)
     detectors[scores.argmax()].save(folder / DETECTOR)
     if study.settings.runs > 1:
         for run, detector in zip(study.run_numbers, detectors, strict=True):
@@ -45,10 +47,14 @@ def save_champions(
         for place, run in enumerate(study.run_numbers)
     ]
     if splits[0].published:
-        champions.threshold.copy_(torch.tensor([d.threshold_ for d in detectors], dtype=torch.float64))
-        published = assessment.published_measures(champions, splits[0], device, backend)
-        for result, measures in zip(results, published, strict=True):
-            result["thesis_protocol"] = measures
+        chance = assessment.chance(splits[0].published)
+        for result, rates in zip(
+            results, assessment.published_rates(champions, splits, device, backend), strict=True
+        ):
+            result["thesis_protocol"] = {"pa": float(rates.mean()), "chance_pa": chance}
+    if problem.own_fitness:
+        for result, fitness in zip(results, problem.own_fitness.test(champions).tolist(), strict=True):
+            result["test"]["fitness"] = fitness
     return results
 
 
@@ -59,7 +65,7 @@ def champion_figures(problem: Problem, search: Search, unseen: bool) -> dict[str
 
     best = int(search.champion_scores.argmax())
     split, detector = problem.splits[best], problem.detector(best, search.champion)
-    recording = (split.test if unseen else split.validation or split.evolve)[0]
+    recording = (split.test if unseen else problem.given[best].validation or problem.given[best].evolve)[0]
     title = f"The champion on data that the search {'never saw' if unseen else 'uses'}"
     return {
         "network": network_figure(detector.network_.to_dict(), split.table.column_names(split.channels)),

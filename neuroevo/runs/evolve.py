@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from tqdm import tqdm
 
 from neuroevo.errors import InputError
 from neuroevo.models.dpc import backends
-from neuroevo.neat.search import Search
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
@@ -28,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def evolve(study: Study, folder: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
-    """Runs or resumes the study and gives its summary. ``overrides`` are kept in the checkpoint for ``resume=``."""
+    """Runs or resumes the study and gives its summary. ``overrides`` are kept for ``resume=``."""
     with compile_notice():
         return _Evolution(study, folder, overrides).run()
 
@@ -61,11 +59,16 @@ class _Evolution:
             else None
         )
         state = checkpoint.state_to_resume(earlier, self.config, self.platform) if earlier else None
-        splits = study.task.splits(settings.seed, study.run_numbers, study.follows_thesis)
-        self.problem = Problem(splits, study.search, self.device, self.backend)
-        self.search = Search(
-            splits[0].table.columns, settings.seed, study.run_numbers, **asdict(study.search)
+        self.problem = Problem(
+            study.task,
+            study.search,
+            settings.seed,
+            study.run_numbers,
+            study.follows_thesis,
+            self.device,
+            self.backend,
         )
+        self.search = self.problem.search
         if state is not None:
             self.search.load_state_dict(state)
             log.info("Resuming after generation %d", self.search.generation)
@@ -93,9 +96,7 @@ class _Evolution:
         with deferred_interrupt() as interrupted, bar:
             while search.generation < generations and not interrupted.is_set():
                 started = time.monotonic()
-                population = search.ask()
-                fitness = problem.fitness(population, search.generation).cpu().numpy()
-                search.tell(fitness, problem.validate)
+                population, fitness = problem.advance()
                 now = time.monotonic()
                 board.add_generation(
                     search, population, fitness, len(fitness) * problem.steps_per_network / (now - started)

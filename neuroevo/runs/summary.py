@@ -14,6 +14,7 @@ from neuroevo.storage import write_atomically
 
 SUMMARY, DETECTOR = "summary.json", "detector.safetensors"
 SHOWN = {
+    "test.fitness": "the task's own fitness on unseen data",
     "test.event_auroc": "event AUROC on unseen data (chance 0.5)",
     "nearest_neighbour.event_auroc": "  nearest neighbour",
     "test.pa": "PA on unseen data",

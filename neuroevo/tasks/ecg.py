@@ -29,7 +29,7 @@ TRAINING, BEAT_SAMPLES = 3000, 150
 
 
 def read_record(record: int) -> tuple[Recording, list[str]]:
-    """The record, with each beat as a unit and those not labelled ``N`` as events, and its channels' names."""
+    """The record, with each beat as a unit and those not labelled ``N`` as events, and the channel names."""
     try:
         import wfdb
     except ImportError as error:
@@ -80,8 +80,8 @@ class ECG(LabelledTask):
                     f"the part of record {self.record} {part} has {normal} normal (N) and {abnormal} "
                     "abnormal beats, and needs some of both"
                 )
-        if thesis:
-            table = InputTable.min_max(whole.rows, [0])
-            return [Split(table, channels, [seen], 1, [], [unseen], [whole])] * len(runs)
         table = InputTable.standardising(seen.rows, self.lags)
+        if thesis:
+            min_max = InputTable.min_max(whole.rows, [0])
+            return [Split(table, channels, [seen], 1, [], [unseen], [whole], min_max)] * len(runs)
         return [Split(table, channels, [seen], 1, [seen], [unseen])] * len(runs)

@@ -4,6 +4,7 @@ Each sum here is of integers, so a network's fitness does not depend on its batc
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -39,15 +40,18 @@ class Judge:
             [r.normal_units() if objective == "pa" else r.normal_stretches() for _, r in recordings]
         )
         self._x, self._lengths = torch.from_numpy(x).to(device).mT, torch.tensor(lengths, device=device)
+        self._lead_ins = torch.tensor([recording.lead_in for _, recording in recordings], device=device)
+        self._adapts = recordings[0][1].adapts
         self._segments = torch.from_numpy(np.concatenate([events, normal], 1)).to(device)
         self._real, self._event_slots = self._segments[..., 1] > 0, events.shape[1]
 
     def __call__(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
         """One number a network, from its own ``series [networks, k]``. NaN for one that diverged."""
         population, cells = population.to(self._x.device), torch.as_tensor(series, device=self._x.device)
-        peaks, _ = population.peaks(
-            self._x, self._segments, lengths=self._lengths, series=cells, backend=self._backend
-        )
+        run, state = partial(population.peaks, self._x, series=cells, backend=self._backend), None
+        if not self._adapts:
+            _, state = run([], lengths=self._lead_ins)
+        peaks, _ = run(self._segments, state, self._adapts, lengths=self._lengths)
         size = max(1, PEAKS_AT_ONCE // peaks[0].numel())
         parts = zip(peaks.split(size), cells.split(size), population.threshold.split(size), strict=True)
         return torch.cat([self._score(*part) for part in parts])

@@ -9,12 +9,11 @@ from neuroevo.detection.input_table import InputTable
 from neuroevo.errors import require_between
 from neuroevo.models.jit import compiled, hot
 from neuroevo.models.threads import map_in_threads
-from neuroevo.tasks.labelled import LabelledTask, Recording, Split
+from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split
 
 STEP, STEPS_PER_SAMPLE, DELAY = 0.02, 600, 30.0
 DROPPED, TRAINING, TESTING, EVENTS, CLEARANCE = 1000, 1000, 9000, 42, 10
 LAGS = (0, 1, 2, 3)
-THESIS_PAIRS = 100
 # Series for fitness are short and rich in events, so that each step of a network tells more.
 DENSE_LEAD_IN, DENSE_TESTING, DENSE_EVENTS = 200, 1600, 32
 # Each use has its own random stream.
@@ -101,12 +100,13 @@ class MackeyGlass(LabelledTask):
         test = series(TEST, self.test_series)
         if thesis:
             pairs = series(THESIS, THESIS_PAIRS)
-            seen = [pair.excerpt(0, TRAINING + TESTING // 10, TRAINING) for pair in pairs]
-            splits = [
-                Split(InputTable.min_max(pair.rows, LAGS), ["x"], [start], 1, [], test, pairs)
-                for pair, start in zip(pairs, seen, strict=True)
-            ]
-            return [splits[run % THESIS_PAIRS] for run in runs]
+
+            def split(pair: Recording) -> Split:
+                seen = pair.excerpt(0, TRAINING + TESTING // 10, TRAINING)
+                ours = InputTable.standardising(pair.rows[:TRAINING], LAGS)
+                return Split(ours, ["x"], [seen], 1, [], test, pairs, InputTable.min_max(pair.rows, LAGS))
+
+            return [split(pairs[run % THESIS_PAIRS]) for run in runs]
         evolve = series(EVOLVE, self.evolve_series, DENSE_LEAD_IN, DENSE_TESTING, DENSE_EVENTS)
         validation = series(VALIDATE, self.validation_series)
         table = InputTable.standardising(validation[0].rows[:TRAINING], LAGS)

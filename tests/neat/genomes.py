@@ -9,7 +9,13 @@ import yaml
 
 Y = 2**62
 Gene = namedtuple("Gene", "source target plastic weight enabled activation pinned born")
-THESIS = yaml.safe_load((files("neuroevo.conf") / "search" / "thesis.yaml").read_text())
+# The preset, with its open settings fixed at values that the tests' planted genomes fit.
+THESIS = yaml.safe_load((files("neuroevo.conf") / "search" / "thesis.yaml").read_text()) | {
+    "weight_range": 1.0,
+    "beta_range": [0.0, 10.0],
+    "tau_range": [1.0, 500.0],
+    "m_range": [2.0, 50.0],
+}
 MUTATIONS = [
     "add_node",
     "add_connection",

@@ -1,0 +1,3 @@
+_target_: neuroevo.tasks.hard_disk.HardDisk
+
+test_series: 20  # series that nothing else sees

@@ -1,0 +1,3 @@
+_target_: neuroevo.tasks.records.Iris
+
+normal: versicolor

@@ -1,0 +1,179 @@
+"""The thesis's record tasks (5.2.1, 5.7.2): a network adapts to normal rows and is then frozen."""
+
+import csv
+import json
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detection.input_table import InputTable
+from neuroevo.errors import InputError, require_one_of
+from neuroevo.tasks.download import data_folder, fetch
+from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split
+from neuroevo.tasks.uci import ARCHIVE
+
+FOLDS = 10
+HELD_OUT_SHARE = 0.3
+BIOMED_LISTING = "https://www.openml.org/api/v1/json/data/481"
+BIOMED_SHA256 = "d0ddddc6135e6504ab6d2c763452616a7b9c39e3996571a4674dd9ad28ae11f9"
+BREAST_CANCER_SHA256 = "402c585309c399237740f635ef9919dc512cca12cbeb20de5e563a4593f22b64"
+SPECIES = ("setosa", "versicolor", "virginica")
+
+
+class Records(NamedTuple):
+    rows: np.ndarray  # [rows, features]
+    is_novel: np.ndarray
+    features: Sequence[str]
+
+
+class RecordTask(LabelledTask):
+    """A task whose rows have no order. A subclass is a dataclass that only has to ``load`` them."""
+
+    @abstractmethod
+    def load(self) -> Records:
+        """Every row, with its label."""
+
+    def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
+        records = _checked(self.load())
+        if not thesis:
+            return [_held_out(records, np.random.default_rng([seed, run])) for run in runs]
+        rng, table = np.random.default_rng(seed), InputTable.min_max(records.rows, [0])
+        folds = np.array_split(rng.permutation(np.flatnonzero(~records.is_novel)), FOLDS)
+        orders = []
+        for pair in range(THESIS_PAIRS):
+            training = np.concatenate([fold for place, fold in enumerate(folds) if place != pair % FOLDS])
+            testing = np.append(folds[pair % FOLDS], np.flatnonzero(records.is_novel))
+            orders.append((rng.permutation(training), _shuffled(testing, records.is_novel, rng)))
+        pairs = [_recording(records, *order) for order in orders]
+
+        def split(training: np.ndarray, testing: np.ndarray) -> Split:
+            adapted, shown = len(training) * 9 // 10, _tenth(testing)
+            seen = _recording(records, training[:adapted], np.append(training[adapted:], testing[:shown]))
+            unseen = _recording(records, training, testing[shown:])
+            ours = InputTable.standardising(records.rows[training], [0])
+            return Split(ours, records.features, [seen], 1, [], [unseen], pairs, table)
+
+        return [split(*orders[run % THESIS_PAIRS]) for run in runs]
+
+
+def _checked(records: Records) -> Records:
+    rows, is_novel = np.asarray(records.rows, np.float64), np.asarray(records.is_novel, bool)
+    if is_novel.ndim != 1 or rows.shape != (len(is_novel), len(records.features)):
+        raise InputError(
+            f"the task's rows have shape {list(rows.shape)}, for labels of shape {list(is_novel.shape)} "
+            f"and {len(records.features)} feature names"
+        )
+    if not np.isfinite(rows).all():
+        raise InputError(f"row {np.argwhere(~np.isfinite(rows))[0, 0]} of the task has a missing value")
+    if (~is_novel).sum() < FOLDS or is_novel.sum() < 2:
+        raise InputError(
+            f"a task needs {FOLDS} normal and 2 novel rows, and has {(~is_novel).sum()} and {is_novel.sum()}"
+        )
+    return Records(rows, is_novel, list(records.features))
+
+
+def _tenth(rows: np.ndarray) -> int:
+    return max(1, round(len(rows) / 10))
+
+
+def _shuffled(testing: np.ndarray, is_novel: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """In an order that shows evolution a novel row, and keeps rows of both kinds from it."""
+    while True:
+        order = rng.permutation(testing)
+        shown, hidden = np.split(is_novel[order], [_tenth(order)])
+        if shown.any() and hidden.any() and not hidden.all():
+            return order
+
+
+def _recording(records: Records, training: np.ndarray, scored: np.ndarray) -> Recording:
+    return Recording.of_rows(records.rows[training], records.rows[scored], records.is_novel[scored], False)
+
+
+def _held_out(records: Records, rng: np.random.Generator) -> Split:
+    def parted(rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rng.permutation(np.flatnonzero(rows)), [round(HELD_OUT_SHARE * rows.sum())])
+
+    (normal_test, normal), (novel_test, novel) = parted(~records.is_novel), parted(records.is_novel)
+    adapted = len(normal) * 9 // 10
+    seen = _recording(records, normal[:adapted], rng.permutation(np.append(normal[adapted:], novel)))
+    unseen = _recording(records, normal, rng.permutation(np.append(normal_test, novel_test)))
+    return Split(
+        InputTable.standardising(records.rows[normal], [0]), records.features, [seen], 1, [], [unseen]
+    )
+
+
+def _complete_rows(path: Path, columns: slice, labels: Sequence[str], features: Sequence[str]) -> Records:
+    """From comma-separated lines that end in one of ``labels``: the normal one, then the novel."""
+    lines = (line.strip() for line in path.read_text(errors="replace").splitlines())
+    cells = [
+        row for row in csv.reader(line for line in lines if line[:1].isdigit()) if "?" not in row[columns]
+    ]
+    try:
+        rows = np.array([row[columns] for row in cells], np.float64).reshape(len(cells), len(features))
+        return Records(rows, np.array([labels.index(row[-1]) for row in cells]) == 1, features)
+    except ValueError as error:
+        raise InputError(f"{path} is not the publisher's file; delete it to download it again") from error
+
+
+def _listed_address() -> str:
+    """StatLib's own file is fixed-width text. OpenML has it as a table, and its listing says where."""
+    try:
+        listing = fetch("statlib/biomed.json", BIOMED_LISTING, None)
+    except InputError as error:
+        raise InputError(str(error).replace("Put biomed.json", "Put OpenML's biomed.arff")) from error
+    try:
+        return str(json.loads(listing.read_bytes())["data_set_description"]["url"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{listing} names no file: delete it and try again") from error
+
+
+@dataclass
+class Biomed(RecordTask):
+    """Blood measurements (Cox, Johnson and Kafadar, 1982). Carriers of a genetic disorder are novel."""
+
+    def load(self) -> Records:
+        if not (path := data_folder() / "statlib/biomed.arff").exists():
+            fetch("statlib/biomed.arff", _listed_address(), BIOMED_SHA256)
+        return _complete_rows(path, slice(4, 8), ("normal", "carrier"), ["m1", "m2", "m3", "m4"])
+
+
+@dataclass
+class BreastCancer(RecordTask):
+    """Cytology (Wolberg, University of Wisconsin Hospitals). Malignant samples are novel."""
+
+    def load(self) -> Records:
+        name = "breast-cancer-wisconsin"
+        path = fetch(f"uci/{name}.data", f"{ARCHIVE}/{name}/{name}.data", BREAST_CANCER_SHA256)
+        features = [
+            "clump",
+            "size",
+            "shape",
+            "adhesion",
+            "epithelial",
+            "nuclei",
+            "chromatin",
+            "nucleoli",
+            "mitoses",
+        ]
+        return _complete_rows(path, slice(1, 10), ("2", "4"), features)
+
+
+@dataclass
+class Iris(RecordTask):
+    """Fisher's irises. The two other species are novel."""
+
+    normal: str = "setosa"
+
+    def __post_init__(self) -> None:
+        require_one_of("normal", self.normal, SPECIES)
+
+    def load(self) -> Records:
+        from sklearn.datasets import load_iris
+
+        iris = load_iris()
+        features = [name.removesuffix(" (cm)") for name in iris.feature_names]
+        return Records(iris.data, iris.target != SPECIES.index(self.normal), features)
