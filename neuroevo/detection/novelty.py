@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -42,7 +42,7 @@ class NoveltyDetector(Detector, BaseEstimator):
     With ``adapt``, scoring follows drift, and learns from every row that is not flagged.
     """
 
-    _parts: ClassVar[Parts] = Parts()
+    _parts = Parts()
 
     def __init__(
         self,

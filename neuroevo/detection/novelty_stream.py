@@ -14,7 +14,7 @@ from neuroevo.detection.joined.scorer import FROZEN, Scorer
 from neuroevo.errors import InputError
 
 # The parts of a state in which NaN marks a missing value.
-MAY_BE_MISSING = ("recent", "readings")
+MAY_BE_MISSING = ("recent", "readings", "products")
 
 
 class NoveltyStream:
@@ -54,13 +54,9 @@ class NoveltyStream:
                 raise InputError(f"{path} is damaged: {name!r} is missing or has the wrong shape")
             if name not in MAY_BE_MISSING and not np.isfinite(array).all():
                 raise InputError(f"{path} is damaged: {name!r} holds a value that is not finite")
-        rows_seen, steps = fields.get("rows_seen"), arrays["plastic_steps"]
-        if not (
-            isinstance(rows_seen, int)
-            and 0 <= rows_seen < 2**62
-            and ((steps >= 0) & (steps <= rows_seen)).all()
-        ):
-            raise InputError(f"{path} is damaged: its counts of rows are impossible")
+        rows_seen = fields.get("rows_seen")
+        if not (isinstance(rows_seen, int) and 0 <= rows_seen < 2**62):
+            raise InputError(f"{path} is damaged: its count of rows is {rows_seen!r}")
         self._state, self.rows_seen = State(*(arrays[name].copy() for name in State._fields)), rows_seen
 
     def _fingerprint(self) -> str:

@@ -7,14 +7,18 @@ import numpy as np
 
 from neuroevo.detection.joined import views
 from neuroevo.detection.joined.design import SHAPE_KERNELS, Design, typical
-from neuroevo.detection.joined.fitness import smoothed
+from neuroevo.detection.joined.fitness import RESIDUAL_BLUR, smoothed
 from neuroevo.detection.joined.model import Feature, Predictor, View
-from neuroevo.detection.joined.predictors import make_predictor
+from neuroevo.detection.joined.predictors import make_predictor, stable_rate
 from neuroevo.detection.joined.ridge import Line, Moments
 from neuroevo.detection.joined.settings import Settings
 from neuroevo.detection.joined.trial import Subject
 
 FOLDS = 4
+# Each channel is scaled by this quantile of its own scores, so that a restless one deafens no other.
+HIGH = 0.99
+# A channel that has been seen to drift is likely to change in other ways too.
+DRIFT_WEIGHT = 0.25
 
 
 class ChannelFit(NamedTuple):
@@ -37,6 +41,8 @@ def cross_fit(subject: Subject, design: Design, settings: Settings) -> ChannelFi
     table = table[: len(layout.taps)]
     complete, window = np.isfinite(table).all(0), subject.table(shape.taps(channel)).T
 
+    blur = views.value_blur(subject.values[channel])
+
     def fit(rows: np.ndarray) -> tuple[Line, list[tuple[View, np.ndarray]]]:
         """The predictor's line, and each view with its features on every row."""
         line = Moments(table[:, rows & complete]).line(0, range(1, len(table)))
@@ -46,8 +52,8 @@ def cross_fit(subject: Subject, design: Design, settings: Settings) -> ChannelFi
             return line, [(views.unit_view(energies), views.averaged(residuals, energies))]
         features = views.residual_features(channel, layout.spans)
         points = views.averaged(residuals, features)
-        errors = views.fit_view(features, points[rows], 1, settings.seed)
-        history = views.fit_view(shape.features(channel), window[rows], SHAPE_KERNELS, settings.seed)
+        errors = views.fit_view(features, points[rows], 1, RESIDUAL_BLUR, settings.seed)
+        history = views.fit_view(shape.features(channel), window[rows], SHAPE_KERNELS, blur, settings.seed)
         return line, [
             (errors, points),
             (replace(history, gain=shape.weight, smoothing=shape.smoothing), window),
@@ -60,12 +66,14 @@ def cross_fit(subject: Subject, design: Design, settings: Settings) -> ChannelFi
         for scores, (view, points) in zip(raw, fit(folds != fold)[1], strict=True):
             scores[folds == fold] = views.raw_scores(view, points[folds == fold])
 
-    scaled, held_out = [], np.zeros(len(known))
-    total = sum(view.gain for view, _ in final)
+    gains, held_out = [], np.zeros(len(known))
     for scores, (view, _) in zip(raw, final, strict=True):
         averages = smoothed(scores, view.smoothing)
-        scaled.append(replace(view, gain=view.gain / total / typical(averages[np.isfinite(scores)])))
-        held_out += scaled[-1].gain * averages
-    return ChannelFit(
-        make_predictor(layout.taps, line, correction, settings.parts.plasticity), scaled, held_out
-    )
+        gains.append(view.gain / typical(averages[np.isfinite(scores)]))
+        held_out += gains[-1] * averages
+    weight = DRIFT_WEIGHT if subject.channel.drifts else 1.0
+    weight /= max(float(np.quantile(held_out[known], HIGH)), sum(view.gain for view, _ in final))
+    scaled = [replace(view, gain=weight * gain) for gain, (view, _) in zip(gains, final, strict=True)]
+    rate = stable_rate([subject.channels[tap.channel].limit for tap in layout.taps[1:]])
+    predictor = make_predictor(layout.taps, line, correction, rate if settings.parts.plasticity else 0)
+    return ChannelFit(predictor, scaled, weight * held_out)

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from neuroevo.detection.joined.model import Model, Predictor
+from neuroevo.detection.joined.predictors import OFFSET_NEURON
 
 
 def describe_model(model: Model, names: Sequence[str]) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def _predictor(predictor: Predictor, names: Sequence[str]) -> str:
     text = f"predicted from its lags {_ranges(own)}"
     if others:
         text += f" and from {', '.join(names[other] for other in others)}"
-    hidden = list(predictor.network.get("neurons", {}).values())
+    hidden = [kind for name, kind in predictor.network.get("neurons", {}).items() if name != OFFSET_NEURON]
     return f"{text}, with evolved neurons ({', '.join(hidden)})" if hidden else text
 
 

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.models.dpc.tensors import ABS, FLAT, GAUSSIAN, RELU, SQUARE, STEP
+from neuroevo.models.dpc.tensors import ABS, GAUSSIAN, RELU, SQUARE, STEP
 from neuroevo.models.jit import compiled, hot, inlined
 
 LEVEL_LIMIT = 1e12
+# A reading this many times beyond its limit alarms by its level, and otherwise counts as missing.
+ABSURD = 100.0
 # Bounds what one wild reading does to a baseline.
 BASELINE_PULL_LIMIT = 8.0
-RESIDUAL_LIMIT = 30.0
+RESIDUAL_LIMIT = 12.0
 # What is left of a view's score after each row that it sits out.
 FADE = 0.9
 # A kernel this far below the best one, in log units, adds under 1e-13 to the sum.
@@ -30,7 +32,7 @@ CHANNEL = _record("offset scale step_scale limit rate", "drifts holds")
 TAP = _record("limit", "channel lag")
 NEURON = _record("", "activation stop")  # its synapses end at `stop`, where the next neuron's start
 SYNAPSE = _record("weight", "source")
-PLASTIC = _record("beta tau", "synapse target output m window")
+PLASTIC = _record("beta tau", "synapse target output")
 AVERAGE = _record("rate", "source energy")
 VIEW = _record("floor gain rate", "first size kernels numbers")
 FEATURE = _record("", "source channel")
@@ -59,8 +61,7 @@ class State(NamedTuple):
     averages: np.ndarray
     views: np.ndarray
     plastic_weights: np.ndarray  # [synapses], 0 for a fixed one
-    plastic_steps: np.ndarray  # [plastic] int64
-    windows: np.ndarray  # for each plastic synapse, m pairs of its source and target
+    products: np.ndarray  # [plastic], source times target on the last row that taught
 
 
 @inlined
@@ -83,8 +84,11 @@ def _read(program: Program, state: State, row: np.ndarray, slot: int, signals: n
         if channel["holds"] and math.isnan(reading):
             reading = state.readings[index]
         level = (reading - channel["offset"]) / channel["scale"] - state.baselines[index]
+        signals[index] = level = _clip(level, LEVEL_LIMIT)
+        if abs(level) > ABSURD * channel["limit"]:
+            reading = level = np.nan
         value = (reading - state.readings[index]) / channel["step_scale"] if channel["drifts"] else level
-        signals[index], state.readings[index] = _clip(level, LEVEL_LIMIT), reading
+        state.readings[index] = reading
         state.recent[slot, index] = compress(_clip(value, LEVEL_LIMIT), channel["limit"])
     for index in range(len(program.taps)):
         tap = program.taps[index]
@@ -158,37 +162,40 @@ def _novelty(
 
 
 @hot
-def _blame(numbers: np.ndarray, kernels: int, kernel: int, point: np.ndarray, shares: np.ndarray) -> None:
-    """Each feature's share of the blame: how far the distance to the kernel could fall if it alone moved."""
-    size, at = len(point), kernel
-    slopes, curvatures = shares[:size], shares[size:]
-    for column in range(size):
-        slopes[column] = curvatures[column] = 0.0
-    for row in range(size):
+def _blame(numbers: np.ndarray, kernels: int, at: int, point: np.ndarray, shares: np.ndarray) -> None:
+    """Each feature's share of the squared distance to kernel ``at``: its offset times the distance's slope."""
+    for column in range(len(point)):
+        shares[column] = 0.0
+    start = at
+    for row in range(len(point)):
         whitened = numbers[at]
         for column in range(row + 1):
             whitened += numbers[at + (column + 1) * kernels] * point[column]
         for column in range(row + 1):
-            weight = numbers[at + (column + 1) * kernels]
-            slopes[column] += weight * whitened
-            curvatures[column] += weight * weight
+            shares[column] += numbers[at + (column + 1) * kernels] * whitened
         at += (row + 2) * kernels
+    # The point is not needed again, and forward substitution turns it into the kernel's mean.
     total = 0.0
-    for column in range(size):
-        shares[column] = slopes[column] ** 2 / curvatures[column] + 1e-300
-        total += shares[column]
-    for column in range(size):
+    for row in range(len(point)):
+        rest = numbers[start]
+        for column in range(row):
+            rest += numbers[start + (column + 1) * kernels] * point[column]
+        mean = -rest / numbers[start + (row + 1) * kernels]
+        shares[row], point[row] = max((point[row] - mean) * shares[row], 1e-300), mean
+        total += shares[row]
+        start += (row + 2) * kernels
+    for column in range(len(point)):
         shares[column] /= total
 
 
 @hot
 def _judge(
     program: Program, state: State, signals: np.ndarray, pooled: bool, work: np.ndarray, out: np.ndarray
-) -> None:
+) -> float:
+    """Writes each channel's contribution, and gives the row's novelty."""
+    total = 0.0
     for index in range(len(program.views)):
         view = program.views[index]
-        if view["gain"] == 0:
-            continue
         size, kernels = np.int64(view["size"]), np.int64(view["kernels"])
         features, numbers = program.features[view["first"] :], program.numbers[view["numbers"] :]
         point, known = work[0, :size], True
@@ -199,48 +206,33 @@ def _judge(
             novelty, best = _novelty(numbers, point, work[1, :kernels], work[2, :kernels])
             score = view["gain"] * max(novelty - view["floor"], 0.0)
             state.views[index] = (1 - view["rate"]) * state.views[index] + view["rate"] * score
+            if pooled and index == 0:
+                _blame(numbers, kernels, best, point, out)
         else:
             state.views[index] *= FADE
-        if not pooled:
+        if pooled:
+            total += state.views[index]
+        else:
             out[features[0]["channel"]] += state.views[index]
-        elif known:
-            _blame(numbers, kernels, best, point, work[1])
-            for at in range(size):
-                out[features[at]["channel"]] += state.views[index] * work[1, at]
-
-
-@hot
-def _pearson(window: np.ndarray, count: int) -> float:
-    source_mean = target_mean = source_variance = target_variance = covariance = 0.0
-    for at in range(count):
-        source_mean += window[2 * at]
-        target_mean += window[2 * at + 1]
-    source_mean, target_mean = source_mean / count, target_mean / count
-    for at in range(count):
-        source, target = window[2 * at] - source_mean, window[2 * at + 1] - target_mean
-        source_variance += source * source
-        target_variance += target * target
-        covariance += source * target
-    floor = FLAT * count
-    if source_variance <= floor * (1 + source_mean**2) or target_variance <= floor * (1 + target_mean**2):
-        return 0.0
-    return _clip(covariance / math.sqrt(source_variance * target_variance), 1.0)
+            total = max(total, out[features[0]["channel"]])
+    for index in range(len(out) if pooled else 0):
+        out[index] *= total
+    return total
 
 
 @hot
 def _learn(program: Program, state: State, signals: np.ndarray) -> None:
+    """The DPC rule, with the product correlation over a window of 2."""
     for index in range(len(program.plastic)):
         plastic = program.plastic[index]
         if not math.isfinite(signals[plastic["output"]]):
             continue
-        synapse, m, window = plastic["synapse"], np.int64(plastic["m"]), state.windows[plastic["window"] :]
-        slot = state.plastic_steps[index] % m
-        window[2 * slot] = signals[program.synapses[synapse]["source"]]
-        window[2 * slot + 1] = signals[plastic["target"]]
-        state.plastic_steps[index] += 1
-        correlation = _pearson(window, min(state.plastic_steps[index], m))
+        synapse, last = plastic["synapse"], state.products[index]
+        product = signals[program.synapses[synapse]["source"]] * signals[plastic["target"]]
+        correlation = product if math.isnan(last) else (product + last) / 2
         weight = state.plastic_weights[synapse]
         state.plastic_weights[synapse] = weight + (-weight - plastic["beta"] * correlation) / plastic["tau"]
+        state.products[index] = product
 
 
 @compiled
@@ -259,23 +251,19 @@ def run(
     program, state = Program(*tables), State(*memory)
     channels, widest = len(program.channels), 1
     for view in program.views:
-        widest = max(widest, 2 * np.int64(view["size"]), np.int64(view["kernels"]))
+        widest = max(widest, np.int64(view["size"]), np.int64(view["kernels"]))
     signals = np.ones(channels + len(program.taps) + 1 + len(program.neurons) + len(program.averages))
     work = np.empty((3, widest))
     scores, contributions = np.empty(len(rows)), np.zeros((len(rows), channels))
     for time in range(len(rows)):
         _read(program, state, rows[time], (rows_seen + time) % len(state.recent), signals)
         _predict(program, state, signals)
-        _judge(program, state, signals, pooled, work, contributions[time])
-        total = 0.0
-        for index in range(channels):
-            total = total + contributions[time, index] if pooled else max(total, contributions[time, index])
-        scores[time] = math.log1p(total)
+        scores[time] = math.log1p(_judge(program, state, signals, pooled, work, contributions[time]))
         learning = scores[time] < learn_below
         if learning:
             _learn(program, state, signals)
         for index in range(channels):
             channel = program.channels[index]
-            if (learning or channel["drifts"]) and not math.isnan(signals[index]):
+            if (learning or channel["drifts"]) and not math.isnan(state.readings[index]):
                 state.baselines[index] += channel["rate"] * _clip(signals[index], BASELINE_PULL_LIMIT)
     return scores, contributions

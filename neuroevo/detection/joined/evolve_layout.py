@@ -15,12 +15,18 @@ from neuroevo.detection.joined.settings import Settings
 from neuroevo.detection.joined.trial import Subject, Trial, usable_rows
 
 ORDERS, START_ORDER = (1, 2, 4, 8, 12, 16, 24, 32), 8
-SPANS, START_SPANS = (2, 4, 8, 16, 32, 64), (8, 32, 8, 32)
+# The residual and its energy each keep a fast and a slow average, because real events outrun any guess.
+FAST_SPANS, SLOW_SPANS = (2, 4, 8, 16), (32, 64, 128)
+SPANS, START_SPANS = (FAST_SPANS, SLOW_SPANS) * 2, (8, 32) * 2
+# Slow change is normal for a drifting channel, so it keeps only fast averages.
+DRIFT_SPANS, DRIFT_START_SPANS = ((1, 2, 4), (8,)) * 2, (2, 8) * 2
 ROWS_PER_LAG = 8
 MOST_NEIGHBOURS = 7
 POPULATION, PARENTS, GENERATIONS = 24, 6, 10
 # Fitness lost for each step of a gene away from the start, so that chance alone moves nothing.
-STEP_PENALTY = 0.002
+STEP_PENALTY = 0.005
+# A closer prediction also exposes kinds of fault that no synthetic event imitates.
+ERROR_PENALTY = 0.2
 
 
 class Layout(NamedTuple):
@@ -40,14 +46,20 @@ class LayoutSpace:
         self._groups = seasons + neighbours
         recent = [Tap(own, lag) for lag in range(self._orders[-1] + 1)]
         self.taps = list(dict.fromkeys(recent + [tap for group in self._groups for tap in group]))
-        self.sizes = np.array([len(self._orders), *[len(SPANS)] * 4, *[2] * len(self._groups)])
+        self._spans, starts = (
+            (DRIFT_SPANS, DRIFT_START_SPANS) if subject.channel.drifts else (SPANS, START_SPANS)
+        )
+        self.sizes = np.array([len(self._orders), *map(len, self._spans), *[2] * len(self._groups)])
         order = min(ORDERS.index(START_ORDER), len(self._orders) - 1)
-        self.start = np.array([order, *map(SPANS.index, START_SPANS), *[0] * len(self._groups)])
+        self.start = np.array([order, *map(tuple.index, self._spans, starts), *[0] * len(self._groups)])
 
     def layout(self, genome: np.ndarray) -> Layout:
         taps = self.taps[: self._orders[genome[0]] + 1]
         taps += [tap for group, on in zip(self._groups, genome[5:], strict=True) if on for tap in group]
-        return Layout(list(dict.fromkeys(taps)), tuple(SPANS[gene] for gene in genome[1:5]))
+        return Layout(
+            list(dict.fromkeys(taps)),
+            tuple(spans[gene] for spans, gene in zip(self._spans, genome[1:5], strict=True)),
+        )
 
 
 class LayoutJudge:
@@ -60,17 +72,21 @@ class LayoutJudge:
         """Fitted to the early rows."""
         return self._moments.line(0, [self._places[tap] for tap in layout.taps[1:]])
 
-    def residuals(self, layouts: list[Layout], trial: Trial) -> np.ndarray:
-        """``[layouts, the trial's rows]``, each in units of its error on the early rows."""
-        weights = np.zeros((len(layouts), len(self._places) + 1), np.float32)
-        for row, layout in zip(weights, layouts, strict=True):
-            line = self.line(layout)
-            row[[*map(self._places.get, layout.taps), -1]] = np.r_[1, -line.weights, -line.bias] / line.error
-        return weights[:, :-1] @ trial.table + weights[:, -1:]
+    def residuals(self, layouts: list[Layout], trial: Trial) -> tuple[np.ndarray, np.ndarray]:
+        """``[layouts, the trial's rows]``, each in units of its error on the early rows, and those errors."""
+        weights, errors = np.zeros((len(layouts), len(self._places) + 1), np.float32), np.empty(len(layouts))
+        for index, layout in enumerate(layouts):
+            line, places = self.line(layout), [*(self._places[tap] for tap in layout.taps), -1]
+            weights[index, places], errors[index] = (
+                np.r_[1, -line.weights, -line.bias] / line.error,
+                line.error,
+            )
+        return weights[:, :-1] @ trial.table + weights[:, -1:], errors
 
     def fitness(self, layouts: list[Layout], trial: Trial) -> np.ndarray:
+        residuals, errors = self.residuals(layouts, trial)
         spans = np.array([layout.spans for layout in layouts])
-        return residual_fitness(self.residuals(layouts, trial), spans, trial.roles, trial.fitted)
+        return residual_fitness(residuals, spans, trial.roles, trial.fitted) - ERROR_PENALTY * np.log(errors)
 
 
 def evolve_layout(

@@ -27,7 +27,7 @@ SEARCH: dict[str, Any] = {
 }
 SIZE_PENALTY = 0.0002
 # What the champion must add on events that it was not selected on.
-LEAST_GAIN = 0.005
+LEAST_GAIN = 0.02
 
 
 def evolve_network(
@@ -61,7 +61,7 @@ def evolve_network(
 
 
 def _inputs(layout: Layout, judge: LayoutJudge, trial: Trial) -> torch.Tensor:
-    return torch.from_numpy(np.concatenate([judge.residuals([layout], trial), trial.table[1:]])).T
+    return torch.from_numpy(np.concatenate([judge.residuals([layout], trial)[0], trial.table[1:]])).T
 
 
 def _fitness(y: torch.Tensor, layout: Layout, trial: Trial) -> np.ndarray:

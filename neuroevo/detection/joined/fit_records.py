@@ -30,8 +30,8 @@ MOST_KERNEL_VALUES = 4_000_000
 MOST_PREDICTED_FEATURES = 100
 # Labelled anomalies count as much as the synthetic ones when there are this many.
 TRUSTED_LABELS = 5
-# What a candidate must add to the first one's AUROC.
-LEAST_GAIN = 0.005
+# Synthetic anomalies are only a guess, so the predictors must misrank at most this share of what kernels do.
+CLEAR_WIN = 0.6
 
 
 class Candidate(NamedTuple):
@@ -69,14 +69,14 @@ def fit_records(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Fit
             for examples, weight in ((novel[fold::FOLDS], 1 - trust), (labelled[:SYNTHETIC_ROWS], trust)):
                 if len(examples):
                     fitness[index] += weight * shares_below(scorer.batch(examples), scores).mean() / FOLDS
-    best = int(np.argmax(fitness - LEAST_GAIN * (np.arange(len(fitness)) > 0)))
+    best = int(np.argmin((1 - fitness) * [CLEAR_WIN, 1][: len(candidates)]))
     notes = {"rows": len(order), "calibration_rows": len(points), "suspect_rows": int(suspects.sum())}
     model = _fit(candidates[best], channels, points, settings.seed)
     return Fitted(model, conformal_threshold(held_out[best], settings.false_alarm_rate), notes)
 
 
 def _fit(candidate: Candidate, channels: tuple[Channel, ...], points: np.ndarray, seed: int) -> Model:
-    """The first view is always kernels on the levels, because they fill in missing values."""
+    """The first view is always kernels on the levels, because they fill gaps and share out blame."""
     size = len(channels)
     count = max(1, min(candidate.kernels, MOST_KERNEL_VALUES // size**2))
     network = EBFDD.from_data(points, kernels=count, shrinkage=candidate.shrinkage, seed=seed)
@@ -89,7 +89,7 @@ def _fit(candidate: Candidate, channels: tuple[Channel, ...], points: np.ndarray
     for target in range(size):
         others = [index for index in range(size) if index != target]
         line = moments.line(target, others, penalty=candidate.shrinkage * len(points))
-        predictors.append(make_predictor([Tap(index, 0) for index in (target, *others)], line, plastic=False))
+        predictors.append(make_predictor([Tap(index, 0) for index in (target, *others)], line))
     errors = unit_view([Feature("residual", index, 1) for index in range(size)], gain=1 / size)
     return Model(channels, tuple(predictors), (replace(view, gain=0.0), errors), pooled=True)
 

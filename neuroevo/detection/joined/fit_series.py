@@ -14,16 +14,21 @@ from neuroevo.detection.joined.trial import Subject
 from neuroevo.detection.joined.views import unit_view
 from neuroevo.errors import InputError
 
-LEAST_ROWS = 30
+LEAST_ROWS, SHORTEST_RECORDING = 30, 20
 # Longer data is thinned to a few long stretches, which bounds time and memory.
 MOST_ROWS, KEPT_STRETCHES = 40_000, 4
 # Scores come in runs, so a rate rests on many more rows than its reciprocal.
 LEAST_EXCEEDANCES = 10
-LEAST_THRESHOLD = 1.0
+LEAST_BAR = 0.01
+LARGEST_MARGIN = 3.0
 
 
 def fit_series(recordings: list[np.ndarray], labels: np.ndarray, settings: Settings) -> Fitted:
     """``labels`` has an entry for each row of the recordings, end to end: 1, 0 or NaN."""
+    if (longest := max(map(len, recordings))) < SHORTEST_RECORDING:
+        raise InputError(
+            f"the recordings are too short: the longest has {longest} of the {SHORTEST_RECORDING} rows needed"
+        )
     everything = np.concatenate(recordings)
     kept, age = _thinned(np.concatenate([np.arange(len(recording)) for recording in recordings]))
     rows, labels = everything[kept], labels[kept]
@@ -46,7 +51,7 @@ def fit_series(recordings: list[np.ndarray], labels: np.ndarray, settings: Setti
     fits, tables = [], (np.array(values), np.array(labelled_values))
     for index, (channel, own) in enumerate(zip(channels, readings, strict=True)):
         if np.isfinite(values[index]).sum() >= LEAST_ROWS / 2 and not scaling.is_constant(own, channel):
-            subject = Subject(index, channel, own, tables[0], age, labelled, tables[1])
+            subject = Subject(index, channels, own, tables[0], age, labelled, tables[1])
             fits.append(cross_fit(subject, choose_design(subject, settings), settings))
 
     contributions = np.zeros((len(channels), len(rows)))
@@ -63,10 +68,12 @@ def fit_series(recordings: list[np.ndarray], labels: np.ndarray, settings: Setti
         levels = np.nan_to_num((own - channel.offset) / channel.scale)
         views.append(unit_view([Feature("level", index, 0)], gain=bar / scaling.reach(levels) ** 2))
         contributions[index] += views[-1].gain * levels**2
-    _warn_if_few(int(normal.sum()), settings.false_alarm_rate)
+    margin = _margin_for_few_rows(int(normal.sum()), settings.false_alarm_rate)
     model = Model(tuple(channels), tuple(fit.predictor for fit in fits), tuple(views), pooled=False)
     notes = {"rows": len(rows), "calibration_rows": int(normal.sum()), "suspect_rows": int(suspects.sum())}
-    return Fitted(model, float(np.log1p(_bar(contributions[:, normal], settings.false_alarm_rate))), notes)
+    return Fitted(
+        model, float(np.log1p(margin * _bar(contributions[:, normal], settings.false_alarm_rate))), notes
+    )
 
 
 def _thinned(age: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -79,16 +86,17 @@ def _thinned(age: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bar(contributions: np.ndarray, rate: float) -> float:
-    return max(
-        float(np.quantile(contributions.max(0), 1 - rate, method="higher")),
-        LEAST_THRESHOLD * (not contributions.any()),
-    )
+    """Just above the quantile, so that ties with it stay quiet, and above 0 even if every channel is constant."""
+    return 1.000001 * max(float(np.quantile(contributions.max(0), 1 - rate, method="higher")), LEAST_BAR)
 
 
-def _warn_if_few(rows: int, rate: float) -> None:
+def _margin_for_few_rows(rows: int, rate: float) -> float:
+    """What the threshold is multiplied by. A short run has not shown its worst normal moments yet."""
     if rows * rate < LEAST_EXCEEDANCES:
         warnings.warn(
-            f"{rows:,} rows are too few to support a false-alarm rate of {rate:g}, and the real rate may be "
-            f"several times that: give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate",
+            f"{rows:,} rows are too few to support a false-alarm rate of {rate:g}, so the threshold is a "
+            "cautious guess: "
+            f"give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate",
             stacklevel=4,
         )
+    return float(np.clip((LEAST_EXCEEDANCES / (rows * rate)) ** 2, 1, LARGEST_MARGIN))

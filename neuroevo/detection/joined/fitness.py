@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from neuroevo.detection.joined.engine import FADE, RESIDUAL_LIMIT
+from neuroevo.detection.joined.engine import FADE, RESIDUAL_LIMIT, compress
 from neuroevo.models.jit import compiled, internal
 
 # What a trial's row is for.
-SKIPPED, FITTED, NORMAL, ANOMALOUS = range(4)
+SKIPPED, UNJUDGED, NORMAL, ANOMALOUS = range(4)
 # Scores are ranked by their leading bits: 32 bins an octave, from 2⁻⁸ to 2³².
 BIN_SHIFT, FIRST_BIN, BINS = 18, (127 - 8) * 32, 40 * 32
-SHRINKAGE, NOISE_FLOOR = 0.1, 0.02
+SHRINKAGE = 0.1
+# Real sensors wander a little, so averaged errors below this share of one error mean nothing.
+RESIDUAL_BLUR = 0.15
 
 
 @compiled
@@ -57,7 +59,7 @@ def _features(residuals: np.ndarray, spans: np.ndarray, roles: np.ndarray, out: 
     mean0, mean1, energy2, energy3 = 0.0, 0.0, 1.0, 1.0
     for time in range(len(residuals)):
         if roles[time] != SKIPPED:
-            value = max(min(residuals[time], RESIDUAL_LIMIT), -RESIDUAL_LIMIT)
+            value = compress(np.float64(residuals[time]), RESIDUAL_LIMIT)
             mean0, mean1 = (1 - rate0) * mean0 + rate0 * value, (1 - rate1) * mean1 + rate1 * value
             energy2 = (1 - rate2) * energy2 + rate2 * value * value
             energy3 = (1 - rate3) * energy3 + rate3 * value * value
@@ -86,7 +88,7 @@ def residual_fitness(residuals: np.ndarray, spans: np.ndarray, roles: np.ndarray
                 variance += own[time] * own[time]
             mean /= fitted
             variance = variance / fitted - mean * mean
-            remaining = variance * (1 + SHRINKAGE) + NOISE_FLOOR**2
+            remaining = variance * (1 + SHRINKAGE) + RESIDUAL_BLUR**2
             for time in range(len(own)):
                 own[time] -= np.float32(mean)
             for earlier in range(index):

@@ -12,7 +12,6 @@ from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.spec import parse
 
 MAX_LAG = 10_000
-MAX_PLASTIC_WINDOW = 256
 FEATURE_KINDS = ("value", "level", "residual", "energy")
 KERNEL_ARRAYS = ("means", "whitening", "log_weights")
 
@@ -58,9 +57,8 @@ class Predictor:
 
     def __post_init__(self) -> None:
         parse(self.network)
-        if self.network["inputs"] != len(self.taps) or self.network["correlation"] != "pearson":
-            raise InputError("a predictor needs one tap for each input, and Pearson's rule")
-        require_between("a predictor's m", self.network["m"], 2, MAX_PLASTIC_WINDOW)
+        if [self.network[key] for key in ("inputs", "correlation", "m")] != [len(self.taps), "product", 2]:
+            raise InputError("a predictor needs one tap for each input, and the product rule with m = 2")
 
     @property
     def channel(self) -> int:
@@ -97,7 +95,7 @@ class View:
 class Model:
     """A channel's contribution is the sum of its views, and a row scores ``log(1 + the largest)``.
 
-    If ``pooled``, views span channels: each shares its score out, and the row takes the sum.
+    If ``pooled``, the row takes the sum of all views, and the first, on every level, shares it out.
     """
 
     channels: tuple[Channel, ...]
@@ -109,6 +107,8 @@ class Model:
         if not self.channels or not self.views:
             raise InputError("a model needs channels and views")
         last = len(self.channels) - 1
+        if self.pooled and self.views[0].features != tuple(Feature("level", at, 0) for at in range(last + 1)):
+            raise InputError("the first view of a model of records must be on every channel's level")
         for tap in (tap for predictor in self.predictors for tap in predictor.taps):
             _require_whole("a tap's channel", tap.channel, 0, last)
             _require_whole("a tap's lag", tap.lag, 0, MAX_LAG)

@@ -10,8 +10,11 @@ from neuroevo.detection.joined.model import Predictor, Tap
 from neuroevo.detection.joined.ridge import Line
 from neuroevo.models import DPCNetwork
 
-# An adapting stream's rule. The rate β/τ is shared among a predictor's inputs, which may all pull one way.
-FOLLOW_RATE, FOLLOW_TAU, FOLLOW_WINDOW = 0.03, 10_000.0, 8
+# In an adapting stream, plastic weights decay over FOLLOW_TAU rows, and an error's mean is cancelled
+# over OFFSET_ROWS. Pearson's rule would not do: over a short window it is biased on a channel's own lags.
+FOLLOW_TAU, OFFSET_ROWS = 1e6, 100
+OFFSET_NEURON = "offset"
+PACE = 5.0
 
 
 class Correction:
@@ -29,40 +32,48 @@ class Correction:
 
     def __call__(self, taps: Sequence[Tap], table: np.ndarray) -> np.ndarray:
         """On a table ``[taps, rows]`` that has the taps it reads."""
-        network = DPCNetwork.from_dict(_spec(taps, self.neurons, self.weights, plastic=[]))
+        network = DPCNetwork.from_dict(_spec(taps, self.neurons, self.weights))
         y = network(torch.from_numpy(np.nan_to_num(table).astype(np.float32)).T, adapt=False)[0].numpy()
         return np.where(np.isfinite(table).all(0), y, np.nan)
 
 
 def make_predictor(
-    taps: Sequence[Tap], line: Line, correction: Correction | None = None, plastic: bool = True
+    taps: Sequence[Tap], line: Line, correction: Correction | None = None, rate: float = 0.0
 ) -> Predictor:
-    """``y`` is the first tap, plus the correction, less the line on the other taps, over the line's error."""
+    """``y`` is the first tap, plus the correction, less the line on the other taps, over the line's error.
+
+    With a ``rate``, which is β/τ, those other taps and a constant also reach ``y`` through plastic synapses.
+    """
     weights = dict(correction.weights) if correction else {}
-    for source, weight in zip([*taps, "bias"], [1.0, *-line.weights, -line.bias], strict=False):
+    sources: list[Tap | str] = [*taps, "bias"]
+    for source, weight in zip(sources, [1.0, *-line.weights, -line.bias], strict=True):
         weights[source, "y"] = weights.get((source, "y"), 0) + weight
     weights = {ends: weight / line.error if ends[1] == "y" else weight for ends, weight in weights.items()}
-    every_tap = list(dict.fromkeys([*taps, *(correction.taps if correction else [])]))
-    neurons = correction.neurons if correction else {}
-    return Predictor(tuple(every_tap), _spec(every_tap, neurons, weights, taps[1:] if plastic else []))
+    every_tap = tuple(dict.fromkeys([*taps, *(correction.taps if correction else [])]))
+    network = _spec(every_tap, correction.neurons if correction else {}, weights)
+    if rate:
+        # A network has one rate, so the constant's size is what sets its own pace.
+        network["neurons"][OFFSET_NEURON] = "linear"
+        network["synapses"].append(
+            {"from": "bias", "to": OFFSET_NEURON, "weight": (rate * OFFSET_ROWS) ** -0.5}
+        )
+        plastic = [OFFSET_NEURON, *(f"x{place}" for place in range(1, len(taps)))]
+        network["synapses"] += [{"from": source, "to": "y", "plastic": True} for source in plastic]
+        network["beta"] = rate * FOLLOW_TAU
+    return Predictor(every_tap, network)
+
+
+def stable_rate(limits: Sequence[float]) -> float:
+    """A step of the product rule overshoots only if all inputs are near their limits, and such rows alarm."""
+    return PACE / sum(limit**2 for limit in limits)
 
 
 def _spec(
-    taps: Sequence[Tap],
-    neurons: dict[str, str],
-    weights: dict[tuple[Tap | str, str], float],
-    plastic: Sequence[Tap],
+    taps: Sequence[Tap], neurons: dict[str, str], weights: dict[tuple[Tap | str, str], float]
 ) -> dict[str, Any]:
     names: dict[Tap | str, str] = {tap: f"x{place}" for place, tap in enumerate(taps)}
-    fixed = [
+    synapses = [
         {"from": names.get(a, a), "to": b, "weight": float(weight)} for (a, b), weight in weights.items()
     ]
-    return {
-        "inputs": len(taps),
-        "neurons": neurons,
-        "synapses": fixed + [{"from": names[tap], "to": "y", "plastic": True} for tap in plastic],
-        "correlation": "pearson",
-        "beta": FOLLOW_RATE * FOLLOW_TAU / max(len(plastic), 1),
-        "tau": FOLLOW_TAU,
-        "m": FOLLOW_WINDOW,
-    }
+    rule = {"correlation": "product", "beta": 0.0, "tau": FOLLOW_TAU, "m": 2}
+    return {"inputs": len(taps), "neurons": dict(neurons), "synapses": synapses, **rule}

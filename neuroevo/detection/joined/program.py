@@ -68,8 +68,7 @@ def blank_state(program: Program) -> State:
         averages=program.averages["energy"].astype(np.float64),
         views=np.zeros(len(program.views)),
         plastic_weights=np.zeros(len(program.synapses)),
-        plastic_steps=np.zeros(len(program.plastic), np.int64),
-        windows=np.zeros(2 * int(program.plastic["m"].sum())),
+        products=np.full(len(program.plastic), np.nan),
     )
 
 
@@ -94,7 +93,6 @@ class _Networks:
         self.neurons: Rows = []
         self.synapses: Rows = []
         self.plastic: Rows = []
-        self._windows = 0
 
     def add(self, predictor: Predictor, inputs: list[int]) -> int:
         """Gives the place of its ``y``."""
@@ -111,9 +109,8 @@ class _Networks:
             ]
             for source in (source for source, target in plastic if target == neuron):
                 ends = len(self.synapses), first + neuron, places[-1]
-                self.plastic.append((network["beta"], network["tau"], *ends, network["m"], self._windows))
+                self.plastic.append((network["beta"], network["tau"], *ends))
                 self.synapses.append((0.0, places[source]))
-                self._windows += 2 * network["m"]
             self.neurons.append((activation, len(self.synapses)))
         return places[-1]
 

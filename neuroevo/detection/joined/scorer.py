@@ -16,8 +16,6 @@ FROZEN = -math.inf
 
 class Scorer:
     def __init__(self, model: Model) -> None:
-        if model.pooled and len(model.views[0].features) != len(model.channels):
-            raise InputError("the first view of a model of records must have a feature for each channel")
         self.model = model
         self._program = compile_model(model)
         self._tables = tuple(self._program)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-SHORTEST_EVENT, LONGEST_EVENT = 4, 96
+SHORTEST_EVENT, LONGEST_EVENT = 16, 256
 # Normal rows before each event, as a range.
-SPACING = (40, 160)
+SPACING = (150, 400)
 
 Random = np.random.Generator
 # Each takes a standardised series and the rows of the event, and gives those rows' new readings.

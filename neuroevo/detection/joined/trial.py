@@ -8,13 +8,15 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from neuroevo.detection.joined.channels import lagged, values_of
-from neuroevo.detection.joined.fitness import ANOMALOUS, FITTED, NORMAL, SKIPPED
+from neuroevo.detection.joined.fitness import ANOMALOUS, NORMAL, SKIPPED, UNJUDGED
 from neuroevo.detection.joined.model import Channel, Tap
 from neuroevo.detection.joined.synthetic import with_events
 
 # Candidates are fitted to this share of the rows, and judged on the later rest.
 EARLY_SHARE = 0.6
-FITTED_ROWS, JUDGED_ROWS = 1500, 6000
+FITTED_ROWS, JUDGED_ROWS = 1500, 9000
+# A score that is still high this soon after an event is no false alarm.
+AFTERMATH = 64
 LABELLED_ROWS, LABEL_CONTEXT = 3000, 100
 
 
@@ -23,12 +25,16 @@ class Subject:
     """The channel being modelled, among the others."""
 
     index: int
-    channel: Channel
+    channels: Sequence[Channel]
     readings: np.ndarray  # [time], its own
     values: np.ndarray  # [channels, time]
     age: np.ndarray  # [time]
     labelled: np.ndarray  # [time] bool, the user's anomalies, which are NaN above
     labelled_values: np.ndarray  # [channels, time], with those left in
+
+    @property
+    def channel(self) -> Channel:
+        return self.channels[self.index]
 
     @property
     def early(self) -> int:
@@ -68,11 +74,14 @@ def make_trial(subject: Subject, taps: list[Tap], random: np.random.Generator) -
     channel, early, rows = subject.channel, subject.early, len(subject.age)
     table = subject.table(taps, np.arange(early))
     tables = [table[:, usable_rows(table)][:, -FITTED_ROWS:]]
-    roles = [np.full(tables[0].shape[1], FITTED)]
+    roles = [np.full(tables[0].shape[1], UNJUDGED)]
 
     def add(table: np.ndarray, marked: np.ndarray) -> None:
         tables.append(table)
-        roles.append(np.where(usable_rows(table), np.where(marked, ANOMALOUS, NORMAL), SKIPPED))
+        aftermath = np.convolve(marked, np.ones(AFTERMATH + 1))[: len(marked)] > 0
+        roles.append(
+            np.select([~usable_rows(table), marked, aftermath], [SKIPPED, ANOMALOUS, UNJUDGED], NORMAL)
+        )
 
     later = np.arange(early, min(rows, early + JUDGED_ROWS))
     standardised = (subject.readings - channel.offset) / channel.scale

@@ -6,12 +6,21 @@ import numpy as np
 
 from neuroevo.detection.joined.channels import compressed
 from neuroevo.detection.joined.engine import RESIDUAL_LIMIT
-from neuroevo.detection.joined.fitness import NOISE_FLOOR, SHRINKAGE, leaky_average
+from neuroevo.detection.joined.fitness import SHRINKAGE, leaky_average
 from neuroevo.detection.joined.model import Feature, View
 from neuroevo.detection.kernel_detector import KernelDetector
 from neuroevo.models import EBFDD
 
 MOST_ROWS, ROWS_PER_KERNEL = 2500, 10
+# The blur of a channel that gives every value, to within the finest step.
+FINEST_STEP, LEAST_BLUR = 0.05, 0.02
+
+
+def value_blur(values: np.ndarray) -> float:
+    """In proportion to the sensor's resolution: the usual gap between the values that it gives."""
+    known = values[np.isfinite(values)]
+    gaps = np.diff(np.unique(np.round(known / FINEST_STEP)))
+    return LEAST_BLUR * float(np.quantile(gaps, 0.5, method="lower") if len(gaps) else 1)
 
 
 def residual_features(channel: int, spans: Sequence[int]) -> tuple[Feature, ...]:
@@ -32,7 +41,7 @@ def averaged(residuals: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
     )
 
 
-def fit_view(features: Sequence[Feature], points: np.ndarray, kernels: int, seed: int) -> View:
+def fit_view(features: Sequence[Feature], points: np.ndarray, kernels: int, blur: float, seed: int) -> View:
     """On the complete rows of ``points``. EBFDD's start is used as it is: training it gains nothing here."""
     random = np.random.default_rng(seed)
     points = points[np.isfinite(points).all(1)]
@@ -40,7 +49,7 @@ def fit_view(features: Sequence[Feature], points: np.ndarray, kernels: int, seed
         return unit_view(features)
     points = points[random.permutation(len(points))[:MOST_ROWS]]
     # Without a little noise, a quantised or idle channel would get kernels of no width.
-    points = points + NOISE_FLOOR * random.standard_normal(points.shape)
+    points = points + blur * random.standard_normal(points.shape)
     count = max(1, min(kernels, len(points) // ROWS_PER_KERNEL))
     fitted = KernelDetector.uncalibrated(
         EBFDD.from_data(points, kernels=count, shrinkage=SHRINKAGE, seed=seed)

@@ -1,0 +1,44 @@
+"""``suite=series``: ``NoveltyDetector`` on public series against its peers, its thresholds, and its cost."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neuroevo.errors import require_between, require_one_of
+from neuroevo.suites.results import ResultLog
+from neuroevo.suites.series import accuracy, generated, speed, thresholds
+from neuroevo.suites.series.output import report
+from neuroevo.suites.series.study import Study
+
+PARTS = {
+    "accuracy": accuracy.against_peers,
+    "mackey_glass": generated.mackey_glass,
+    "skab": thresholds.on_skab,
+    "stationary": thresholds.on_stationary_data,
+    "drift": generated.drift,
+    "ablation": accuracy.ablation,
+    "held_back": accuracy.held_back,
+    "speed": speed.measure,
+}
+
+
+@dataclass
+class SeriesSuite:
+    """conf/suite/series.yaml explains each setting."""
+
+    parts: list[str] = field(default_factory=lambda: list(PARTS))
+    seeds: int = 3
+    stationary_seeds: int = 20
+    effort: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_between("the number of parts", len(self.parts), 1)
+        for part in self.parts:
+            require_one_of("parts", part, PARTS)
+        require_between("seeds", self.seeds, 1)
+        require_between("stationary_seeds", self.stationary_seeds, 1)
+
+    def run(self, folder: Path) -> None:
+        log = ResultLog(folder / "results.json", {"effort": self.effort})
+        study = Study(log, self.seeds, self.stationary_seeds, self.effort)
+        for part in self.parts:
+            report(folder / f"{part}.md", PARTS[part](study))

@@ -1,0 +1,60 @@
+"""What the parts of the series suite share."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from statistics import fmean
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from neuroevo.detection.joined.settings import Parts
+from neuroevo.detection.novelty import NoveltyDetector
+from neuroevo.errors import InputError
+from neuroevo.suites.results import ResultLog
+
+OURS = "NoveltyDetector"
+VARIANTS = {
+    OURS: Parts(),
+    "fixed features": Parts(search="none"),
+    "random search": Parts(search="random"),
+    "no plasticity": Parts(plasticity=False),
+    "no kernels": Parts(kernels=False),
+}
+
+
+def fit_quietly(detector: NoveltyDetector, rows: np.ndarray) -> NoveltyDetector:
+    """Benchmarks fix the number of training rows, so the warning that they are few tells nothing."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*rows are too few")
+        return detector.fit(rows)
+
+
+def means(results: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {name: fmean(result[name] for result in results) for name in results[0]}
+
+
+@dataclass
+class Study:
+    log: ResultLog
+    seeds: int
+    stationary_seeds: int
+    effort: float
+
+    def fit(self, rows: np.ndarray, seed: int, variant: str = OURS, kind: str = "series") -> NoveltyDetector:
+        detector = NoveltyDetector(kind, effort=self.effort, random_state=seed)
+        detector._parts = VARIANTS[variant]
+        return fit_quietly(detector, rows)
+
+    def over_seeds(self, key: str, measure: Callable[[int], Any], seeds: int | None = None) -> list[Any]:
+        return [self.log.get(f"{key}/{seed}", partial(measure, seed)) for seed in range(seeds or self.seeds)]
+
+
+def require_peer(module: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(f"this comparison needs {module}: pip install 'neuroevo-novelty[bench]'") from error
