@@ -70,10 +70,8 @@ class NoveltyDetector(Detector, BaseEstimator):
         recordings = [columns.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
         known = np.isfinite(np.concatenate(recordings))[labels != 1]
-        if (rows := int(known.any(1).sum())) < LEAST_ROWS[self.kind]:
-            raise InputError(
-                f"fitting {self.kind} needs at least {LEAST_ROWS[self.kind]} normal rows, and got {rows} sample(s)"
-            )
+        if (rows := int(known.any(1).sum())) < (least := LEAST_ROWS[self.kind]):
+            raise InputError(f"fitting {self.kind} needs at least {least} normal rows, not {rows}")
         if not known.any(0).all():
             raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
         settings = Settings(float(self.false_alarm_rate), float(self.effort), self._seed(), self._parts)
@@ -155,8 +153,8 @@ class NoveltyDetector(Detector, BaseEstimator):
         self.n_features_in_ = len(columns.features)
         if columns.named:
             self.feature_names_in_ = np.array(columns.features, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _in_pieces(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:

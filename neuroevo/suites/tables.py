@@ -34,13 +34,13 @@ class TablesSuite:
             name: {
                 method: means(
                     [
-                        log.get(f"{method}/{name}/{seed}", partial(_measure, method, *table, seed))
+                        log.get(f"{method}/{name}/{seed}", partial(_measure, method, rows, labels, seed))
                         for seed in range(self.seeds)
                     ]
                 )
                 for method in methods
             }
-            for name, table in tqdm(read_adbench().items(), "tables", disable=None)
+            for name, (rows, labels) in tqdm(read_adbench().items(), "tables", disable=None)
         }
         summary = [
             {"method": method} | means([own[method] for own in results.values()]) for method in methods

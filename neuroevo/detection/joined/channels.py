@@ -55,7 +55,7 @@ def is_constant(readings: np.ndarray, channel: Channel) -> bool:
 
 
 def filled(readings: np.ndarray, age: np.ndarray, holds: bool) -> np.ndarray:
-    """A sparse channel holds its last reading. Short gaps in others are bridged, so that rows are not wasted."""
+    """A sparse channel holds its last reading. In others short gaps are bridged, to waste fewer rows."""
     known, time = np.isfinite(readings), np.arange(len(readings))
     if known.all() or not known.any():
         return readings

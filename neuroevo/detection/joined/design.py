@@ -16,7 +16,7 @@ from neuroevo.detection.joined.trial import Subject, Trial, make_trial
 
 SHAPE_KERNELS = 32
 # The first of each is the fixed design's.
-WINDOWS = ((0, 1, 2, 3, 4), (0, 2, 4, 8, 16))
+WINDOWS: tuple[tuple[int, ...], ...] = ((0, 1, 2, 3, 4), (0, 2, 4, 8, 16))
 SMOOTHINGS, DRIFT_SMOOTHINGS = (16, 1, 4, 32), (4, 1)
 WEIGHTS = (1.0, 4.0, 16.0)
 # A view's typical high score, by which it is scaled.
@@ -108,7 +108,7 @@ def _best_shape(
     def changes(shape: Shape) -> int:
         return (shape.lags != fixed.lags) + (shape.smoothing != fixed.smoothing) + WEIGHTS.index(shape.weight)
 
-    # A nearly deterministic channel needs no averaging, which shows when a late recovery counts as false alarms.
+    # A nearly deterministic channel needs no averaging, which shows once a slow recovery counts against it.
     fixed, strict = shapes[0], trial.roles.copy()
     strict[trial.fitted :][strict[trial.fitted :] == UNJUDGED] = NORMAL
     sharp = Shape(fixed.lags, smoothing=1, weight=WEIGHTS[-1])

@@ -97,7 +97,7 @@ def _read(program: Program, state: State, row: np.ndarray, slot: int, signals: n
 
 
 @inlined
-def _activate(total: float, activation: int) -> float:
+def _activate(total: float, activation: np.int64) -> float:
     if activation == STEP:
         return 1.0 if total > 0 else total - total
     if activation == RELU:
@@ -132,7 +132,7 @@ def _predict(program: Program, state: State, signals: np.ndarray) -> None:
 @hot
 def _novelty(
     numbers: np.ndarray, point: np.ndarray, whitened: np.ndarray, logits: np.ndarray
-) -> tuple[float, int]:
+) -> tuple[float, np.int64]:
     """``−log Σ w_h p_h``, and the kernel that adds most to the sum."""
     kernels, at = np.uint64(len(logits)), np.uint64(0)
     for kernel in range(kernels):
@@ -148,7 +148,7 @@ def _novelty(
             at += kernels
         for kernel in range(kernels):
             logits[kernel] -= 0.5 * whitened[kernel] * whitened[kernel]
-    best, largest, total = 0, -np.inf, 0.0
+    best, largest, total = np.int64(0), -np.inf, 0.0
     for kernel in range(kernels):
         logits[kernel] += numbers[at + kernel]
         if logits[kernel] > largest:
@@ -162,8 +162,10 @@ def _novelty(
 
 
 @hot
-def _blame(numbers: np.ndarray, kernels: int, at: int, point: np.ndarray, shares: np.ndarray) -> None:
-    """Each feature's share of the squared distance to kernel ``at``: its offset times the distance's slope."""
+def _blame(
+    numbers: np.ndarray, kernels: np.int64, at: np.int64, point: np.ndarray, shares: np.ndarray
+) -> None:
+    """Each feature's share of the squared distance to kernel ``at``: its offset times the slope along it."""
     for column in range(len(point)):
         shares[column] = 0.0
     start = at
@@ -249,9 +251,9 @@ def run(
     ``tables`` and ``memory`` are a ``Program`` and a ``State`` as plain tuples, which are quicker to pass.
     """
     program, state = Program(*tables), State(*memory)
-    channels, widest = len(program.channels), 1
+    channels, widest = len(program.channels), np.int64(1)
     for view in program.views:
-        widest = max(widest, np.int64(view["size"]), np.int64(view["kernels"]))
+        widest = np.maximum(widest, np.int64(np.maximum(view["size"], view["kernels"])))
     signals = np.ones(channels + len(program.taps) + 1 + len(program.neurons) + len(program.averages))
     work = np.empty((3, widest))
     scores, contributions = np.empty(len(rows)), np.zeros((len(rows), channels))

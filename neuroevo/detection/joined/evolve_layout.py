@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 
 
 class LayoutSpace:
-    """A genome is a row of small numbers: the order, four time scales, and a switch for each group of taps."""
+    """A genome is a few small numbers: the order, four time scales, and a switch for each group of taps."""
 
     def __init__(self, subject: Subject) -> None:
         own, longest = subject.index, int(subject.age.max()) + 1
@@ -46,6 +46,7 @@ class LayoutSpace:
         self._groups = seasons + neighbours
         recent = [Tap(own, lag) for lag in range(self._orders[-1] + 1)]
         self.taps = list(dict.fromkeys(recent + [tap for group in self._groups for tap in group]))
+        self._spans: tuple[tuple[int, ...], ...]
         self._spans, starts = (
             (DRIFT_SPANS, DRIFT_START_SPANS) if subject.channel.drifts else (SPANS, START_SPANS)
         )

@@ -7,7 +7,7 @@ import numpy as np
 from neuroevo.detection.joined import channels as scaling
 from neuroevo.detection.joined.cross_fit import cross_fit
 from neuroevo.detection.joined.design import choose_design
-from neuroevo.detection.joined.model import Feature, Model
+from neuroevo.detection.joined.model import Channel, Feature, Model
 from neuroevo.detection.joined.screening import suspect_rows
 from neuroevo.detection.joined.settings import Fitted, Settings
 from neuroevo.detection.joined.trial import Subject
@@ -33,7 +33,8 @@ def fit_series(recordings: list[np.ndarray], labels: np.ndarray, settings: Setti
     kept, age = _thinned(np.concatenate([np.arange(len(recording)) for recording in recordings]))
     rows, labels = everything[kept], labels[kept]
     labelled = labels == 1
-    channels, readings, values, labelled_values = [], [], [], []
+    channels: list[Channel] = []
+    readings, values, labelled_values = [], [], []
     suspects = np.zeros(len(rows), bool)
     for column in rows.T:
         holds = bool(np.isnan(column).mean() > scaling.SPARSE_SHARE)
@@ -86,7 +87,7 @@ def _thinned(age: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bar(contributions: np.ndarray, rate: float) -> float:
-    """Just above the quantile, so that ties with it stay quiet, and above 0 even if every channel is constant."""
+    """Just above the quantile, so that ties stay quiet, and above 0 even if every channel is constant."""
     return 1.000001 * max(float(np.quantile(contributions.max(0), 1 - rate, method="higher")), LEAST_BAR)
 
 

@@ -96,7 +96,7 @@ def residual_fitness(residuals: np.ndarray, spans: np.ndarray, roles: np.ndarray
                 for time in range(fitted):
                     product += own[time] * other[time]
                 weight = np.float32(product / fitted)
-                remaining -= weight * weight
+                remaining -= float(weight * weight)
                 for time in range(len(own)):
                     own[time] -= weight * other[time]
             scale = np.float32(1 / math.sqrt(remaining))

@@ -18,7 +18,7 @@ PACE = 5.0
 
 
 class Correction:
-    """An evolved network without its pinned input: what it adds to the predicted value, in that value's units."""
+    """An evolved network without its pinned input: what it adds to the error, in the channel's units."""
 
     def __init__(self, network: dict[str, Any], taps: Sequence[Tap], unit: float) -> None:
         names = {f"x{place}": tap for place, tap in enumerate(taps)}

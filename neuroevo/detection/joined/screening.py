@@ -23,7 +23,7 @@ def wild(scores: np.ndarray) -> np.ndarray:
 
 
 def suspect_rows(readings: np.ndarray, age: np.ndarray) -> np.ndarray:
-    """A channel's rows that lie far from its usual readings or steps, if there are only a few such episodes."""
+    """A channel's rows that lie far from its usual readings or steps, if such episodes are few."""
     none = np.zeros(len(readings), bool)
     centred = readings - np.nanmedian(readings)
     spread = np.nanquantile(np.abs(centred), 0.9)

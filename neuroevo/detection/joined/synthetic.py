@@ -62,7 +62,7 @@ FAULTS: tuple[Fault, ...] = (
 
 
 def with_events(series: np.ndarray, start: int, stop: int, random: Random) -> tuple[np.ndarray, np.ndarray]:
-    """A copy of a standardised series with events between ``start`` and ``stop``, and a mask of their rows."""
+    """A copy of a standardised series with events from ``start`` to ``stop``, and a mask of their rows."""
     faulty, marked = series.copy(), np.zeros(len(series), bool)
     longest = max(SHORTEST_EVENT, min(LONGEST_EVENT, (stop - start) // 3))
     at = start + int(random.integers(min(SPACING[1], (stop - start) // 2) + 1))
@@ -77,7 +77,7 @@ def with_events(series: np.ndarray, start: int, stop: int, random: Random) -> tu
 
 
 def novel_records(rows: np.ndarray, count: int, random: Random) -> np.ndarray:
-    """Standardised records near the normal region: with some features shuffled or shifted, or all scattered."""
+    """Standardised records near the normal region: some features shuffled or shifted, or all stretched."""
     novel = rows[random.integers(len(rows), size=count)]
     touched = random.random(novel.shape) < random.uniform(0.1, 0.6, (count, 1))
     touched[np.arange(count), random.integers(rows.shape[1], size=count)] = True

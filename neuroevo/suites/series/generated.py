@@ -46,7 +46,7 @@ def mackey_glass(study: Study) -> dict[str, Table]:
 
 
 def drifting_series(case: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and labels. A response follows a load, and drifts steadily after training. Events triple its noise."""
+    """Rows and labels. A response follows a load and drifts after training. Events triple its noise."""
     random, rows = np.random.default_rng(seed), DRIFT_TRAINING + DRIFT_TEST
     progress = np.maximum(np.arange(rows) - DRIFT_TRAINING, 0) / DRIFT_TEST
     labels = np.zeros(rows, bool)

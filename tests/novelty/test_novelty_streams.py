@@ -1,0 +1,161 @@
+"""Batches, streams and files agree, whatever the rows."""
+
+import copy
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import neuroevo
+from neuroevo import InputError, storage
+from neuroevo.detection.alarms import MERGE_GAP, AlarmTracker
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+def test_batch_stream_and_reloaded_scores_are_equal(detector, later, adapt, tmp_path):
+    detector, rows = copy.copy(detector).set_params(adapt=adapt), later[:400].copy()
+    rows.iloc[150, 1], rows.iloc[200:205, 2], rows.iloc[300, 0] = np.nan, np.nan, 1e9
+    scores = detector.decision_function(rows)
+    detector.save(tmp_path / "detector")
+    loaded = neuroevo.load(tmp_path / "detector")
+    assert loaded.get_params() == detector.get_params()
+    assert (loaded.describe(), loaded.alarms(rows)) == (detector.describe(), detector.alarms(rows))
+    first, second = detector.stream(), loaded.stream()
+    streamed = [first.step(row) for row in rows.to_numpy()[:202]]
+    first.save(tmp_path / "state")
+    second.restore(tmp_path / "state")
+    streamed += [second.step(dict(reversed(row.items()))) for row in rows[202:].to_dict("records")]
+    np.testing.assert_array_equal(streamed, scores)
+    assert second.rows_seen == len(rows)
+    np.testing.assert_array_equal(loaded.decision_function(rows[rows.columns[::-1]]), scores)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(detector)).decision_function(rows), scores)
+
+
+@given(arrays(np.float64, (12, 5)), st.integers(0, 120), st.booleans())
+def test_any_rows_get_finite_scores_and_leave_earlier_ones_alone(
+    series_detector, records_detector, later, wild, cut, adapt
+):
+    rows = np.concatenate([later[:100], wild, later[100:200]])
+    for detector in (series_detector, records_detector):
+        scores, contributions = detector.stream(adapt).extend(rows)
+        assert np.isfinite(scores).all() and np.isfinite(contributions).all()
+        np.testing.assert_array_equal(detector.stream(adapt).extend(rows[:cut])[0], scores[:cut])
+
+
+@pytest.mark.parametrize("column", ["season", "load", "response", "setting", "warming"])
+def test_a_sensor_that_jumps_is_named(detector, later, column):
+    rows = later.copy()
+    rows.loc[600, column] = 1e9
+    alarm = max(detector.alarms(rows), key=lambda alarm: alarm.score)
+    assert (alarm.peak, alarm.channels) == (600, (column,))
+    assert detector.predict(rows)[1200:].mean() <= detector.predict(later)[1200:].mean() + 0.01
+
+
+@pytest.mark.parametrize("gap", [slice(500, 501), slice(500, 800), slice(300, 800, 2)])
+@pytest.mark.parametrize("column", [0, 1, 4])
+def test_missing_values_raise_no_alarm_and_are_forgotten(detector, later, gap, column):
+    rows = later.to_numpy().copy()
+    rows[gap, column] = np.nan
+    assert detector.predict(rows).sum() <= detector.predict(later).sum() + 5
+    np.testing.assert_allclose(
+        detector.decision_function(rows)[1300:], detector.decision_function(later)[1300:], atol=0.05
+    )
+
+
+def test_a_jump_alarms_among_missing_values(detector, later):
+    rows = later.to_numpy().copy()
+    rows[400:600], rows[500, 2] = np.nan, 1e9
+    assert [alarm.channels for alarm in detector.alarms(rows) if alarm.peak == 500] == [("response",)]
+
+
+def test_adapting_follows_drift_but_not_a_fault(series_detector, plant):
+    adapting, rows = copy.copy(series_detector).set_params(adapt=True), plant.copy()
+    rows["response"] += np.linspace(0, 1, len(rows)) * (6 + 3 * rows["load"])
+    assert series_detector.predict(rows)[-1000:].mean() > 0.5
+    assert adapting.predict(rows)[-1000:].mean() < 0.1
+    rows = plant.copy()
+    rows.loc[1000:, "response"] += 40
+    assert adapting.predict(rows)[1010:].mean() > 0.99
+
+
+@given(st.lists(st.booleans(), max_size=150), st.lists(st.integers(0, 300), max_size=5))
+def test_alarms_are_the_merged_flags_however_the_scores_are_cut(series_detector, marks, cuts):
+    flagged = np.repeat(np.array(marks, bool), 4)
+    scores = series_detector.threshold_ + np.where(flagged, np.arange(len(flagged)) % 7, -0.1)
+    rows = np.flatnonzero(flagged)
+    rows = rows[rows >= series_detector.warmup_]
+    groups = np.split(rows, np.flatnonzero(np.diff(rows) > MERGE_GAP + 1) + 1) if len(rows) else []
+    tracker, found = AlarmTracker(series_detector), []
+    for piece in np.split(scores, sorted(cuts)):
+        found += tracker.extend(piece, np.tile([1, 0, 2, 0.1, 0], (len(piece), 1)))
+    assert [(alarm.start, alarm.end, alarm.peak, alarm.channels) for alarm in found + tracker.close()] == [
+        (group[0], group[-1], group[scores[group].argmax()], ("response", "season")) for group in groups
+    ]
+
+
+def test_a_state_is_refused_unless_it_is_this_detectors_and_sound(
+    series_detector, records_detector, tmp_path
+):
+    path = tmp_path / "state"
+    series_detector.stream().save(path)
+    with pytest.raises(InputError, match="another detector"):
+        records_detector.stream().restore(path)
+    kind, fields, saved = storage.read(path)
+    for change in (
+        {"recent": saved["recent"][1:]},
+        {"baselines": saved["baselines"].astype(np.float32)},
+        {"views": saved["views"] + np.nan},
+    ):
+        storage.write(path, kind, fields, saved | change)
+        with pytest.raises(InputError, match="damaged"):
+            series_detector.stream().restore(path)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (("model", "predictors", 0, "taps", 1), [9, 1]),
+        (("model", "predictors", 0, "taps", 1), [0, -1]),
+        (("model", "predictors", 0, "taps", 1), [0, 10**9]),
+        (("model", "predictors", 0, "network", "inputs"), 500),
+        (("model", "predictors"), []),
+        (("model", "views", 0, "features", 0), ["energy", 0, 0]),
+        (("model", "views", 0, "features"), []),
+        (("model", "channels", 0, "scale"), 0),
+        (("model", "pooled"), True),
+        (("columns", "features"), ["load"]),
+        (("threshold",), "high"),
+    ],
+)
+def test_a_damaged_file_is_refused(series_detector, tmp_path, place, value):
+    series_detector.save(tmp_path / "detector")
+    kind, fields, saved = storage.read(tmp_path / "detector")
+    entry = fields
+    for key in place[:-1]:
+        entry = entry[key]
+    entry[place[-1]] = value
+    storage.write(tmp_path / "detector", kind, fields, saved)
+    with pytest.raises(InputError, match="damaged"):
+        neuroevo.load(tmp_path / "detector")
+
+
+def test_files_of_version_1_still_give_their_scores():
+    time = np.arange(300)
+    rows = np.column_stack([np.sin(time / 4), np.cos(time / 4) + (time == 290)])
+    series, records = (
+        neuroevo.load(SAMPLES / f"novelty-{kind}-v1.safetensors") for kind in ("series", "records")
+    )
+    stream = series.stream(adapt=True)
+    stream.restore(SAMPLES / "novelty-stream-v1.safetensors")
+    resumed = stream.extend(rows[200:])[0]
+    np.testing.assert_allclose(
+        resumed, series.set_params(adapt=True).decision_function(rows)[200:], atol=1e-6
+    )
+    assert resumed[[80, 90]] == pytest.approx([1.42297, 2.63209], abs=1e-4)
+    assert records.decision_function(rows)[[280, 290]] == pytest.approx([1.56694, 4.14900], abs=1e-4)

@@ -1,0 +1,79 @@
+"""The measures, data and peers behind ``suite=series`` and ``suite=tables``."""
+
+import json
+
+import numpy as np
+import pytest
+
+from neuroevo import InputError
+from neuroevo.evaluation.ranges import vus_pr
+from neuroevo.evaluation.series_detectors import PEERS
+from neuroevo.suites.series import SeriesSuite
+from neuroevo.suites.tables import TablesSuite
+from neuroevo.tasks.series_sets import read_collection
+from neuroevo.tasks.table_sets import read_adbench, split_table
+
+
+@pytest.mark.parametrize(("buffer", "expected"), [(0, 0.2360143335), (11, 0.267145964), (100, 0.4573599463)])
+def test_vus_pr_equals_aeon(buffer, expected):
+    """The expected values are from aeon's ``range_pr_vus_score``."""
+    time = np.arange(600)
+    labels = (time < 5) | ((time >= 200) & (time < 230)) | (time == 250) | (time >= 590)
+    scores = np.round(np.sin(time * time) + np.roll(labels, 7), 1)
+    assert vus_pr(labels, scores, buffer) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("peer", PEERS.values())
+def test_peers_find_a_spike_without_looking_ahead(peer):
+    rows = np.sin(np.arange(600)[:, None] / [3, 5]) + 0.1 * np.random.default_rng(0).standard_normal((600, 2))
+    rows[500, 1] += 5
+    scores = peer(rows, 300)
+    assert 500 <= scores[32:].argmax() + 32 < 532
+    np.testing.assert_allclose(peer(rows[:500], 300), scores[:500], atol=1e-6)
+
+
+def test_public_data_is_read_as_published(real_data):
+    series = {s.name: s for name in ("NAB", "SKAB", "TSB-AD", "UCR") for s in read_collection(name)}
+    expected = {
+        "nyc_taxi": ((10320, 1), 1035, 1548),
+        "valve1/0": ((1147, 8), 401, 400),
+        "280_NEK": ((1073, 1), 57, 500),
+        "135_UCR_Anomaly_InternalBleeding16": ((7501, 1), 12, 1200),
+    }
+    assert {
+        n: (series[n].rows.shape, series[n].labels.sum(), series[n].training) for n in expected
+    } == expected
+    split = split_table(*read_adbench()["wine"], seed=0)
+    assert (split.training.shape, len(split.test), split.labels.sum()) == ((59, 13), 70, 10)
+
+
+def test_missing_data_names_its_publisher(monkeypatch, tmp_path):
+    monkeypatch.setenv("NEUROEVO_DATA", str(tmp_path))
+    with pytest.raises(InputError, match=r"github\.com/waico/SKAB"):
+        read_collection("SKAB")
+
+
+def test_the_series_suite_runs_and_resumes(monkeypatch, tmp_path):
+    monkeypatch.setattr("neuroevo.suites.series.generated.SERIES_PER_SEED", 1)
+    suite = SeriesSuite(parts=["mackey_glass"], seeds=1, effort=0.2)
+    suite.run(tmp_path)
+    saved = json.loads((tmp_path / "results.json").read_text())
+    assert saved["results"]["mackey_glass/0"]["NoveltyDetector"] > 0.9
+    saved["results"]["mackey_glass/0"]["NoveltyDetector"] = 0.123
+    (tmp_path / "results.json").write_text(json.dumps(saved))
+    suite.run(tmp_path)
+    assert "| NoveltyDetector | 0.123 |" in (tmp_path / "mackey_glass.md").read_text()
+
+
+def test_the_tables_suite_runs(monkeypatch, tmp_path):
+    pytest.importorskip("pyod")
+    labels = np.arange(120) < 10
+    (tmp_path / "adbench").mkdir()
+    np.savez(
+        tmp_path / "adbench/1_far.npz",
+        X=np.random.default_rng(0).normal(20.0 * labels[:, None], 1, (120, 3)),
+        y=labels,
+    )
+    monkeypatch.setenv("NEUROEVO_DATA", str(tmp_path))
+    TablesSuite(seeds=1).run(tmp_path)
+    assert "| far | 1.000 / 1.000 | 1.000 / 1.000 |" in (tmp_path / "tables.md").read_text()
