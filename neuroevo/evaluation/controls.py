@@ -1,12 +1,13 @@
 """The one-class SVM as the thesis used it, and two controls."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 
-class Rival(Protocol):
+class Rival(Hashable, Protocol):
     @property
     def threshold(self) -> float:
         """A score of this or more is an alarm."""

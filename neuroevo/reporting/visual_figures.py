@@ -37,7 +37,7 @@ def curves_figure(
             title=title, ylabel=measure, xlim=(0, len(ENVIRONMENTS)), ylim=(0, 1.6 if shared_legend else 1.3)
         )
         if not shared_legend:
-            axes.legend(loc="upper right", ncols=len(curves), frameon=False)
+            axes.legend(loc="lower left", frameon=False)
     axes.set_xticks(np.arange(len(ENVIRONMENTS)) + 0.5, ENVIRONMENTS)
     axes.set_xlabel(f"environment shown, for {STEPS:,} steps each")
     if shared_legend:

@@ -10,7 +10,7 @@ import torch
 
 from neuroevo.detection.input_table import InputTable
 from neuroevo.evaluation.controls import Rival
-from neuroevo.evaluation.events import best_threshold
+from neuroevo.evaluation.thresholds import smoothed_threshold
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.tasks import assessment
@@ -67,14 +67,16 @@ def rival(candidates: Sequence[Rival], splits: Sequence[Split], seed: int, tune:
     def choice(seen: Recording) -> tuple[Rival, float]:
         if not tune:
             return candidates[0], candidates[0].threshold
-        tuned = [(detector, best_threshold(*peaks(detector, seen))) for detector in candidates]
-        return max(tuned, key=lambda option: sum(rates(*option, seen)))
+        tuned = [(detector, smoothed_threshold(*peaks(detector, seen))) for detector in candidates]
+        return max(tuned, key=lambda option: sum(rates(option[0], option[1], seen)))
 
     chosen, unseen = [choice(split.evolve[0]) for split in splits], []
     for (detector, threshold), split in zip(chosen, splits, strict=True):
         pa = np.mean([rates(detector, threshold, recording) for recording in split.test])
         unseen.append({"event_auroc": auroc(detector, tuple(split.test)), "pa": pa})
-    return _result(np.array([[rates(*own, pair) for pair in pairs] for own in chosen]), unseen, splits[0])
+    return _result(
+        np.array([[rates(rule, level, pair) for pair in pairs] for rule, level in chosen]), unseen, splits[0]
+    )
 
 
 def label_free(splits: Sequence[Split], seed: int) -> Result:

@@ -72,7 +72,9 @@ def _headline(results: Results) -> Table:
         | {label: _mean(own.get(name)) for name, label in SEARCHES.items()}
         | {
             "best rival, published": _best_published(task),
-            "best rival, tuned": max((_mean(own[name]) for name in TUNED if name in own), default=ABSENT),
+            "best rival, ours": max(
+                (_mean(own[name]) for name in (*RIVALS, *TUNED) if name in own), default=ABSENT
+            ),
             "NoveltyDetector": _mean(own.get("label_free")),
             "chance": next(iter(own.values()))["chance"],
         }

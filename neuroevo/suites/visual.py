@@ -64,7 +64,7 @@ class VisualSuite:
         (folder / "results").mkdir(exist_ok=True)
         jobs = [(name, noise) for noise in (0.0, *self.noise_levels) for name in EXPERIMENTS]
         with compile_notice():
-            results = {job: self._evolved(*job, folder) for job in tqdm(jobs, disable=None)}
+            results = {job: self._evolved(job[0], job[1], folder) for job in tqdm(jobs, disable=None)}
         best = {job: DPCNetwork.from_dict(result["best"]) for job, result in results.items()}
         runs = [
             {"experiment": name, "noise": noise, "run": run}

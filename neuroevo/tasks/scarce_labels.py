@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neuroevo.detection.base import Detector
+from neuroevo.evaluation.thresholds import smoothed_threshold
 from neuroevo.tasks.labelled import Recording, Split
 from neuroevo.tasks.negative_selection import SelfSet
 
@@ -15,7 +16,9 @@ VARIANTS = 8
 LEAD_IN_SHARE = 0.2
 # A variant of a recording of long units, such as heartbeats, holds this many of the normal ones.
 NORMAL_UNITS = 96
-THRESHOLDS_TRIED = 200
+# Where events are single rows, scored rows get noise so that no boundary fits one row alone.
+# It is this many standard deviations up to that many events, and shrinks as there are more.
+JITTER, JITTER_EVENTS = 0.5, 16
 # Few labels cover too short a time to show a plastic weight drifting, so it counts as this many synapses.
 PLASTIC_COST = 4
 
@@ -35,24 +38,11 @@ def stretched(split: Split, events: int, seed: int) -> Split:
 
 
 def calibrated_threshold(detector: Detector, given: Split) -> float:
-    """The threshold with the best PA on real events, once each kind of score is smoothed into a density."""
+    """From real events only, against every row that is known to be normal."""
     peaks = [
         r.unit_peaks(detector.decision_function(r.rows)) for r in map(_with_lead_in_scored, given.evolve)
     ]
-    events, normal = map(np.concatenate, zip(*peaks, strict=True))
-    grid = np.linspace(np.median(normal), max(np.median(events), np.median(normal)), THRESHOLDS_TRIED)
-    gains = _share_below(grid, normal) - _share_below(grid, events)
-    # Across a clear gap every threshold is as good, and its middle is the safest.
-    return float(np.median(grid[gains >= gains.max() - 1e-4]))
-
-
-def _share_below(grid: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Under Gaussian kernels as wide as Silverman's rule makes them."""
-    from scipy.special import ndtr
-
-    low, high = np.quantile(scores, [0.25, 0.75])
-    width = len(scores) ** -0.2 * min(scores.std(), (high - low) / 1.34) + 1e-9
-    return ndtr((grid[:, None] - scores) / width).mean(1)
+    return smoothed_threshold(*map(np.concatenate, zip(*peaks, strict=True)))
 
 
 def _with_lead_in_scored(recording: Recording) -> Recording:
@@ -65,7 +55,7 @@ def _with_lead_in_scored(recording: Recording) -> Recording:
 
 
 def _variants(split: Split, recording: Recording, missing: int, rng: np.random.Generator) -> list[Recording]:
-    lags, variants = max(split.table.lags), []
+    lags, variants, by_row = max(split.table.lags), [], (np.diff(recording.events) == 1).all()
     normal = np.concatenate([np.arange(*span) for span in recording.normal_stretches()])
     self_set = SelfSet(split.table, recording.rows, normal, rng) if missing else None
     for _ in range(VARIANTS):
@@ -77,8 +67,14 @@ def _variants(split: Split, recording: Recording, missing: int, rng: np.random.G
             variant, spans = _vacate(variant, missing, rng)
             rows = self_set.pushed_out(variant.rows, spans, lags if variant.normal is None else 0, rng)
             variant = replace(variant, rows=rows, events=np.concatenate([variant.events, spans]))
-        variants.append(variant)
+        variants.append(_jittered(variant, split.table.scale, rng) if by_row else variant)
     return variants
+
+
+def _jittered(recording: Recording, scale: np.ndarray, rng: np.random.Generator) -> Recording:
+    rows, size = recording.rows.astype(np.float64), JITTER * min(1, JITTER_EVENTS / len(recording.events))
+    rows[recording.lead_in :] += size * scale * rng.normal(size=rows[recording.lead_in :].shape)
+    return replace(recording, rows=rows)
 
 
 def _vacate(recording: Recording, count: int, rng: np.random.Generator) -> tuple[Recording, np.ndarray]:

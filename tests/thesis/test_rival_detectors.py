@@ -11,6 +11,7 @@ from neuroevo.evaluation.controls import CoinFlip, NearestNeighbours, OneClassSV
 from neuroevo.evaluation.gwr import GrowWhenRequired
 from neuroevo.evaluation.koad import KOAD
 from neuroevo.evaluation.significance import wilcoxon_counts
+from neuroevo.evaluation.thresholds import smoothed_threshold
 from neuroevo.evaluation.v_detector import VDetector
 
 
@@ -83,6 +84,12 @@ def test_the_svm_and_the_controls():
     assert np.mean(CoinFlip().scores(x, 400, False, rng) >= CoinFlip().threshold) == pytest.approx(
         0.5, abs=0.08
     )
+
+
+def test_the_smoothed_threshold_lies_where_the_densities_cross():
+    normal = np.random.default_rng(0).normal(size=4000)
+    assert smoothed_threshold(3 - normal, normal) == pytest.approx(1.5, abs=0.02)
+    assert smoothed_threshold(np.array([10.0]), np.zeros(5)) == pytest.approx(5, abs=0.1)
 
 
 def test_wilcoxon_counts_match_one_test_at_a_time():

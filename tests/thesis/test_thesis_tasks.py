@@ -20,11 +20,10 @@ import neuroevo
 from neuroevo.detection.input_table import InputTable
 from neuroevo.models import DPCPopulation
 from neuroevo.suites.thesis_published import preset
-from neuroevo.tasks import assessment, hard_disk, records, visual
+from neuroevo.tasks import assessment, hard_disk, records, scarce_labels, visual
 from neuroevo.tasks.labelled import Recording, Split
 from neuroevo.tasks.negative_selection import SelfSet
 from neuroevo.tasks.problem import Problem
-from neuroevo.tasks.scarce_labels import stretched
 
 CPU = torch.device("cpu")
 
@@ -184,18 +183,28 @@ def test_negative_selection_ends_just_outside_self(seed, length):
 
 
 @pytest.mark.parametrize("kind", ["records", "series", "beats"])
-def test_variants_keep_the_real_events_and_top_them_up(kind):
+def test_variants_keep_the_real_events_and_top_them_up(monkeypatch, kind):
+    monkeypatch.setattr(scarce_labels, "JITTER", 0)
     rows, starts = np.random.default_rng(0).normal(size=(3000, 1)), 500 + 20 * np.arange(120)
     spans = starts[:, None] + [0, 1 if kind == "records" else 10]
     seen = Recording(rows, 400, spans[:3], spans[3:] if kind == "beats" else None, kind != "records")
     table = InputTable.standardising(rows, [0] if kind == "records" else [0, 1])
-    variants = stretched(Split(table, ["x"], [seen], 1, [], [seen]), 8, 0).evolve
+    variants = scarce_labels.stretched(Split(table, ["x"], [seen], 1, [], [seen]), 8, 0).evolve
     assert len({variant.rows.tobytes() for variant in variants}) == len(variants) > 1
     for variant in variants:
         events = [variant.rows[start:stop, 0].tolist() for start, stop in variant.events]
         assert len(events) == 8 and events[:3] == [rows[start:stop, 0].tolist() for start, stop in spans[:3]]
         normal = np.concatenate([variant.rows[start:stop, 0] for start, stop in variant.normal_units()])
         assert np.isin(normal, rows).all() and not np.isin(normal, np.concatenate(events)).any()
+
+
+def test_scored_records_are_jittered_and_the_given_rows_left_alone():
+    (split,) = Numbered().splits(0, [0], thesis=False)
+    (seen,), before = split.evolve, split.evolve[0].rows.copy()
+    variants = scarce_labels.stretched(split, 0, 0).evolve
+    moved = np.array([v.rows[v.events[:, 0]] - seen.rows[seen.events[:, 0]] for v in variants])
+    assert moved.std((0, 1)) == pytest.approx(8 / 28 * split.table.scale, rel=0.15)
+    np.testing.assert_array_equal(seen.rows, before)
 
 
 def test_a_scarce_run_does_not_depend_on_its_company():
