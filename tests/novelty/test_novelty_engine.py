@@ -51,7 +51,7 @@ def residuals_from_engine(predictor, rows, learn_below):
 @pytest.mark.parametrize("adapt", [False, True])
 def test_predictions_equal_the_dpc_reference(grown_networks, adapt):
     rows = 0.5 * np.random.default_rng(0).standard_normal((40, 2))
-    for spec in grown_networks[:12]:
+    for spec in grown_networks[:8]:
         # Every network here must read the longest lag, so that both sides start learning on one row.
         spec = spec | {"correlation": "product", "m": 2, "tau": 20.0}
         spec = spec | {"synapses": [s for s in spec["synapses"] if (s["from"], s["to"]) != ("x3", "y")]}

@@ -95,12 +95,13 @@ def test_labelled_anomalies_are_not_learnt(kind):
     assert recall[0] < 0.3 and recall[1] > 0.8
 
 
-def test_labels_steer_the_search():
-    """The synthetic anomalies gain nothing from a neighbour this faint; a sign that flips needs it."""
+def test_labels_expose_a_tie_that_flips():
+    """Unlabelled, the flipped rows would be learnt as normal and blur the tie."""
     rows, labels = noise(4000, 2), np.arange(4000) % 200 >= 150
     rows[:, 1] += 0.5 * np.where(labels, -1, 1) * rows[:, 0]
-    detector = quick().fit(rows[:2000], labels[:2000])
-    assert roc_auc_score(labels[2000:], detector.decision_function(rows)[2000:]) > 0.7
+    scores = [quick().fit(rows[:2000], y).decision_function(rows)[2000:] for y in (None, labels[:2000])]
+    without, with_labels = (roc_auc_score(labels[2000:], own) for own in scores)
+    assert with_labels > max(0.7, without + 0.05)
 
 
 def test_separate_recordings_are_not_joined():

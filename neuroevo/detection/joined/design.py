@@ -24,6 +24,7 @@ TYPICAL = 0.75
 LEAST_TYPICAL = 0.2
 # Fitness lost for each step away from the fixed design.
 CHANGE_PENALTY = 0.01
+# What the unsmoothed history view must add, to be chosen outright.
 SHARP_GAIN = 0.06
 
 

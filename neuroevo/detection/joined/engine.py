@@ -17,6 +17,8 @@ LEVEL_LIMIT = 1e12
 ABSURD = 100.0
 # Bounds what one wild reading does to a baseline.
 BASELINE_PULL_LIMIT = 8.0
+# A baseline that may not learn loses its speed over this many rows.
+COASTING_ROWS = 512
 RESIDUAL_LIMIT = 12.0
 # What is left of a view's score after each row that it sits out.
 FADE = 0.9
@@ -58,6 +60,7 @@ class State(NamedTuple):
     recent: np.ndarray  # [longest lag + 1, channels], values; row t lies in slot t % len(recent)
     readings: np.ndarray  # [channels], the last row
     baselines: np.ndarray  # [channels]
+    speeds: np.ndarray  # [channels], of the baselines
     averages: np.ndarray
     views: np.ndarray
     plastic_weights: np.ndarray  # [synapses], 0 for a fixed one
@@ -237,6 +240,22 @@ def _learn(program: Program, state: State, signals: np.ndarray) -> None:
         state.products[index] = product
 
 
+@hot
+def _move_baselines(program: Program, state: State, signals: np.ndarray, learning: bool) -> None:
+    """Holt's smoothing, which does not lag a steady drift. Drift goes on during an alarm, so it coasts."""
+    for index in range(len(program.channels)):
+        channel, known = program.channels[index], not math.isnan(state.readings[index])
+        pull = channel["rate"] * _clip(signals[index], BASELINE_PULL_LIMIT) if known else 0.0
+        if channel["drifts"]:
+            state.baselines[index] += pull
+        elif learning and known:
+            state.baselines[index] += state.speeds[index] + pull
+            state.speeds[index] += pull * channel["rate"] / 2
+        else:
+            state.baselines[index] += state.speeds[index]
+            state.speeds[index] *= 1 - 1 / COASTING_ROWS
+
+
 @compiled
 def run(
     tables: tuple[np.ndarray, ...],
@@ -264,8 +283,5 @@ def run(
         learning = scores[time] < learn_below
         if learning:
             _learn(program, state, signals)
-        for index in range(channels):
-            channel = program.channels[index]
-            if (learning or channel["drifts"]) and not math.isnan(state.readings[index]):
-                state.baselines[index] += channel["rate"] * _clip(signals[index], BASELINE_PULL_LIMIT)
+        _move_baselines(program, state, signals, learning)
     return scores, contributions

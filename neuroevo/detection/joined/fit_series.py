@@ -96,8 +96,7 @@ def _margin_for_few_rows(rows: int, rate: float) -> float:
     if rows * rate < LEAST_EXCEEDANCES:
         warnings.warn(
             f"{rows:,} rows are too few to support a false-alarm rate of {rate:g}, so the threshold is a "
-            "cautious guess: "
-            f"give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate",
+            f"cautious guess: give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate",
             stacklevel=4,
         )
     return float(np.clip((LEAST_EXCEEDANCES / (rows * rate)) ** 2, 1, LARGEST_MARGIN))

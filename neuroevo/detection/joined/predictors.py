@@ -12,7 +12,7 @@ from neuroevo.models import DPCNetwork
 
 # In an adapting stream, plastic weights decay over FOLLOW_TAU rows, and an error's mean is cancelled
 # over OFFSET_ROWS. Pearson's rule would not do: over a short window it is biased on a channel's own lags.
-FOLLOW_TAU, OFFSET_ROWS = 1e6, 100
+FOLLOW_TAU, OFFSET_ROWS = 1e6, 64
 OFFSET_NEURON = "offset"
 PACE = 5.0
 

@@ -64,6 +64,7 @@ def blank_state(program: Program) -> State:
         recent=np.full((int(program.taps["lag"].max(initial=0)) + 1, channels), np.nan),
         readings=np.full(channels, np.nan),
         baselines=np.zeros(channels),
+        speeds=np.zeros(channels),
         # Residuals have mean 0 and energy 1.
         averages=program.averages["energy"].astype(np.float64),
         views=np.zeros(len(program.views)),

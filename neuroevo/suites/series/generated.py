@@ -16,6 +16,7 @@ SERIES_PER_SEED = 5
 DRIFT_TRAINING, DRIFT_TEST, DRIFT_EVENTS, EVENT_ROWS = 2000, 10_000, 10, 40
 # The whole change in gain and in level, and the response's noise. The load's spread is 1.
 DRIFTS = {
+    "nothing": (0.0, 0.0, 0.1),
     "gain rises 25%": (0.25, 0.0, 0.03),
     "level rises by 4": (0.0, 4.0, 0.1),
     "gain falls 70%": (-0.7, 0.0, 0.1),
