@@ -7,7 +7,7 @@ run: $(BIN)/.installed
 	$(BIN)/python scripts/evolve.py task=mackey_glass
 
 test: $(BIN)/.installed
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .
