@@ -28,8 +28,7 @@ class NoveltyStream:
 
     def step(self, row: Any) -> float:
         """The score of one row: a sequence in the features' order, or a mapping by name. NaN is missing."""
-        ready = type(row) is np.ndarray and row.shape == self._shape and row.dtype == np.float64
-        return self.extend((row if ready else self._columns.row(row))[None])[0].item()
+        return self.extend(self._values(row)[None])[0].item()
 
     def extend(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scores for ``[rows, features]``, and what each feature contributes to each row's novelty."""
@@ -58,6 +57,18 @@ class NoveltyStream:
         if not (isinstance(rows_seen, int) and 0 <= rows_seen < 2**62):
             raise InputError(f"{path} is damaged: its count of rows is {rows_seen!r}")
         self._state, self.rows_seen = State(*(arrays[name].copy() for name in State._fields)), rows_seen
+
+    def _values(self, row: Any) -> np.ndarray:
+        """Plain rows take a short cut. ``Columns`` deals with the rest, and explains what is wrong."""
+        try:
+            cells = [row[name] for name in self._columns.features] if type(row) is dict else row
+            if type(cells) in (list, tuple) or (type(cells) is np.ndarray and cells.dtype == np.float64):
+                values = np.asarray(cells, np.float64)
+                if values.shape == self._shape:
+                    return values
+        except (KeyError, TypeError, ValueError):
+            pass
+        return self._columns.row(row)
 
     def _fingerprint(self) -> str:
         fields, arrays = self._scorer.model.to_stored()

@@ -132,6 +132,18 @@ def _predict(program: Program, state: State, signals: np.ndarray) -> None:
         signals[first + index] = value
 
 
+@inlined
+def _exp(power: float) -> float:
+    """For a power of at most 0, to within 1e-13. Unlike the library's, it runs in vector lanes."""
+    small = (power if power > -NEGLIGIBLE else -NEGLIGIBLE) / 64
+    result = 1.0
+    for reciprocal in (1 / 8, 1 / 7, 1 / 6, 1 / 5, 1 / 4, 1 / 3, 1 / 2, 1.0):
+        result = 1 + result * small * reciprocal
+    for _ in range(6):
+        result *= result
+    return result
+
+
 @hot
 def _novelty(
     numbers: np.ndarray, point: np.ndarray, whitened: np.ndarray, logits: np.ndarray
@@ -159,8 +171,9 @@ def _novelty(
     if kernels == 1:
         return -largest, best
     for kernel in range(kernels):
-        if logits[kernel] >= largest - NEGLIGIBLE:
-            total += math.exp(logits[kernel] - largest)
+        whitened[kernel] = _exp(logits[kernel] - largest)
+    for kernel in range(kernels):
+        total += whitened[kernel]
     return -largest - math.log(total), best
 
 
