@@ -42,7 +42,7 @@ def averaged(residuals: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
 
 
 def fit_view(features: Sequence[Feature], points: np.ndarray, kernels: int, blur: float, seed: int) -> View:
-    """On the complete rows of ``points``. EBFDD's start is used as it is: training it gains nothing here."""
+    """On the complete rows of ``points``. EBFDD's start is used untrained: a fit makes many of these."""
     random = np.random.default_rng(seed)
     points = points[np.isfinite(points).all(1)]
     if len(points) < 2:
