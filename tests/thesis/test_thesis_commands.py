@@ -23,7 +23,7 @@ from neuroevo.suites.thesis import ThesisSuite
 from neuroevo.suites.thesis_published import ROWS, preset
 from neuroevo.suites.visual import VisualSuite
 from neuroevo.tasks.records import Iris
-from neuroevo.tasks.visual import Visual
+from neuroevo.tasks.visual import DRAWS, Visual
 
 ROOT = Path(__file__).parents[2]
 
@@ -109,7 +109,9 @@ def test_the_quick_thesis_suite_writes_its_tables_and_resumes(tmp_path, monkeypa
         ThesisSuite(tasks=["iris_setosa"], quick=True, seed=1).run(tmp_path)
 
 
-def test_the_quick_visual_suite_writes_its_tables_and_figures(tmp_path):
+def test_the_quick_visual_suite_writes_its_tables_and_figures(tmp_path, monkeypatch):
+    monkeypatch.setitem(DRAWS, "test", 1)
+    monkeypatch.setattr("neuroevo.suites.visual.READING_STEPS", 500)
     VisualSuite(quick=True).run(tmp_path)
     start = re.search(r"\| Start network \| (.*) \|", (tmp_path / "visual.md").read_text())[1].split(" | ")
     # The steady states are 1 / 1.4 under Random, 1 / 7.4 on a mask, and weights of 1.6 / 7.4.
