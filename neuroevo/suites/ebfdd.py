@@ -9,11 +9,10 @@ from tqdm import tqdm
 
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.ebfdd.recipe import PRESETS
-from neuroevo.storage import write_atomically
 from neuroevo.suites.ebfdd_cases import CASES
 from neuroevo.suites.ebfdd_speed import measure_speed
-from neuroevo.suites.ebfdd_uci import Comparison, Table
-from neuroevo.suites.results import ResultLog, markdown_table
+from neuroevo.suites.ebfdd_uci import Comparison
+from neuroevo.suites.results import ResultLog, Table, report
 from neuroevo.tasks.uci import SOURCES
 
 PARTS = ("uci", "cases", "speed")
@@ -48,12 +47,12 @@ class EBFDDSuite:
         if "uci" in self.parts:
             comparison = Comparison(log, self.data_sets, rounds, max_rows, grid=not self.quick)
             comparison.write_scenarios(folder / "scenarios.csv")
-            _report(folder / "uci.md", comparison.tables())
+            report(folder / "uci.md", comparison.tables(), digits=4)
         if "cases" in self.parts:
             seeds = min(rounds, CASE_SEEDS)
-            _report(folder / "cases.md", {f"Mean AUC over {seeds} seeds": _case_table(log, seeds)})
+            report(folder / "cases.md", {f"Mean AUC over {seeds} seeds": _case_table(log, seeds)}, digits=4)
         if "speed" in self.parts and not self.quick:
-            _report(folder / "speed.md", {"Time and memory on one core": measure_speed()})
+            report(folder / "speed.md", {"Time and memory on one core": measure_speed()}, digits=4)
 
 
 def _case_table(log: ResultLog, seeds: int) -> Table:
@@ -64,9 +63,3 @@ def _case_table(log: ResultLog, seeds: int) -> Table:
             aucs = [result[model] for result in results]
             table.append({"case": name, "model": model, "AUC": fmean(aucs), "worst seed": min(aucs)})
     return table
-
-
-def _report(path: Path, tables: dict[str, Table]) -> None:
-    text = "\n".join(f"## {title}\n\n{markdown_table(rows, digits=4)}" for title, rows in tables.items())
-    write_atomically(path, text.encode())
-    print(f"{text}\nWritten to {path}")

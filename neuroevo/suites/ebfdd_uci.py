@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -11,11 +10,9 @@ from tqdm import tqdm
 
 from neuroevo.suites.ebfdd_cases import REPAIR
 from neuroevo.suites.ebfdd_methods import GRIDS, NETWORKS, Setting, label, measure
-from neuroevo.suites.results import ResultLog, write_csv
+from neuroevo.suites.results import ResultLog, Table, write_csv
 from neuroevo.tasks.uci import load_uci
 from neuroevo.tasks.uci_scenarios import Scenario, scenarios, split
-
-Table = list[dict[str, Any]]
 
 CHOICE_FAMILY = "one-vs-all"
 # Settings in which gradient training has something to mend. They run on the choice family only.

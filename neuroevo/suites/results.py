@@ -10,6 +10,8 @@ from typing import Any
 from neuroevo.errors import InputError
 from neuroevo.storage import write_atomically
 
+Table = list[dict[str, Any]]
+
 
 class ResultLog:
     """JSON values by key, in a file that is replaced whole as each one is added.
@@ -52,6 +54,13 @@ def markdown_table(rows: Sequence[Mapping[str, Any]], digits: int = 3) -> str:
     columns = list(rows[0])
     body = "".join(line([row[column] for column in columns]) for row in rows)
     return line(columns) + "|---" * len(columns) + "|\n" + body
+
+
+def report(path: Path, tables: Mapping[str, Table], digits: int = 3) -> None:
+    """Writes the tables under their titles, and prints them."""
+    text = "\n".join(f"## {title}\n\n{markdown_table(rows, digits)}" for title, rows in tables.items())
+    write_atomically(path, text.encode())
+    print(f"{text}\nWritten to {path}\n", flush=True)
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

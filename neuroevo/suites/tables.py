@@ -10,8 +10,7 @@ from tqdm import tqdm
 from neuroevo.detection.novelty import NoveltyDetector
 from neuroevo.errors import require_between
 from neuroevo.evaluation.ranges import ranking_measures
-from neuroevo.suites.results import ResultLog
-from neuroevo.suites.series.output import report
+from neuroevo.suites.results import ResultLog, report
 from neuroevo.suites.series.study import OURS, fit_quietly, means, require_peer
 from neuroevo.tasks.table_sets import read_adbench, split_table
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuroevo.errors import require_between, require_one_of
-from neuroevo.suites.results import ResultLog
+from neuroevo.suites.results import ResultLog, report
 from neuroevo.suites.series import accuracy, generated, speed, thresholds
-from neuroevo.suites.series.output import report
 from neuroevo.suites.series.study import Study
 
 PARTS = {

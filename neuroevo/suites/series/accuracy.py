@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from neuroevo.evaluation.ranges import ranking_measures, vus_pr
 from neuroevo.evaluation.series_detectors import PEERS
-from neuroevo.suites.series.output import Table
+from neuroevo.suites.results import Table
 from neuroevo.suites.series.study import OURS, VARIANTS, Study, means
 from neuroevo.tasks.ecg import read_record
 from neuroevo.tasks.series_sets import LabelledSeries, read_collection

@@ -7,7 +7,7 @@ import numpy as np
 
 from neuroevo.evaluation.ranges import ranking_measures
 from neuroevo.evaluation.series_detectors import window_neighbours
-from neuroevo.suites.series.output import Table
+from neuroevo.suites.results import Table
 from neuroevo.suites.series.study import OURS, Study, means
 from neuroevo.suites.series.thresholds import autoregressive
 from neuroevo.tasks.mackey_glass import LAGS, TEST, generate

@@ -9,7 +9,7 @@ import torch
 
 from neuroevo.detection.loading import load
 from neuroevo.detection.novelty import NoveltyDetector
-from neuroevo.suites.series.output import Table
+from neuroevo.suites.results import Table
 from neuroevo.suites.series.study import Study, require_peer
 from neuroevo.suites.series.thresholds import autoregressive
 from neuroevo.suites.speed.commands import watch

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from neuroevo.suites.results import Table
 from neuroevo.suites.series.accuracy import results_on
-from neuroevo.suites.series.output import Table
 from neuroevo.suites.series.study import OURS, Study, means
 from neuroevo.tasks.series_sets import files_of, read_collection, read_skab_file
 

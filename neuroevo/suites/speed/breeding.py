@@ -8,8 +8,9 @@ import numpy as np
 import yaml
 
 from neuroevo.neat.search import Search
+from neuroevo.suites.results import Table
 from neuroevo.suites.speed import peer, workload
-from neuroevo.suites.speed.timing import Bench, Job, Rows
+from neuroevo.suites.speed.timing import Bench, Job
 
 THESIS_POPULATION = 50
 
@@ -34,7 +35,7 @@ def grown_search(runs: int, population: int) -> tuple[Search, Callable[[], None]
     return search, breed
 
 
-def measure(bench: Bench) -> Rows:
+def measure(bench: Bench) -> Table:
     genomes, x = bench.networks // THESIS_POPULATION * THESIS_POPULATION, workload.reference_series()
     jobs, shapes = {("neat-python", "breed"): Job(peer.breeder(genomes, bench.folder), genomes)}, []
     for runs in (1, genomes // THESIS_POPULATION):

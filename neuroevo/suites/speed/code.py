@@ -8,14 +8,15 @@ import numba
 
 from neuroevo.models.dpc.cpu.kernel import run_blocks
 from neuroevo.models.dpc.cuda.resources import kernel_resources
+from neuroevo.suites.results import Table
 from neuroevo.suites.speed import workload
-from neuroevo.suites.speed.timing import Bench, Rows
+from neuroevo.suites.speed.timing import Bench
 
 # x86 arithmetic: the letter before the last says packed or scalar.
 ARITHMETIC = re.compile(r"^\s+v?(?:add|sub|mul|div|sqrt|fn?m(?:add|sub)\d+)([ps])[sd]\s", re.MULTILINE)
 
 
-def measure(bench: Bench) -> Rows:
+def measure(bench: Bench) -> Table:
     workload.reference_population(1)(workload.reference_series(1))
     # Code from the cache cannot be inspected, so it is compiled again.
     cached: Any = run_blocks

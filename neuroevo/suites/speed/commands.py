@@ -9,8 +9,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from neuroevo.suites.results import Table
 from neuroevo.suites.speed.breeding import THESIS_POPULATION
-from neuroevo.suites.speed.timing import Bench, Rows
+from neuroevo.suites.speed.timing import Bench
 
 NEUROEVO = (sys.executable, "-c", "from neuroevo.cli.main import main; main()")
 
@@ -36,7 +37,7 @@ def _peak_memory(pid: int) -> float:
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e9
 
 
-def measure(bench: Bench) -> Rows:
+def measure(bench: Bench) -> Table:
     scratch, runs = bench.folder / "study", bench.networks // THESIS_POPULATION
 
     def evolve(*overrides: str, until: bytes | None = None) -> tuple[float, float]:

@@ -4,8 +4,9 @@ from functools import partial
 
 import torch
 
+from neuroevo.suites.results import Table
 from neuroevo.suites.speed import peer, workload
-from neuroevo.suites.speed.timing import Bench, Job, Rows
+from neuroevo.suites.speed.timing import Bench, Job
 
 SMALL = 50
 # The reference takes a Python step for each time step, so a short series times it as well as a long one.
@@ -17,7 +18,7 @@ OPERATIONS = 2 * (workload.FIXED + workload.PLASTIC) + workload.HIDDEN + 21 * wo
 MATRIX = 768
 
 
-def measure(bench: Bench) -> Rows:
+def measure(bench: Bench) -> Table:
     x, matrix = workload.reference_series(), torch.ones(MATRIX, MATRIX)
     rows, peers = x.tolist(), [peer.network(spec) for spec in workload.reference_specs(SMALL)]
 

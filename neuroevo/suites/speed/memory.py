@@ -6,14 +6,15 @@ import numpy as np
 
 from neuroevo.detection.input_table import InputTable
 from neuroevo.runs.device import resolve_device
+from neuroevo.suites.results import Table
 from neuroevo.suites.speed import workload
 from neuroevo.suites.speed.commands import watch
-from neuroevo.suites.speed.timing import Bench, Rows
+from neuroevo.suites.speed.timing import Bench
 from neuroevo.tasks.ecg import ECG, read_record
 from neuroevo.tasks.fitness import Judge
 
 
-def measure(bench: Bench) -> Rows:
+def measure(bench: Bench) -> Table:
     rows = len(read_record(ECG.record)[0].rows)
     seconds, peak = watch([sys.executable, "-m", __name__, str(bench.networks), str(bench.device)])
     return [{"networks": bench.networks, "rows": rows, "seconds": seconds, "peak GB": peak}]

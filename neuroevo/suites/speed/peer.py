@@ -1,4 +1,4 @@
-"""neat-python on the reference workload. It has no plasticity, so a plastic synapse is one more fixed link."""
+"""neat-python on the reference workload. It has no plasticity, so a plastic synapse is one more link."""
 
 import configparser
 import random

@@ -8,14 +8,15 @@ import torch
 from matplotlib.figure import Figure
 
 from neuroevo.neat.search import Search
+from neuroevo.suites.results import Table
 from neuroevo.suites.speed import workload
 from neuroevo.suites.speed.breeding import THESIS_POPULATION, grown_search
-from neuroevo.suites.speed.timing import Bench, Job, Rows
+from neuroevo.suites.speed.timing import Bench, Job
 
 LENGTHS = (19, 190, 1900, 19000)
 
 
-def measure(bench: Bench) -> Rows:
+def measure(bench: Bench) -> Table:
     tenth, threads = bench.networks // 10, torch.get_num_threads()
     x, jobs = workload.reference_series(LENGTHS[-1]).to(bench.device), {}
     for count in sorted({max(1, bench.networks // 10**power) for power in range(4)}):

@@ -4,11 +4,10 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 
-Rows = list[dict[str, Any]]
 Key = TypeVar("Key")
 
 
