@@ -24,6 +24,7 @@ from neuroevo.detection.novelty_stream import NoveltyStream
 from neuroevo.errors import InputError, require_one_of
 
 LEAST_ROWS = {"series": fit_series.LEAST_ROWS, "records": fit_records.LEAST_ROWS}
+MOST_FEATURES = {"series": 500, "records": 2000}
 NOTES = {
     "rows": "rows learnt from",
     "labelled_rows": "rows labelled anomalous",
@@ -67,6 +68,8 @@ class NoveltyDetector(Detector, BaseEstimator):
         self._check_settings()
         tables = as_recordings(X, self.kind == "series")
         columns = columns or Columns.choose(tables[0])
+        if (width := len(columns.features)) > (most := MOST_FEATURES[self.kind]):
+            raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
         recordings = [columns.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
         known = np.isfinite(np.concatenate(recordings))[labels != 1]

@@ -28,6 +28,8 @@ SYNTHETIC_ROWS = 1500
 # Bounds the kernels' size on wide tables.
 MOST_KERNEL_VALUES = 4_000_000
 MOST_PREDICTED_FEATURES = 100
+# A gradient step costs features³, and adds little to the k-means start.
+MOST_TRAINED_FEATURES = 100
 # Labelled anomalies count as much as the synthetic ones when there are this many.
 TRUSTED_LABELS = 5
 # Synthetic anomalies are only a guess, so the predictors must misrank at most this share of what kernels do.
@@ -80,7 +82,8 @@ def _fit(candidate: Candidate, channels: tuple[Channel, ...], points: np.ndarray
     size = len(channels)
     count = max(1, min(candidate.kernels, MOST_KERNEL_VALUES // size**2))
     network = EBFDD.from_data(points, kernels=count, shrinkage=candidate.shrinkage, seed=seed)
-    kernels = KernelDetector.uncalibrated(network.fit(points) if candidate.kernels else network)
+    trains = candidate.kernels and size <= MOST_TRAINED_FEATURES
+    kernels = KernelDetector.uncalibrated(network.fit(points) if trains else network)
     levels = tuple(Feature("level", index, 0) for index in range(size))
     view = View(levels, kernels, floor=-float(logsumexp(kernels.log_weights)))
     if candidate.kernels:
