@@ -1,7 +1,9 @@
 """How we call numba. No function holds the GIL, and none uses fast-math."""
 
 import functools
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,8 +16,15 @@ Record = Any
 _njit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
+@functools.cache
+def _digest(folder: Path) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:8]
+
+
 def compiled(function: F) -> F:
-    """Callable from Python, and cached on disk. Numba notices edits to the function's own file only."""
+    """Callable from Python, and cached on disk."""
+    # Numba notices edits to the function's own file only, and would keep its callees' old code.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     return cast(F, _njit(function, cache=True))
 
 

@@ -1,6 +1,7 @@
 """Novelty detection with evolved Dynamic Predictive Coding networks and elliptical kernels.
 
-The public names are those in ``__all__`` here and in ``neuroevo.models``.
+The public names are those in ``__all__`` here and in ``neuroevo.models``, and the task classes that
+docs/tasks.md names.
 """
 
 from importlib import import_module

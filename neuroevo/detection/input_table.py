@@ -40,7 +40,7 @@ class InputTable:
         return [f"{name}[t-{lag}]" if lag else f"{name}[t]" for name in channels for lag in self.lags]
 
     def __call__(self, rows: np.ndarray, first: int = 0) -> np.ndarray:
-        """float32 ``[time, columns]`` for the rows from ``first`` on. The first row stands in for earlier ones."""
+        """float32 ``[time, columns]`` from row ``first`` on. Row 0 stands in for those before it."""
         with np.errstate(over="ignore"):
             scaled = np.ascontiguousarray(((rows - self.offset) / self.scale).T, np.float32)
         when = np.maximum(np.arange(first, len(rows)) - np.array(self.lags)[:, None], 0)

@@ -15,7 +15,7 @@ def shares_below(peaks: np.ndarray, normal: np.ndarray) -> np.ndarray:
 
 
 def event_shares(scores: np.ndarray, events: np.ndarray, is_normal: np.ndarray) -> np.ndarray:
-    """Each event's peak against the peaks of all normal stretches as long as it. Their mean is the event AUROC."""
+    """Each event's peak against those of all normal stretches as long. Their mean is the event AUROC."""
     peaks, lengths = span_peaks(scores, events), events[:, 1] - events[:, 0]
     shares, stretches = np.empty(len(events)), np.where(is_normal, scores, np.nan)
     for length in range(1, lengths.max() + 1):

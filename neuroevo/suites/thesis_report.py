@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from neuroevo.evaluation.significance import wilcoxon_counts
-from neuroevo.suites.results import write_csv
+from neuroevo.suites.results import Table, write_csv
 from neuroevo.suites.thesis_methods import Result
 from neuroevo.suites.thesis_published import ROWS
 from neuroevo.suites.thesis_tables import write_tables
 
 Results = Mapping[str, Mapping[str, Result]]  # by task, then by method
-Table = list[dict[str, Any]]
 
 SEARCHES = {"thesis": "search=thesis", "default": "search=default"}
 RIVALS = {"gwr": "GWR", "v_detector": "V-detector", "svm": "1-SVM", "koad": "KOAD"}

@@ -25,11 +25,13 @@ RECORDS = (
     ),
 )
 BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
+# A patient's usual beat is normal, a bundle branch block or paced: the commonest in the first annotations.
+USUAL_SYMBOLS, USUAL_SAMPLE = "NLR/", 500
 TRAINING, BEAT_SAMPLES = 3000, 150
 
 
 def read_record(record: int) -> tuple[Recording, list[str]]:
-    """The record, with each beat as a unit and those not labelled ``N`` as events, and the channel names."""
+    """The record, with each beat as a unit and the unusual ones as events, and the channel names."""
     try:
         import wfdb
     except ImportError as error:
@@ -43,8 +45,9 @@ def read_record(record: int) -> tuple[Recording, list[str]]:
     except (ValueError, IndexError) as error:
         raise InputError(f"cannot read the record {stem}: {error}") from error
     symbols, spans = np.array(notes.symbol), notes.sample[:, None] + np.array([-1, 1]) * BEAT_SAMPLES // 2
-    abnormal = np.isin(symbols, BEAT_SYMBOLS) & (symbols != "N")
-    whole = Recording(signals.p_signal, 0, spans[abnormal], spans[symbols == "N"])
+    usual = max(USUAL_SYMBOLS, key=lambda symbol: np.sum(symbols[:USUAL_SAMPLE] == symbol))
+    abnormal = np.isin(symbols, BEAT_SYMBOLS) & (symbols != usual)
+    whole = Recording(signals.p_signal, 0, spans[abnormal], spans[symbols == usual])
     return whole.excerpt(0, len(whole.rows), TRAINING), signals.sig_name
 
 
@@ -77,7 +80,7 @@ class ECG(LabelledTask):
             normal, abnormal = len(recording.normal_units()), len(recording.events)
             if not (normal and abnormal):
                 raise InputError(
-                    f"the part of record {self.record} {part} has {normal} normal (N) and {abnormal} "
+                    f"the part of record {self.record} {part} has {normal} normal and {abnormal} "
                     "abnormal beats, and needs some of both"
                 )
         table = InputTable.standardising(seen.rows, self.lags)

@@ -40,7 +40,9 @@ def test_any_pieces_give_the_whole(seed, cuts):
     for piece in x.tensor_split(sorted(cuts)):
         y, state = population(piece, state)
         pieces.append(y)
-    torch.testing.assert_close((torch.cat(pieces, 1), *state), (whole, *final), rtol=1e-8, atol=1e-8, equal_nan=True)
+    torch.testing.assert_close(
+        (torch.cat(pieces, 1), *state), (whole, *final), rtol=1e-8, atol=1e-8, equal_nan=True
+    )
 
 
 @given(seeds)

@@ -98,4 +98,4 @@ def test_product_rule_settles_at_ridge_regression(backend):
     spec = oracle.linear_spec({"x0": 1.0}, ["x0", "x1"], correlation="product", beta=2.0, tau=20_000.0)
     _, state = backend.network(spec)(backend.tensor(x), backend=backend.name)
     expected = np.array([1, 0]) @ np.linalg.inv(np.eye(2) + 2 * x.T @ x / len(x))
-    np.testing.assert_allclose(state.plastic_weights.flatten().cpu().numpy() + [1, 0], expected, atol=0.01)
+    np.testing.assert_allclose(np.add(state.plastic_weights.flatten().tolist(), [1, 0]), expected, atol=0.01)

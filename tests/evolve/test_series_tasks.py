@@ -8,6 +8,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+import wfdb
 
 from neuroevo import InputError
 from neuroevo.tasks import ecg, mackey_glass
@@ -100,3 +101,12 @@ def test_a_missing_record_is_fetched_and_checked(real_data, tmp_path, monkeypatc
         finally:
             server.shutdown()
     assert not (tmp_path / "cache" / "mitdb" / "119.dat").exists()
+
+
+def test_a_patient_whose_usual_beat_is_not_n(real_data, monkeypatch):
+    expected, notes = ecg.read_record(119)[0], wfdb.rdann(str(real_data / "mitdb" / "119"), "atr")
+    notes.symbol = [symbol.replace("N", "L") for symbol in notes.symbol]
+    monkeypatch.setattr(wfdb, "rdann", lambda *_: notes)
+    relabelled = ecg.read_record(119)[0]
+    np.testing.assert_array_equal(relabelled.normal, expected.normal)
+    np.testing.assert_array_equal(relabelled.events, expected.events)
