@@ -1,9 +1,10 @@
 """The settings of a search: the keys of ``conf/search``."""
 
 import math
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -125,6 +126,12 @@ class SearchSettings:
             span = getattr(self, f"{name}_range")
             if np.shape(span) != (2,) or not low <= span[0] <= span[1] <= high:
                 raise InputError(f"{name}_range must be [low, high] within [{low:g}, {high:g}], not {span}")
+
+    def preferring(self, values: Mapping[str, Any]) -> "SearchSettings":
+        """With a task's own ``values`` wherever our search is still at its defaults."""
+        default = SearchSettings()
+        untouched = {key: values[key] for key in values if getattr(self, key) == getattr(default, key)}
+        return self if self.objective == "pa" else replace(self, **untouched)
 
     def _scalars(self) -> dict[str, tuple[type, float]]:
         kinds = {entry.name: entry.type for entry in fields(self)}

@@ -56,7 +56,10 @@ class Study:
 
     def config(self) -> dict[str, Any]:
         """The settings that decide the result, by their names on the command line."""
-        groups: dict[str, Any] = {"task": self.task, "search": self.task.search_settings(self.search)}
+        groups: dict[str, Any] = {
+            "task": self.task,
+            "search": self.task.search_settings(self.search, self.follows_thesis),
+        }
         return {
             "task": type(self.task).__name__,
             "seed": self.settings.seed,

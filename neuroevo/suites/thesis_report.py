@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from neuroevo.evaluation.significance import wilcoxon_counts
-from neuroevo.suites.results import Table, write_csv
+from neuroevo.suites.results import Table, report, write_csv
 from neuroevo.suites.thesis_methods import Result
 from neuroevo.suites.thesis_published import ROWS
-from neuroevo.suites.thesis_tables import write_tables
 
 Results = Mapping[str, Mapping[str, Result]]  # by task, then by method
 
@@ -35,7 +34,7 @@ def write_report(results: Results, options: Sequence[str], folder: Path) -> None
         "Options: mean PA (synapses)": _options(results, options),
         "CPU seconds": _seconds(results, options),
     }
-    write_tables(folder / "thesis.md", {title: rows for title, rows in tables.items() if rows})
+    report(folder / "thesis.md", {title: rows for title, rows in tables.items() if rows})
     spreads = {
         task: {LABELS[name]: np.mean(own[name]["pa"], 1) for name in (*SEARCHES, "label_free") if name in own}
         for task, own in results.items()

@@ -17,9 +17,8 @@ from neuroevo.neat.settings import SearchSettings
 from neuroevo.reporting import visual_figures as figures
 from neuroevo.runs.device import resolve_device
 from neuroevo.runs.notices import compile_notice
-from neuroevo.suites.results import ResultLog, write_csv
+from neuroevo.suites.results import ResultLog, report, write_csv
 from neuroevo.suites.thesis_published import preset
-from neuroevo.suites.thesis_tables import write_tables
 from neuroevo.tasks import visual
 from neuroevo.tasks.problem import Problem
 
@@ -97,7 +96,7 @@ class VisualSuite:
                 for name, curve in noise_rows
             ],
         }
-        write_tables(folder / "visual.md", tables)
+        report(folder / "visual.md", tables)
 
     def _evolved(self, name: str, noise: float, folder: Path) -> dict[str, Any]:
         runs, generations = (

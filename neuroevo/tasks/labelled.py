@@ -153,7 +153,7 @@ class LabelledTask(ABC):
     def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
         """One for each run number, under the thesis's protocol or ours. Runs may share one object."""
 
-    def search_settings(self, given: SearchSettings) -> SearchSettings:
+    def search_settings(self, given: SearchSettings, thesis: bool) -> SearchSettings:
         """The settings with whatever the task insists on."""
         return given
 

@@ -9,11 +9,14 @@ from neuroevo.detection.input_table import InputTable
 from neuroevo.errors import require_between
 from neuroevo.models.jit import compiled, hot
 from neuroevo.models.threads import map_in_threads
+from neuroevo.neat.settings import SearchSettings
 from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split
 
 STEP, STEPS_PER_SAMPLE, DELAY = 0.02, 600, 30.0
 DROPPED, TRAINING, TESTING, EVENTS, CLEARANCE = 1000, 1000, 9000, 42, 10
 LAGS = (0, 1, 2, 3)
+# From weak or quick plasticity, about one search in ten settles on a poor score.
+STRONG_AND_SLOW = {"beta_range": [1.0, 100.0], "tau_range": [100.0, 10000.0]}
 # Series for fitness are short and rich in events, so that each step of a network tells more.
 DENSE_LEAD_IN, DENSE_TESTING, DENSE_EVENTS = 200, 1600, 32
 # Each use has its own random stream.
@@ -90,6 +93,9 @@ class MackeyGlass(LabelledTask):
         for name in ("evolve_series", "validation_series", "test_series"):
             require_between(name, getattr(self, name), 1)
         require_between("series_per_generation", self.series_per_generation, 1, self.evolve_series)
+
+    def search_settings(self, given: SearchSettings, thesis: bool) -> SearchSettings:
+        return given if thesis else given.preferring(STRONG_AND_SLOW)
 
     def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
         def series(use: int, count: int, *shape: int) -> list[Recording]:

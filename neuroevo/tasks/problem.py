@@ -32,7 +32,7 @@ class Problem:
         device: torch.device,
         backend: str = "auto",
     ) -> None:
-        self._settings = settings = task.search_settings(settings)
+        self._settings = settings = task.search_settings(settings, thesis)
         self.given = task.splits(seed, runs, thesis)
         if len(self.given) != len(runs):
             raise InputError(f"task: splits gave {len(self.given)} splits for {len(runs)} runs")

@@ -130,21 +130,14 @@ class Visual(LabelledTask):
     def __post_init__(self) -> None:
         require_between("noise", self.noise, 0, 1000)
 
-    def search_settings(self, given: SearchSettings) -> SearchSettings:
+    def search_settings(self, given: SearchSettings, thesis: bool) -> SearchSettings:
         """Sensitivity is defined for linear networks without a bias, and has no use for a threshold.
 
         The ranges widen to hold the start's tau, and the beta of 7.7 that the thesis's best network has.
         Our search takes bolder steps, wherever its settings are the defaults.
         """
-        default, is_ours = SearchSettings(), given.objective != "pa"
-        bolder = {
-            key: value
-            for key, value in BOLDER.items()
-            if is_ours and getattr(given, key) == getattr(default, key)
-        }
         return replace(
-            given,
-            **bolder,
+            given.preferring(BOLDER),
             activations=["linear"],
             correlations=["product"],
             bias=False,

@@ -18,7 +18,7 @@ from .layout import CELL, Networks
 BLOCK_CELLS = 88
 # With fewer steps than this to take, starting threads costs more than it saves.
 THREADED_STEPS = 40_000
-TASKS_PER_THREAD = 16
+TASKS_PER_THREAD = 32
 
 
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
