@@ -1,3 +1,4 @@
 defaults:
+  - common
   - suite: ???
   - _self_

@@ -1,4 +1,5 @@
 defaults:
+  - common
   - task: mackey_glass
   - search: default
   - _self_
@@ -13,9 +14,3 @@ resume: null             # the folder of an earlier run
 checkpoint_seconds: 2.0
 shards: 1                # this process does runs shard, shard + shards, ...
 shard: 0
-
-hydra:
-  job_logging:
-    formatters:
-      simple:
-        format: "%(message)s"

@@ -1,4 +1,5 @@
 defaults:
+  - common
   - model: ebfdd
   - task: landsat
   - _self_

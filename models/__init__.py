@@ -1,6 +1,23 @@
-"""Torch modules."""
+"""Torch modules. The public names are those in ``__all__``."""
 
-from .dpc import DPCNetwork, DPCPopulation, DPCState
-from .ebfdd import EBFDD, RBFDD, DeepEBFDD, fit_together
+from typing import TYPE_CHECKING
+
+from .lazy import on_first_use as _on_first_use
+
+if TYPE_CHECKING:
+    from .dpc.network import DPCNetwork
+    from .dpc.population import DPCPopulation
+    from .dpc.tensors import DPCState
+    from .ebfdd import EBFDD, RBFDD, DeepEBFDD, fit_together
+else:
+    __getattr__, __dir__ = _on_first_use(
+        __name__,
+        {
+            "dpc.network": ["DPCNetwork"],
+            "dpc.population": ["DPCPopulation"],
+            "dpc.tensors": ["DPCState"],
+            "ebfdd": ["EBFDD", "RBFDD", "DeepEBFDD", "fit_together"],
+        },
+    )
 
 __all__ = ["EBFDD", "RBFDD", "DPCNetwork", "DPCPopulation", "DPCState", "DeepEBFDD", "fit_together"]

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -25,7 +26,15 @@ def compiled(function: F) -> F:
     """Callable from Python, and cached on disk."""
     # Numba notices edits to the function's own file only, and would keep its callees' old code.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    return cast(F, _njit(function, cache=True))
+    try:
+        return cast(F, _njit(function, cache=True))
+    except RuntimeError:
+        warnings.warn(
+            "neither the install nor the home folder can be written to, so every process compiles its "
+            "kernels again: set NUMBA_CACHE_DIR to a folder that can",
+            stacklevel=1,
+        )
+        return cast(F, _njit(function))
 
 
 def internal(function: F) -> F:

@@ -1,30 +1,32 @@
 """Novelty detection with evolved Dynamic Predictive Coding networks and elliptical kernels.
 
-The public names are those in ``__all__`` here and in ``neuroevo.models``, and the task classes that
-docs/tasks.md names.
+The public names are those in ``__all__`` here, in ``neuroevo.models`` and in ``neuroevo.tasks``.
+Every other module is private, and may change in any release.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from neuroevo.models.lazy import on_first_use as _on_first_use
 
 if TYPE_CHECKING:
+    from neuroevo.detection.alarms import Alarm
+    from neuroevo.detection.base import Detector
     from neuroevo.detection.loading import load
     from neuroevo.detection.novelty import NoveltyDetector
     from neuroevo.errors import InputError
     from neuroevo.neat.search import Search
+else:
+    __getattr__, __dir__ = _on_first_use(
+        __name__,
+        {
+            "detection.alarms": ["Alarm"],
+            "detection.base": ["Detector"],
+            "detection.loading": ["load"],
+            "detection.novelty": ["NoveltyDetector"],
+            "errors": ["InputError"],
+            "neat.search": ["Search"],
+        },
+    )
 
-__all__ = ["InputError", "NoveltyDetector", "Search", "load"]
-
-# Imported on first use, so that `neuroevo --help` does not wait for torch.
-_HOMES = {
-    "InputError": "neuroevo.errors",
-    "NoveltyDetector": "neuroevo.detection.novelty",
-    "Search": "neuroevo.neat.search",
-    "load": "neuroevo.detection.loading",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'neuroevo' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__version__ = "0.1.0"
+__all__ = ["Alarm", "Detector", "InputError", "NoveltyDetector", "Search", "load"]

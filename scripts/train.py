@@ -1,4 +1,4 @@
-from neuroevo.cli.train import main
+from neuroevo.cli.main import run
 
 if __name__ == "__main__":
-    main()
+    run("train")

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from . import backends
-from .tensors import ACTIVATIONS, MAX_WINDOW, PAD, DPCState, Padded, Work, blank_state, history_bounds
+from .constants import ACTIVATIONS, MAX_WINDOW, PAD
+from .tensors import DPCState, Padded, Work, blank_state, history_bounds
 
 Indices = Tensor | ArrayLike
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .module import Indices, PaddedModule
 from .spec import Labels, describe, parse
-from .tensors import DPCState, Padded
+from .tensors import DPCState, Padded, padded, plain
 
 
 class DPCNetwork(PaddedModule):
@@ -23,10 +23,10 @@ class DPCNetwork(PaddedModule):
     @classmethod
     def from_dict(cls, spec: Mapping[str, Any]) -> "DPCNetwork":
         network, labels = parse(spec)
-        return cls(network, int(spec["inputs"]), labels)
+        return cls(padded([network]), int(spec["inputs"]), labels)
 
     def to_dict(self) -> dict[str, Any]:
-        return describe(self._padded, self.inputs, self._labels)
+        return describe(plain(self._padded, 0), self.inputs, self._labels)
 
     def forward(
         self,

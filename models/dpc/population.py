@@ -1,15 +1,15 @@
 """Many DPC networks, stepped through series in one kernel call."""
 
+import operator
 from collections.abc import Iterable, Iterator
 
-import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
+from .constants import PAD
 from .module import Indices, PaddedModule
 from .network import DPCNetwork
 from .spec import describe, parse, without_dead_structure
-from .tensors import PAD, DPCState, Padded
+from .tensors import DPCState, Padded, padded, plain
 
 
 class DPCPopulation(PaddedModule):
@@ -25,16 +25,15 @@ class DPCPopulation(PaddedModule):
                 f"a population needs networks with one number of inputs, and these have {widths}"
             )
         parsed = [parse(without_dead_structure(network.to_dict()))[0] for network in networks]
-        fields = [_stack(column) for column in zip(*parsed, strict=True)]
-        return cls(Padded(*fields), widths[0]).to(networks[0].m.device)
+        return cls(padded(parsed), widths[0]).to(networks[0].m.device)
 
     def __len__(self) -> int:
         return len(self.m)
 
     def __getitem__(self, index: int) -> DPCNetwork:
         """A copy of one network."""
-        row = Padded(*(tensor[index][None] for tensor in self._padded))
-        return DPCNetwork.from_dict(describe(row, self.inputs)).to(self.m.device)
+        spec = describe(plain(self._padded, operator.index(index)), self.inputs)
+        return DPCNetwork.from_dict(spec).to(self.m.device)
 
     def __iter__(self) -> Iterator[DPCNetwork]:
         return (self[index] for index in range(len(self)))
@@ -84,12 +83,8 @@ class DPCPopulation(PaddedModule):
             "plastic": (networks.plastic_target != PAD).sum(1),
         }
 
+    def _part(self, rows: slice) -> "DPCPopulation":
+        return DPCPopulation(Padded(*(tensor[rows].detach() for tensor in self._padded)), self.inputs)
+
     def extra_repr(self) -> str:
         return f"networks={len(self)}, inputs={self.inputs}"
-
-
-def _stack(rows: tuple[Tensor, ...]) -> Tensor:
-    if rows[0].dim() == 1:
-        return torch.cat(rows)
-    padding = 0 if rows[0].is_floating_point() else PAD
-    return pad_sequence([row[0] for row in rows], batch_first=True, padding_value=padding)

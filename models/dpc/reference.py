@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from .tensors import FLAT, PAD, DPCState, Padded, Work, history_bounds
+from .constants import FLAT, PAD
+from .tensors import DPCState, Padded, Work, history_bounds
 
 
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:

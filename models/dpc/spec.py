@@ -1,4 +1,4 @@
-"""Networks as plain dictionaries, to and from padded tensors."""
+"""Networks as plain dictionaries, to and from the fields of ``Padded`` as plain lists."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-import torch
-
-from .tensors import ACTIVATIONS, CORRELATIONS, MAX_WINDOW, PAD, Padded
+from .constants import ACTIVATIONS, CORRELATIONS, MAX_WINDOW, PAD
 
 REQUIRED_KEYS = ("inputs", "synapses", "correlation", "beta", "tau", "m")
 OPTIONAL_KEYS = ("neurons", "threshold")
@@ -21,7 +19,7 @@ class Labels(NamedTuple):
     plastic: list[bool]  # how the two kinds of synapse interleave
 
 
-def parse(spec: Mapping[str, Any]) -> tuple[Padded, Labels]:
+def parse(spec: Mapping[str, Any]) -> tuple[dict[str, Any], Labels]:
     """One network, unpadded. Raises ``ValueError`` naming what is wrong."""
     _check_parameters(spec)
     inputs, hidden, synapses = spec["inputs"], dict(spec.get("neurons", {})), list(spec["synapses"])
@@ -33,40 +31,35 @@ def parse(spec: Mapping[str, Any]) -> tuple[Padded, Labels]:
     def source(name: str) -> int:
         return inputs + 1 + place[name] if name in place else inputs if name == "bias" else int(name[1:])
 
-    def row(values: list[Any], dtype: torch.dtype = torch.int32) -> torch.Tensor:
-        return torch.tensor([values], dtype=dtype)
-
     fixed = [synapse for synapse in synapses if not synapse.get("plastic")]
     plastic = [synapse for synapse in synapses if synapse.get("plastic")]
-    network = Padded(
-        activation=row([ACTIVATIONS.index(hidden.get(name, "linear")) for name in place]),
-        fixed_source=row([source(synapse["from"]) for synapse in fixed]),
-        fixed_target=row([place[synapse["to"]] for synapse in fixed]),
-        fixed_weight=row([synapse["weight"] for synapse in fixed], torch.float64),
-        plastic_source=row([source(synapse["from"]) for synapse in plastic]),
-        plastic_target=row([place[synapse["to"]] for synapse in plastic]),
-        pearson=torch.tensor([spec["correlation"] == "pearson"]),
-        beta=torch.tensor([spec["beta"]], dtype=torch.float64),
-        tau=torch.tensor([spec["tau"]], dtype=torch.float64),
-        m=torch.tensor([spec["m"]], dtype=torch.int32),
-        threshold=torch.tensor([spec.get("threshold", math.inf)], dtype=torch.float64),
-    )
+    network = {
+        "activation": [ACTIVATIONS.index(hidden.get(name, "linear")) for name in place],
+        "fixed_source": [source(synapse["from"]) for synapse in fixed],
+        "fixed_target": [place[synapse["to"]] for synapse in fixed],
+        "fixed_weight": [float(synapse["weight"]) for synapse in fixed],
+        "plastic_source": [source(synapse["from"]) for synapse in plastic],
+        "plastic_target": [place[synapse["to"]] for synapse in plastic],
+        "pearson": spec["correlation"] == "pearson",
+        "beta": float(spec["beta"]),
+        "tau": float(spec["tau"]),
+        "m": int(spec["m"]),
+        "threshold": float(spec.get("threshold", math.inf)),
+    }
     return network, Labels(order, [bool(synapse.get("plastic")) for synapse in synapses])
 
 
-def describe(network: Padded, inputs: int, labels: Labels | None = None) -> dict[str, Any]:
-    """The dictionary of the first network."""
-    first = {name: tensor[0].tolist() for name, tensor in network._asdict().items()}
-    activations = [ACTIVATIONS[code] for code in first["activation"] if code != PAD][:-1]
+def describe(network: Mapping[str, Any], inputs: int, labels: Labels | None = None) -> dict[str, Any]:
+    activations = [ACTIVATIONS[code] for code in network["activation"] if code != PAD][:-1]
     hidden = labels.hidden if labels else [f"h{index}" for index in range(len(activations))]
-    neurons = [*hidden, "y"]
+    names = ["bias", *hidden, "y"]
 
     def ends(source: int, target: int) -> dict[str, Any]:
-        name = f"x{source}" if source < inputs else ["bias", *neurons][source - inputs]
-        return {"from": name, "to": neurons[target]}
+        name = f"x{source}" if source < inputs else names[source - inputs]
+        return {"from": name, "to": names[1 + target]}
 
-    fixed = zip(first["fixed_source"], first["fixed_target"], first["fixed_weight"], strict=True)
-    plastic = zip(first["plastic_source"], first["plastic_target"], strict=True)
+    fixed = zip(network["fixed_source"], network["fixed_target"], network["fixed_weight"], strict=True)
+    plastic = zip(network["plastic_source"], network["plastic_target"], strict=True)
     kinds = {
         False: [
             ends(source, target) | {"weight": weight} for source, target, weight in fixed if target != PAD
@@ -74,13 +67,14 @@ def describe(network: Padded, inputs: int, labels: Labels | None = None) -> dict
         True: [ends(source, target) | {"plastic": True} for source, target in plastic if target != PAD],
     }
     order = labels.plastic if labels else [kind for kind, synapses in kinds.items() for _ in synapses]
+    waiting = {kind: iter(synapses) for kind, synapses in kinds.items()}
     spec = {
         "inputs": inputs,
         "neurons": dict(zip(hidden, activations, strict=True)),
-        "synapses": [kinds[kind].pop(0) for kind in order],
-        "correlation": CORRELATIONS[first["pearson"]],
+        "synapses": [next(waiting[kind]) for kind in order],
+        "correlation": CORRELATIONS[network["pearson"]],
     }
-    return spec | {key: first[key] for key in ("beta", "tau", "m", "threshold") if first[key] != math.inf}
+    return spec | {key: network[key] for key in ("beta", "tau", "m", "threshold") if network[key] != math.inf}
 
 
 def without_dead_structure(spec: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,6 +116,7 @@ def _check_parameters(spec: Mapping[str, Any]) -> None:
             isinstance(m, Integral) and 2 <= int(m) <= MAX_WINDOW,
             f"a whole number from 2 to {MAX_WINDOW}",
         ),
+        "neurons": (isinstance(spec.get("neurons", {}), Mapping), "a dictionary of activations"),
         "threshold": (_is_finite(spec.get("threshold", 0)), "a finite number"),
     }
     for key, (holds, wanted) in rules.items():

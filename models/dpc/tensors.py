@@ -1,17 +1,12 @@
 """The tensors that every back end reads and returns."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-ACTIVATIONS = ("linear", "step", "relu", "abs", "square", "gaussian")
-LINEAR, STEP, RELU, ABS, SQUARE, GAUSSIAN = range(len(ACTIVATIONS))
-CORRELATIONS = ("product", "pearson")
-PAD = -1
-MAX_WINDOW = 100_000
-# Under Pearson's rule a signal is flat when its variance is at most FLAT * (1 + mean²).
-FLAT = 1e-8
+from .constants import PAD
 
 
 class Padded(NamedTuple):
@@ -54,6 +49,26 @@ class Work(NamedTuple):
     series: Tensor  # [networks, series] int64, the row of x that each cell reads
     segments: Tensor | None  # [all series, segments, 2] int64; if given, return peaks of |y| instead of y
     adapt: bool
+
+
+def padded(networks: Sequence[Mapping[str, Any]]) -> Padded:
+    """From each network's fields as plain lists and numbers."""
+
+    def field(name: str) -> Tensor:
+        values = [network[name] for network in networks]
+        is_real = name in ("fixed_weight", "beta", "tau", "threshold")
+        if isinstance(values[0], list):
+            width = max(map(len, values))
+            values = [own + [0 if is_real else PAD] * (width - len(own)) for own in values]
+        dtype = torch.float64 if is_real else torch.bool if name == "pearson" else torch.int32
+        return torch.tensor(values, dtype=dtype)
+
+    return Padded(*map(field, Padded._fields))
+
+
+def plain(networks: Padded, index: int) -> dict[str, Any]:
+    """One network's fields as plain lists and numbers, with their padding."""
+    return {name: tensor[index].tolist() for name, tensor in networks._asdict().items()}
 
 
 def history_bounds(networks: Padded) -> Tensor:

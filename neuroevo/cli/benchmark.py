@@ -1,12 +1,16 @@
 """``neuroevo benchmark``. A suite is a dataclass of its settings, with ``run(folder)``."""
 
-import hydra
+from pathlib import Path
+
 from omegaconf import DictConfig
 
-from neuroevo.cli.config import CONFIG_PATH, build, run_folder, short_errors
+from neuroevo.cli.config import build
+from neuroevo.cli.hydra_command import run_with_hydra
 
 
-@hydra.main(config_path=CONFIG_PATH, config_name="benchmark", version_base="1.3")
-def main(config: DictConfig) -> None:
-    with short_errors():
-        build(config, "suite").run(run_folder())
+def main() -> None:
+    run_with_hydra("benchmark", _benchmark)
+
+
+def _benchmark(config: DictConfig, folder: Path) -> None:
+    build(config, "suite").run(folder)

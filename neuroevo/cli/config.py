@@ -1,20 +1,13 @@
 """From Hydra's composed config to typed objects, with short messages for mistakes."""
 
 import dataclasses
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeVar, cast
 
-from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo.errors import InputError
-
-CONFIG_PATH = "pkg://neuroevo.conf"
 
 T = TypeVar("T")
 
@@ -40,19 +33,3 @@ def build(config: DictConfig, group: str) -> Any:
     if not (isinstance(schema, type) and dataclasses.is_dataclass(schema)):
         raise InputError(f"{group}._target_: {target} must be a dataclass")
     return typed(schema, config[group], f"{group}.", skip=("_target_",))
-
-
-def run_folder() -> Path:
-    return Path(HydraConfig.get().runtime.output_dir)
-
-
-@contextmanager
-def short_errors() -> Iterator[None]:
-    """End the command with one message, where the cause is the user's to mend."""
-    try:
-        yield
-    except (InputError, OSError, OmegaConfBaseException) as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None

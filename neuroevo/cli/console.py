@@ -1,4 +1,4 @@
-"""How fit, score and watch talk to a terminal or a pipe."""
+"""How the commands talk to a terminal or a pipe, and how they end."""
 
 import io
 import logging
@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from neuroevo.errors import InputError
+
+# Exit statuses. The last two are what a shell reports for SIGINT and SIGPIPE.
+MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 
 
 def printable(text: str) -> str:
@@ -42,26 +45,56 @@ def told_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def command() -> Iterator[list[str]]:
+def short_errors(closed_pipe: int = CLOSED_PIPE) -> Iterator[None]:
     """Ends with one message where the cause is the user's to mend, and quietly on a closed pipe."""
+    try:
+        yield
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None
+    except BrokenPipeError:
+        _flush_or_drop_output()
+        raise SystemExit(closed_pipe) from None
+    except Exception as error:
+        if (cause := _cause(error)) is None:
+            raise
+        _flush_or_drop_output()
+        tell(f"error: {cause}")
+        raise SystemExit(MISTAKE) from None
+
+
+@contextmanager
+def command(closed_pipe: int = CLOSED_PIPE) -> Iterator[list[str]]:
+    """Around a command that does not use Hydra. Gives the warnings so far."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("neuroevo"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        with told_warnings() as told:
+        with short_errors(closed_pipe), told_warnings() as told:
             yield told
-            sys.stdout.flush()
-    except BrokenPipeError:
-        # Python flushes standard output again as it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, OSError, MemoryError) as error:
-        named = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
-        tell(f"error: {'out of memory' if isinstance(error, MemoryError) else cause}")
-        raise SystemExit(2) from None
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
     finally:
         log.removeHandler(handler)
+
+
+def _cause(error: Exception) -> str | None:
+    """None for an error that is a fault of ours."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    # By name, because most commands never import torch. Its CPU allocator has no error class of its own.
+    if type(error).__name__ == "OutOfMemoryError":
+        return "the GPU is out of memory: lower runs or search.population, free the card, or set device=cpu"
+    if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
+        return "out of memory: use fewer rows or columns, or lower runs or search.population"
+    return None
+
+
+def _flush_or_drop_output() -> None:
+    """Python flushes standard output again as it exits, and would complain then."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

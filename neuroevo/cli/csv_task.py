@@ -8,7 +8,7 @@ from typing import Any
 
 from omegaconf import MISSING
 
-from neuroevo import storage
+from neuroevo.atomic import write_atomically
 from neuroevo.cli.console import told_warnings
 from neuroevo.cli.outputs import check_outputs
 from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
@@ -62,5 +62,5 @@ class CsvTask(ReadOptions, ColumnOptions):
             "learnt": detector.describe(),
             "warnings": notes,
         }
-        storage.write_atomically(summary_file, json.dumps(summary, indent=2).encode())
+        write_atomically(summary_file, json.dumps(summary, indent=2).encode())
         print(f"Saved in {folder}")

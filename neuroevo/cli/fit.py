@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from neuroevo.cli.console import command
-from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_devices
+from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
 from neuroevo.cli.tables.options import ColumnOptions, ReadOptions, add_read_options
 
 SETTINGS = """settings, as KEY=VALUE after the files:
@@ -67,6 +67,7 @@ def main() -> None:
         outputs = {"--out": arguments.out, "--report": arguments.report}
         check_outputs(outputs, paths)
         refuse_data_files(outputs)
+        refuse_detector_files({"--report": arguments.report})
         refuse_devices("--out", arguments.out)
 
         from neuroevo.cli import fitting

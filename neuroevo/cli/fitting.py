@@ -62,7 +62,7 @@ def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
     labels = [file.labels for file in data.files if file.labels is not None]
     started = time.perf_counter()
     with compile_notice():
-        detector.fit(values, labels or None, columns=data.columns)
+        detector._fit(values, labels or None, data.columns)
     print(
         f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more "
         f"is an alarm, set for {100 * settings.false_alarm_rate:g}% false alarms."

@@ -1,8 +1,11 @@
 """The ``neuroevo`` command, which hands over to a subcommand before anything heavy is imported."""
 
 import argparse
+import os
 import sys
 from importlib import import_module
+
+from neuroevo import __version__
 
 COMMANDS = {
     "fit": "learn from normal data, as in: fit normal.csv --out pump.safetensors",
@@ -22,8 +25,15 @@ def main() -> None:
         epilog="commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("command", choices=COMMANDS, metavar="command", help="one of those below")
     command = parser.parse_args(sys.argv[1:2]).command
     # Hydra reads its overrides from sys.argv.
     del sys.argv[1]
+    run(command)
+
+
+def run(command: str) -> None:
+    # Torch's idle threads would otherwise spin on the cores that our kernels need. Read when torch loads.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import_module(f"neuroevo.cli.{command}").main()

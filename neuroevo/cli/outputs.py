@@ -1,15 +1,16 @@
 """Writing results: never over an input, whole or not at all, and with users' text kept as text."""
 
 import csv
+import io
 import os
 import re
 import sys
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from neuroevo.atomic import replacing
 from neuroevo.errors import InputError
 
 DATA_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq", ".npy"})
@@ -25,6 +26,8 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) ->
             continue
         if path.is_dir():
             raise InputError(f"{flag} {path} is a folder; name a file")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{flag} {path} is write-protected")
         folder = path.resolve().parent
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"{flag} {path}: the folder {folder} does not exist or cannot be written to")
@@ -44,6 +47,13 @@ def refuse_data_files(outputs: Mapping[str, Path | None]) -> None:
     for flag, path in outputs.items():
         if path is not None and path.suffix.lower() in DATA_SUFFIXES and path.exists():
             raise InputError(f"{flag} {path} would overwrite a data file")
+
+
+def refuse_detector_files(outputs: Mapping[str, Path | None]) -> None:
+    """For outputs that are text."""
+    for flag, path in outputs.items():
+        if path is not None and path.suffix.lower() == ".safetensors" and path.exists():
+            raise InputError(f"{flag} {path} would overwrite a detector")
 
 
 def _identity(path: Path) -> object:
@@ -68,17 +78,10 @@ def text_output(path: Path | None) -> Iterator[TextIO]:
         with path.open("a", encoding="utf-8", newline="") as file:
             yield file
         return
-    partial = path.resolve().with_name(f".{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
-        partial.replace(path.resolve())
-    except OSError as error:
-        if isinstance(error, BrokenPipeError) or error.filename not in (None, str(partial)):
-            raise
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as content:
+        text = io.TextIOWrapper(content, "utf-8", "backslashreplace", newline="")
+        yield text
+        text.detach()
 
 
 def csv_writer(file: TextIO) -> Any:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from neuroevo.cli.console import command
-from neuroevo.cli.outputs import check_outputs, refuse_data_files
+from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
 from neuroevo.cli.tables.options import ReadOptions, add_read_options
 
 
@@ -28,6 +28,7 @@ def main() -> None:
         outputs = {"--out": arguments.out, "--alarms": arguments.alarms, "--report": arguments.report}
         check_outputs(outputs, [arguments.detector, arguments.file])
         refuse_data_files({"--report": arguments.report})
+        refuse_detector_files(outputs)
         options = ReadOptions.from_arguments(arguments)
 
         from neuroevo.cli.scoring import Outputs, score_file

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from neuroevo import storage
 from neuroevo.detection.alarms import AlarmTracker
 from neuroevo.detection.base import Detector
 from neuroevo.detection.columns import Columns
@@ -16,10 +15,9 @@ from neuroevo.errors import InputError
 if TYPE_CHECKING:
     from neuroevo.detection.novelty import NoveltyDetector
 
-# For files without column names: the kind of data, the array whose last axis is the channels, and the model.
-UNNAMED = {
-    "dpc": ("series", "offset", "a DPC network from neuroevo evolve"),
-    "ebfdd": ("records", "means", "a kernel network from neuroevo train"),
+UNNAMED_MODELS = {
+    "series": "a DPC network from neuroevo evolve",
+    "records": "a kernel network from neuroevo train",
 }
 
 
@@ -29,7 +27,7 @@ class Scorer:
     names_channels = True
 
     def __init__(self, detector: Any, adapt: bool | None = None) -> None:
-        self.detector, self.columns, self._stream = detector, detector.columns_, detector.stream(adapt)
+        self.detector, self.columns, self._stream = detector, detector._columns, detector.stream(adapt)
 
     @property
     def rows_seen(self) -> int:
@@ -57,7 +55,7 @@ def open_scorer(path: Path, adapt: bool | None = None, state: Path | None = None
     if not path.exists():
         raise InputError(f"there is no detector file {path}")
     detector = load(path)
-    if hasattr(detector, "columns_"):
+    if hasattr(detector, "_columns"):
         scorer = Scorer(detector, adapt)
         if state and state.exists():
             scorer.restore(state)
@@ -67,7 +65,7 @@ def open_scorer(path: Path, adapt: bool | None = None, state: Path | None = None
             f"{'--state' if state else '--adapt'} needs a detector from `neuroevo fit`: "
             f"{path} is from evolve or train, and neither saves its history nor changes how it adapts"
         )
-    scorer = Scorer(_Unnamed(detector, storage.read(path)))
+    scorer = Scorer(_Unnamed(detector))
     scorer.names_channels = False
     return scorer
 
@@ -75,9 +73,8 @@ def open_scorer(path: Path, adapt: bool | None = None, state: Path | None = None
 class _Unnamed:
     """A detector from ``evolve`` or ``train`` in the shape of one from ``fit``, and its own stream."""
 
-    def __init__(self, detector: Detector, stored: storage.Stored) -> None:
-        self.kind, sized_by, self._model = UNNAMED[stored.kind]
-        self.columns_ = Columns.choose(np.empty((0, stored.arrays[sized_by].shape[-1])))
+    def __init__(self, detector: Detector) -> None:
+        self.kind, self._columns = detector.kind, Columns.choose(np.empty((0, detector.n_features_in_)))
         self.threshold_, self.warmup_, self.rows_seen = detector.threshold_, detector.warmup_, 0
         # Records have no history, so their streams have no need of `extend`.
         self._score = getattr(detector.stream(), "extend", detector.decision_function)
@@ -95,4 +92,4 @@ class _Unnamed:
         return scores, np.zeros_like(values)
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": self.kind, "model": self._model, "warm-up rows": self.warmup_}
+        return {"kind": self.kind, "model": UNNAMED_MODELS[self.kind], "warm-up rows": self.warmup_}

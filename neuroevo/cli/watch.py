@@ -28,7 +28,7 @@ def main() -> None:
     )
     add_read_options(parser, sheets=False)
     arguments = parser.parse_args()
-    with command():
+    with command(closed_pipe=0):
         check_outputs({"--state": arguments.state}, [arguments.detector, Path("-")])
         refuse_devices("--state", arguments.state)
         options = ReadOptions.from_arguments(arguments)

@@ -56,7 +56,7 @@ def _save_or_warn(scorer: Scorer, state: Path) -> None:
     try:
         scorer.save(state)
     except OSError as error:
-        tell(f"warning: {error}")
+        tell(f"warning: {state}: {error.strerror}")
 
 
 class _StopSignals:

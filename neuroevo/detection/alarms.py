@@ -34,7 +34,7 @@ class AlarmTracker:
 
     def __init__(self, detector: "NoveltyDetector", first_row: int = 0) -> None:
         self._threshold, self._warmup = detector.threshold_, detector.warmup_
-        self._names = detector.columns_.features
+        self._names = detector._columns.features
         self._reach = MERGE_GAP + 1 if detector.kind == "series" else 0
         self._next_row = first_row
         self._start: int | None = None

@@ -18,11 +18,13 @@ class Stream(Protocol):
 class Detector(ABC):
     """Scores raw rows. Higher is more novel, and a score of ``threshold_`` or more is an alarm."""
 
+    kind: str  # "series" or "records"
+    n_features_in_: int
     threshold_: float
     warmup_: int
 
     @abstractmethod
-    def decision_function(self, rows: ArrayLike) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each row of ``[rows, channels]``. Changes nothing, and never looks ahead."""
 
     @abstractmethod
@@ -33,9 +35,9 @@ class Detector(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``neuroevo.load`` opens."""
 
-    def predict(self, rows: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """1 for each alarm and 0 for each normal row. The first ``warmup_`` rows never alarm."""
-        alarms = (self.decision_function(rows) >= self.threshold_).astype(np.int64)
+        alarms = (self.decision_function(X) >= self.threshold_).astype(np.int64)
         alarms[: self.warmup_] = 0
         return alarms
 

@@ -9,15 +9,18 @@ from numpy.typing import ArrayLike
 from neuroevo import storage
 from neuroevo.detection.base import Detector, Stream, finite_rows
 from neuroevo.detection.input_table import InputTable
+from neuroevo.errors import require_between
 from neuroevo.models import DPCNetwork, DPCState
 
-# A file cannot ask for more window memory than this many values.
-MAX_HISTORY = 50_000_000
-PIECE_ROWS = 65_536
+# A file cannot ask for more than these. The kernel holds a window for each neuron and synapse.
+MAX_PARTS, MAX_HISTORY = 100_000, 50_000_000
+PIECE_ROWS, PIECE_VALUES = 65_536, 2**22
 
 
 class DPCDetector(Detector):
     """Scores a row by ``|y|``, in float32 as the search did. Unless ``adapts``, the network is frozen."""
+
+    kind = "series"
 
     def __init__(
         self, network: DPCNetwork, table: InputTable, plastic_weights: np.ndarray, adapts: bool = True
@@ -28,14 +31,17 @@ class DPCDetector(Detector):
             raise ValueError(f"the network reads {network.inputs} inputs and its table has {table.columns}")
         if plastic_weights.shape != (plastic,) or not np.isfinite(plastic_weights).all():
             raise ValueError(f"the network needs {plastic} finite plastic weights")
-        if 2 * plastic * spec["m"] > MAX_HISTORY:
-            raise ValueError(f"the network's windows hold more than {MAX_HISTORY} values")
+        parts = len(spec["neurons"]) + len(spec["synapses"])
+        require_between("the number of neurons and synapses", parts, 0, MAX_PARTS)
+        if plastic and 2 * parts * spec["m"] > MAX_HISTORY:
+            raise ValueError(f"the network's windows would hold more than {MAX_HISTORY:,} values")
+        self.n_features_in_ = len(table.offset)
         self.network_, self.threshold_, self.warmup_ = network, float(network.threshold), max(table.lags)
         self._table, self._plastic_weights = table, plastic_weights.astype(np.float32)
         self._adapts = adapts
 
     @classmethod
-    def from_stored(cls, stored: storage.Stored) -> "DPCDetector":
+    def _from_stored(cls, stored: storage.Stored) -> "DPCDetector":
         spec, arrays = dict(stored.fields["network"]), stored.arrays
         if "threshold" not in spec:
             raise KeyError("threshold")
@@ -49,10 +55,8 @@ class DPCDetector(Detector):
         arrays = {"offset": table.offset, "scale": table.scale, "plastic_weights": self._plastic_weights}
         storage.write(path, "dpc", {"network": spec, "lags": table.lags, "adapts": self._adapts}, arrays)
 
-    def decision_function(self, rows: ArrayLike) -> np.ndarray:
-        rows, stream = finite_rows(rows, len(self._table.offset)), _DPCStream(self)
-        pieces = np.split(rows, range(PIECE_ROWS, len(rows), PIECE_ROWS))
-        return np.concatenate([stream.extend(piece) for piece in pieces])
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        return _DPCStream(self).extend(finite_rows(X, self.n_features_in_))
 
     def stream(self) -> Stream:
         return _DPCStream(self)
@@ -71,6 +75,10 @@ class _DPCStream:
         return float(self.extend(finite_rows(np.reshape(row, (1, -1)), self._recent.shape[1]))[0])
 
     def extend(self, rows: np.ndarray) -> np.ndarray:
+        size = min(PIECE_ROWS, PIECE_VALUES // self._table.columns)
+        return np.concatenate([self._score(piece) for piece in np.split(rows, range(size, len(rows), size))])
+
+    def _score(self, rows: np.ndarray) -> np.ndarray:
         known = np.concatenate([self._recent, rows])
         with torch.no_grad():
             y, self._state = self._network(

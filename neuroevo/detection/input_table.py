@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MAX_LAG = 100_000
+from neuroevo.errors import InputError, require_between
+
+MAX_LAG, MAX_INPUTS = 100_000, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +20,11 @@ class InputTable:
 
     def __post_init__(self) -> None:
         if not self.lags or not all(isinstance(lag, int) and 0 <= lag <= MAX_LAG for lag in self.lags):
-            raise ValueError(f"lags must be whole numbers from 0 to {MAX_LAG}, not {list(self.lags)}")
+            raise InputError(f"lags must be whole numbers from 0 to {MAX_LAG}, not {list(self.lags[:20])}")
         usable = np.isfinite(self.offset).all() and np.isfinite(self.scale).all() and (self.scale > 0).all()
         if self.offset.ndim != 1 or self.offset.shape != self.scale.shape or not usable:
-            raise ValueError("each channel needs a finite offset and a positive scale")
+            raise InputError("each channel needs a finite offset and a positive scale")
+        require_between("channels × lags", self.columns, 1, MAX_INPUTS)
 
     @classmethod
     def standardising(cls, rows: np.ndarray, lags: Sequence[int]) -> "InputTable":

@@ -11,19 +11,20 @@ from scipy.special import logsumexp
 
 from neuroevo import storage
 from neuroevo.detection.base import Detector, Stream, finite_rows
-from neuroevo.errors import InputError
+from neuroevo.errors import InputError, require_between
 
 if TYPE_CHECKING:
     from neuroevo.models.ebfdd.network import KernelNetwork
 
 CHUNK_VALUES = 2**18
+MAX_KERNELS = 10_000
 LARGEST = np.finfo(np.float64).max
 
 
 class KernelDetector(Detector):
     """Scores ``−logsumexp_h(log_weights[h] − |whitening[h] (x − means[h])|² / 2)``, in the input's units."""
 
-    warmup_ = 0
+    kind, warmup_ = "records", 0
 
     def __init__(
         self, means: np.ndarray, whitening: np.ndarray, log_weights: np.ndarray, threshold: float
@@ -31,6 +32,8 @@ class KernelDetector(Detector):
         if means.ndim != 2 or means.size == 0:
             raise InputError(f"means must have shape [kernels, features], not {list(means.shape)}")
         kernels, features = means.shape
+        require_between("the number of kernels", kernels, 1, MAX_KERNELS)
+        self.n_features_in_ = features
         self.means = _checked("means", means, means.shape)
         self.whitening = _checked("whitening", whitening, (kernels, features, features))
         self.log_weights = _checked("log_weights", log_weights, (kernels,))
@@ -59,12 +62,12 @@ class KernelDetector(Detector):
         return cls(means, np.tril(np.linalg.inv(factors)), np.log(weights), threshold=0.0)
 
     @classmethod
-    def from_stored(cls, stored: storage.Stored) -> Self:
+    def _from_stored(cls, stored: storage.Stored) -> Self:
         arrays = stored.arrays
         return cls(arrays["means"], arrays["whitening"], arrays["log_weights"], stored.fields["threshold"])
 
-    def decision_function(self, rows: ArrayLike) -> np.ndarray:
-        table = finite_rows(rows, self.means.shape[1])
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        table = finite_rows(X, self.n_features_in_)
         scores = np.empty(len(table))
         size = max(64, CHUNK_VALUES // self.means.size)
         for start in range(0, len(table), size):

@@ -8,11 +8,11 @@ from neuroevo.detection.base import Detector
 from neuroevo.errors import InputError
 
 # Named, not imported: opening one kind should not wait for another's libraries.
-# Each reader validates a `storage.Stored`, and raises KeyError, TypeError or ValueError.
+# Each reader validates a `storage.Stored`.
 READERS = {
-    "dpc": "neuroevo.detection.dpc_detector:DPCDetector.from_stored",
-    "ebfdd": "neuroevo.detection.kernel_detector:KernelDetector.from_stored",
-    "novelty": "neuroevo.detection.novelty:NoveltyDetector.from_stored",
+    "dpc": "neuroevo.detection.dpc_detector:DPCDetector._from_stored",
+    "ebfdd": "neuroevo.detection.kernel_detector:KernelDetector._from_stored",
+    "novelty": "neuroevo.detection.novelty:NoveltyDetector._from_stored",
 }
 
 
@@ -21,9 +21,5 @@ def load(path: str | os.PathLike[str]) -> Detector:
     stored = storage.read(path)
     if stored.kind not in READERS:
         raise InputError(f"{path} holds a {stored.kind!r}, which is not a detector")
-    try:
+    with storage.checking(path):
         return resolve_name(READERS[stored.kind])(stored)
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: {error} is missing") from error
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error

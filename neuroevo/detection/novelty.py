@@ -14,17 +14,14 @@ from neuroevo import storage
 from neuroevo.detection.alarms import Alarm, AlarmTracker
 from neuroevo.detection.base import Detector
 from neuroevo.detection.columns import Columns
-from neuroevo.detection.joined import fit_records, fit_series
 from neuroevo.detection.joined.description import describe_model
-from neuroevo.detection.joined.model import Model
+from neuroevo.detection.joined.model import MAX_CHANNELS, Model
 from neuroevo.detection.joined.scorer import Scorer
-from neuroevo.detection.joined.settings import Fitted, Parts, Settings
+from neuroevo.detection.joined.settings import LEAST_ROWS, Fitted, Parts, Settings
 from neuroevo.detection.novelty_input import as_labels, as_recordings
 from neuroevo.detection.novelty_stream import NoveltyStream
 from neuroevo.errors import InputError, require_one_of
 
-LEAST_ROWS = {"series": fit_series.LEAST_ROWS, "records": fit_records.LEAST_ROWS}
-MOST_FEATURES = {"series": 500, "records": 2000}
 NOTES = {
     "rows": "rows learnt from",
     "labelled_rows": "rows labelled anomalous",
@@ -32,6 +29,7 @@ NOTES = {
     "calibration_rows": "held-out scores behind the threshold",
 }
 PIECE_ROWS = 16_384
+MAX_EFFORT = 1000
 
 
 class NoveltyDetector(Detector, BaseEstimator):
@@ -59,16 +57,17 @@ class NoveltyDetector(Detector, BaseEstimator):
         self.adapt = adapt
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, columns: Columns | None = None) -> Self:
+    def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from an array, a DataFrame, or a list of separate recordings.
 
         ``y`` may mark rows as anomalous (1), normal (0) or unknown (NaN).
-        ``columns`` overrides the choice of features.
         """
-        self._check_settings()
         tables = as_recordings(X, self.kind == "series")
-        columns = columns or Columns.choose(tables[0])
-        if (width := len(columns.features)) > (most := MOST_FEATURES[self.kind]):
+        return self._fit(tables, y, Columns.choose(tables[0]))
+
+    def _fit(self, tables: list[Any], y: Any, columns: Columns) -> Self:
+        self._check_settings()
+        if (width := len(columns.features)) > (most := MAX_CHANNELS[self.kind]):
             raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
         recordings = [columns.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
@@ -77,6 +76,9 @@ class NoveltyDetector(Detector, BaseEstimator):
             raise InputError(f"fitting {self.kind} needs at least {least} normal rows, not {rows}")
         if not known.any(0).all():
             raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
+        # Here, because only fitting needs torch.
+        from neuroevo.detection.joined import fit_records, fit_series
+
         settings = Settings(float(self.false_alarm_rate), float(self.effort), self._seed(), self._parts)
         if self.kind == "series":
             fitted = fit_series.fit_series(recordings, labels, settings)
@@ -99,7 +101,7 @@ class NoveltyDetector(Detector, BaseEstimator):
         """A scorer for rows as they arrive. ``adapt`` overrides the detector's own setting."""
         check_is_fitted(self)
         return NoveltyStream(
-            self._scorer, self.columns_, self.threshold_, self.adapt if adapt is None else adapt
+            self._scorer, self._columns, self.threshold_, self.adapt if adapt is None else adapt
         )
 
     def describe(self) -> dict[str, Any]:
@@ -110,8 +112,9 @@ class NoveltyDetector(Detector, BaseEstimator):
             "false-alarm rate asked for": float(self.false_alarm_rate),
             "threshold": self.threshold_,
             "warm-up rows": self.warmup_,
+            "columns left out": [f"{name}: {why}" for name, why in self._columns.left_out.items()] or "none",
             **{label: self._notes[key] for key, label in NOTES.items()},
-            **describe_model(self._scorer.model, self.columns_.features),
+            **describe_model(self._scorer.model, self._columns.features),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -124,11 +127,11 @@ class NoveltyDetector(Detector, BaseEstimator):
             "adapt": bool(self.adapt),
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
         }
-        fields = {"settings": settings, "columns": self.columns_.to_fields(), "notes": self._notes}
+        fields = {"settings": settings, "columns": self._columns.to_fields(), "notes": self._notes}
         storage.write(path, "novelty", fields | {"threshold": float(self.threshold_), "model": model}, arrays)
 
     @classmethod
-    def from_stored(cls, stored: storage.Stored) -> Self:
+    def _from_stored(cls, stored: storage.Stored) -> Self:
         fields = stored.fields
         model, columns = (
             Model.from_stored(fields["model"], stored.arrays),
@@ -138,7 +141,7 @@ class NoveltyDetector(Detector, BaseEstimator):
             raise InputError(f"it names {len(columns.features)} features and models {len(model.channels)}")
         if not math.isfinite(fields["threshold"]):
             raise InputError("the threshold must be finite")
-        detector = cls("records" if model.pooled else "series", **fields["settings"])
+        detector = cls(model.kind, **fields["settings"])
         detector._check_settings()
         notes = {key: int(fields["notes"][key]) for key in NOTES}
         return detector._adopt(Fitted(model, float(fields["threshold"]), notes), columns)
@@ -150,7 +153,7 @@ class NoveltyDetector(Detector, BaseEstimator):
 
     def _adopt(self, fitted: Fitted, columns: Columns) -> Self:
         self._scorer, self._notes = Scorer(fitted.model), fitted.notes
-        self.columns_, self.threshold_ = columns, fitted.threshold
+        self._columns, self.threshold_ = columns, fitted.threshold
         # A drifting channel's first value is a step, which takes two readings.
         self.warmup_ = fitted.model.longest_lag + any(channel.drifts for channel in fitted.model.channels)
         self.n_features_in_ = len(columns.features)
@@ -161,7 +164,7 @@ class NoveltyDetector(Detector, BaseEstimator):
         return self
 
     def _in_pieces(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        stream, values = self.stream(), self.columns_.values(X)
+        stream, values = self.stream(), self._columns.values(X)
         return map(stream.extend, np.split(values, range(PIECE_ROWS, len(values), PIECE_ROWS)))
 
     def _check_settings(self) -> None:
@@ -169,8 +172,8 @@ class NoveltyDetector(Detector, BaseEstimator):
         require_one_of("adapt", self.adapt, (False, True))
         if not (isinstance(self.false_alarm_rate, Real) and 0 < float(self.false_alarm_rate) < 1):
             raise InputError(f"false_alarm_rate must be above 0 and below 1, not {self.false_alarm_rate!r}")
-        if not (isinstance(self.effort, Real) and 0 < float(self.effort) < math.inf):
-            raise InputError(f"effort must be a finite number above 0, not {self.effort!r}")
+        if not (isinstance(self.effort, Real) and 0 < float(self.effort) <= MAX_EFFORT):
+            raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {self.effort!r}")
         seed = self.random_state
         if not (
             isinstance(seed, np.random.RandomState | None)

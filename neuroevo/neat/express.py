@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from neuroevo.models import DPCPopulation
-from neuroevo.models.dpc.tensors import PAD, Padded
+from neuroevo.models.dpc.constants import PAD
+from neuroevo.models.dpc.tensors import Padded
 from neuroevo.models.jit import compiled, hot
 from neuroevo.neat.genome import BETA, FIRST_HIDDEN, OUTPUT, PEARSON, TAU, THRESHOLD, Genomes, M
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.models.dpc.tensors import ACTIVATIONS
+from neuroevo.errors import InputError
+from neuroevo.models.dpc.constants import ACTIVATIONS
 from neuroevo.models.jit import Record, compiled, hot
 
 FIRST_HIDDEN, OUTPUT = 2**31, 2**62
@@ -70,10 +71,13 @@ def to_arrays(genomes: Genomes) -> dict[str, np.ndarray]:
 
 
 def from_arrays(arrays: dict[str, np.ndarray]) -> Genomes:
-    genomes = blank_genomes(
-        len(arrays["counts"]), int(arrays["counts"].max()), arrays["parameters"].shape[-1]
-    )
-    genomes.counts[:], genomes.parameters[:] = arrays["counts"], arrays["parameters"]
+    counts, parameters = arrays["counts"], arrays["parameters"]
+    total = sum(counts.tolist())
+    whole = counts.dtype.kind == "i" and counts.min() >= 0 and parameters.shape[:-1] == counts.shape
+    if not whole or any(arrays[name].shape != (total,) for name in GENE.names or ()):
+        raise InputError("the state is damaged: its genes do not match their counts")
+    genomes = blank_genomes(len(counts), int(counts.max()), parameters.shape[-1])
+    genomes.counts[:], genomes.parameters[:] = counts, parameters
     in_use = np.arange(genomes.genes.shape[1]) < genomes.counts[:, None]
     for name in GENE.names or ():
         genomes.genes[name][in_use] = arrays[name]

@@ -23,6 +23,7 @@ from neuroevo.neat.settings import SearchSettings
 Scores = torch.Tensor | ArrayLike
 # Fewer genomes than this are bred before a thread would have started.
 GENOMES_PER_TASK = 1000
+MAX_NETWORKS = 2_000_000
 
 
 class Search:
@@ -51,6 +52,7 @@ class Search:
         self._inputs = int(_whole_numbers("inputs", inputs, 1, 2**30))
         self._seed = int(_whole_numbers("seed", seed, 0, 2**63 - 1))
         given = _whole_numbers("runs", runs, int(isinstance(runs, Integral)), 2**31)
+        require_room(given.size if given.ndim else int(given), self._settings.population)
         self._run_ids = given.ravel() if given.ndim else np.arange(int(given))
         pins = np.array(NO_PIN) if pinned is None else _whole_numbers("pinned", pinned, 0, inputs - 1)
         if pins.shape not in ((), self._run_ids.shape):
@@ -137,15 +139,24 @@ class Search:
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
         if missing := self.state_dict().keys() - state.keys():
             raise InputError(f"the search's state has no {min(missing)!r}")
+        runs, size = self._now.species.shape
+        shapes = {
+            "generation": (),
+            "species": (runs, size),
+            "compatibility": (runs,),
+            "champion_scores": (runs,),
+            "genomes.counts": (runs * size,),
+            "champions.counts": (runs,),
+        }
+        if any(np.shape(state[name]) != shape for name, shape in shapes.items()):
+            raise InputError("the state is from a search with another population size or number of runs")
         current, best = (
             genome.from_arrays({key.removeprefix(prefix): np.asarray(array) for key, array in state.items()})
             for prefix in ("genomes.", "champions.")
         )
-        now = self._blank_generation(int(state["generation"]), 0)._replace(genomes=current)
+        generation = int(_whole_numbers("generation", state["generation"], 0, 2**31 - 1))
+        now = self._blank_generation(generation, 0)._replace(genomes=current)
         scores = np.array(state["champion_scores"], np.float64)
-        sizes = (np.shape(state["species"]), len(current.counts), len(best.counts), scores.shape)
-        if sizes != (now.species.shape, now.species.size, len(self._run_ids), self._run_ids.shape):
-            raise InputError("the state is from a search with another population size or number of runs")
         if {current.parameters.shape[1], best.parameters.shape[1]} != {self._parameters}:
             raise InputError("the state is from a search with another setting of self_adaptation")
         now.species[:], now.compatibility[:] = state["species"], state["compatibility"]
@@ -157,6 +168,7 @@ class Search:
         if not (
             gapless
             and current.counts.all()
+            and np.array_equal(best.counts > 0, np.isfinite(scores))
             and all(genome.is_sound(g, self._rules.ranges, self._inputs) for g in (current, best))
         ):
             raise InputError("the state is damaged, or from a search with other inputs or ranges")
@@ -174,6 +186,11 @@ class Search:
         if not np.isfinite(self._best_scores[runs]).all():
             raise InputError("there is no champion yet: no finite fitness has been told")
         return self._express(genome.take(self._best, runs))
+
+
+def require_room(runs: int, population: int) -> None:
+    if runs * population > MAX_NETWORKS:
+        raise InputError(f"runs × population is {runs * population:,}; the limit is {MAX_NETWORKS:,}")
 
 
 def _whole_numbers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from neuroevo.errors import InputError
 from neuroevo.models import DPCNetwork
-from neuroevo.models.dpc.tensors import ACTIVATIONS
+from neuroevo.models.dpc.constants import ACTIVATIONS
 from neuroevo.models.jit import compiled
 from neuroevo.neat.breeding import Generation
 from neuroevo.neat.genome import (

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo.errors import InputError, require_between, require_one_of
-from neuroevo.models.dpc.tensors import ACTIVATIONS, CORRELATIONS, MAX_WINDOW
+from neuroevo.errors import InputError, require_between, require_one_of, require_some_of
+from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, MAX_WINDOW
 from neuroevo.models.jit import Record
 
 CHANCES = (
@@ -114,12 +114,8 @@ class SearchSettings:
         require_one_of("objective", self.objective, ("auroc", "pa"))
         if self.start_inputs is not None:
             require_between("start_inputs", self.start_inputs, 1)
-        for name, choices in (("activations", ACTIVATIONS), ("correlations", CORRELATIONS)):
-            chosen = getattr(self, name)
-            if isinstance(chosen, str) or not chosen:
-                raise InputError(f"{name} must be a list drawn from {', '.join(choices)}, not {chosen!r}")
-            for value in chosen:
-                require_one_of(f"{name} entries", value, choices)
+        require_some_of("activations", self.activations, ACTIVATIONS)
+        require_some_of("correlations", self.correlations, CORRELATIONS)
         tiny = 1e-12 if self.log_parameters else 0
         limits = {"beta": (tiny, 1e12), "tau": (1, 1e12), "m": (2, MAX_WINDOW), "threshold": (tiny, 1e12)}
         for name, (low, high) in limits.items():

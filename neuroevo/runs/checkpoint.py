@@ -12,6 +12,7 @@ from neuroevo import storage
 from neuroevo.errors import InputError
 
 NAME = "checkpoint.safetensors"
+MAX_BYTES = 8192 * storage.MIB
 FIELDS = {"config": dict, "platform": dict, "overrides": list}
 
 log = logging.getLogger(__name__)
@@ -25,13 +26,13 @@ def save(
     overrides: Sequence[str],
 ) -> None:
     fields = {"config": config, "platform": platform, "overrides": overrides}
-    storage.write(folder / NAME, "checkpoint", fields, state)
+    storage.write(folder / NAME, "checkpoint", fields, state, MAX_BYTES)
 
 
 def read(folder: Path) -> storage.Stored:
     if not (folder / NAME).is_file():
         raise InputError(f"resume: {folder} has no {NAME}; name the folder of an earlier run")
-    stored = storage.read(folder / NAME)
+    stored = storage.read(folder / NAME, MAX_BYTES)
     whole = all(isinstance(stored.fields.get(name), kind) for name, kind in FIELDS.items())
     if stored.kind != "checkpoint" or not whole:
         raise InputError(f"{folder / NAME} is not a search's checkpoint")

@@ -9,8 +9,11 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from neuroevo import storage
+from neuroevo.atomic import remove_partial_files
 from neuroevo.errors import InputError
 from neuroevo.models.dpc import backends
+from neuroevo.reporting.files import save_figure
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
@@ -51,14 +54,12 @@ class _Evolution:
         log.info("Run folder: %s", folder)
 
         # A job that was pre-empted comes back to its own folder with no `resume`.
-        earlier = (
-            Path(settings.resume)
-            if settings.resume
-            else folder
-            if (folder / checkpoint.NAME).exists()
-            else None
-        )
-        state = checkpoint.state_to_resume(earlier, self.config, self.platform) if earlier else None
+        earlier = Path(settings.resume or folder)
+        resumes = settings.resume or (folder / checkpoint.NAME).exists()
+        state = checkpoint.state_to_resume(earlier, self.config, self.platform) if resumes else None
+        if (folder / checkpoint.NAME).exists() and not folder.samefile(earlier):
+            # A copy of the same search may be overwritten, and no other.
+            checkpoint.state_to_resume(folder, self.config, self.platform)
         self.problem = Problem(
             study.task,
             study.search,
@@ -70,10 +71,17 @@ class _Evolution:
         )
         self.search = self.problem.search
         if state is not None:
-            self.search.load_state_dict(state)
+            with storage.checking(earlier / checkpoint.NAME):
+                self.search.load_state_dict(state)
+            if self.search.generation > study.search.generations:
+                raise InputError(
+                    f"search.generations is {study.search.generations}, "
+                    f"and the search in {earlier} has done {self.search.generation} already"
+                )
             log.info("Resuming after generation %d", self.search.generation)
 
     def run(self) -> dict[str, Any]:
+        remove_partial_files(self.folder)
         self._save()
         with SearchBoard(self.folder, self.search.generation) as board:
             self._search(board)
@@ -83,7 +91,7 @@ class _Evolution:
             )
             figures = champion_figures(self.problem, self.search, unseen=True)
             for name, figure in figures.items():
-                figure.savefig(self.folder / f"{name}.png", dpi=110)
+                save_figure(self.folder / f"{name}.png", figure, dpi=110)
                 board.add_picture(f"champion/{name}", figure, self.search.generation)
         summary = summarise(self.config, self.platform, results, time.monotonic() - self.started)
         write_summary(summary, self.folder)

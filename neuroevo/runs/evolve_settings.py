@@ -5,8 +5,11 @@ from typing import Any
 
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.backends import BACKENDS
+from neuroevo.neat.search import require_room
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.tasks.labelled import LabelledTask
+
+MAX_THREADS = 1024
 
 
 @dataclass
@@ -26,10 +29,10 @@ class EvolveSettings:
 
     def __post_init__(self) -> None:
         require_between("seed", self.seed, 0, 2**63 - 1)
-        require_between("runs", self.runs, 1)
+        require_between("runs", self.runs, 1, 2**31)
         require_one_of("protocol", self.protocol, ("auto", "thesis", "held_out"))
         require_one_of("backend", self.backend, ("auto", *BACKENDS))
-        require_between("threads", 1 if self.threads is None else self.threads, 1)
+        require_between("threads", 1 if self.threads is None else self.threads, 1, MAX_THREADS)
         require_between("checkpoint_seconds", self.checkpoint_seconds, 0)
         require_between("shards", self.shards, 1, self.runs)
         require_between("shard", self.shard, 0, self.shards - 1)
@@ -44,6 +47,7 @@ class Study:
     def __post_init__(self) -> None:
         if not isinstance(self.task, LabelledTask):
             raise InputError("task: this one is for the train command; evolve needs one such as mackey_glass")
+        require_room(len(self.run_numbers), self.search.population)
 
     @property
     def run_numbers(self) -> range:

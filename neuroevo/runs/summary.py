@@ -1,16 +1,13 @@
-"""A study's results as ``summary.json``, ``runs.csv`` and a short table, from one process or from shards."""
+"""A study's results as ``summary.json``, ``runs.csv`` and a short table."""
 
-import csv
-import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from neuroevo.errors import InputError
-from neuroevo.runs.checkpoint import differences
-from neuroevo.storage import write_atomically
+from neuroevo.atomic import write_atomically
+from neuroevo.reporting.files import write_csv
 
 SUMMARY, DETECTOR = "summary.json", "detector.safetensors"
 SHOWN = {
@@ -54,11 +51,7 @@ def summarise(
 
 
 def write_summary(summary: Summary, folder: Path) -> None:
-    rows, text = [_flat(run) for run in summary["runs"]], io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(folder / "runs.csv", text.getvalue().encode())
+    write_csv(folder / "runs.csv", [_flat(run) for run in summary["runs"]])
     write_atomically(folder / SUMMARY, json.dumps(summary, indent=2).encode())
 
 
@@ -76,46 +69,6 @@ def table(summary: Summary) -> str:
             values = [measure([row[key] for row in rows]) for measure in measures.values()]
             lines.append(f"{label:<42}" + "".join(f"{value:8.{digits}f}" for value in values))
     return "\n".join(lines)
-
-
-def merge_shards(folder: Path) -> Summary:
-    """Joins the shards in ``folder``'s subfolders, and writes beside them what one process would have."""
-    shards = {path.parent: _read_shard(path) for path in sorted(folder.glob(f"*/{SUMMARY}"))}
-    if not shards:
-        raise InputError(f"no subfolder of {folder} has a {SUMMARY}")
-    first = next(iter(shards.values()))
-    for home, shard in shards.items():
-        if changed := differences(first["config"], shard["config"] | {"shard": first["config"]["shard"]}):
-            raise InputError(f"{home} belongs to another study: {changed}")
-    finished = [shard["config"]["shard"] for shard in shards.values() if shard["finished"]]
-    for number in range(first["config"]["shards"]):
-        if finished.count(number) != 1:
-            raise InputError(
-                f"shard {number} has {finished.count(number)} finished copies in {folder}, not one"
-            )
-
-    homes = {
-        run["run"]: (home, run)
-        for home, shard in shards.items()
-        if shard["finished"]
-        for run in shard["runs"]
-    }
-    runs = [homes[number][1] for number in sorted(homes)]
-    seconds = sum(shard["seconds"] for shard in shards.values())
-    summary = summarise(first["config"] | {"shards": 1, "shard": 0}, first["platform"], runs, seconds)
-    write_atomically(folder / DETECTOR, (homes[summary["best_run"]][0] / DETECTOR).read_bytes())
-    write_summary(summary, folder)
-    return summary
-
-
-def _read_shard(path: Path) -> Summary:
-    try:
-        summary = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-    if not isinstance(summary, dict) or "shard" not in summary.get("config", ()):
-        raise InputError(f"{path} is not from the evolve command")
-    return summary
 
 
 def _flat(run: Mapping[str, Any]) -> dict[str, Any]:

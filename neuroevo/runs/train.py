@@ -12,14 +12,15 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from neuroevo.atomic import write_atomically
 from neuroevo.detection.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.ebfdd import EBFDD, RBFDD
 from neuroevo.models.ebfdd.network import KernelNetwork
 from neuroevo.models.ebfdd.recipe import Recipe
+from neuroevo.reporting.files import save_figure
 from neuroevo.reporting.kernel_figures import Ellipses, plane_figure, roc_figure, score_figure
 from neuroevo.runs.device import resolve_device
-from neuroevo.storage import write_atomically
 from neuroevo.tasks.uci_tasks import TrainingTask
 
 NETWORKS: dict[str, type[KernelNetwork]] = {"ebfdd": EBFDD, "rbfdd": RBFDD}
@@ -69,10 +70,10 @@ def train(task: TrainingTask, choice: ModelSettings, settings: TrainSettings, fo
         for name, value in test.items():
             board.add_scalar(f"test/{name}", value)
 
-    roc_figure(data.novel, before, scores).savefig(folder / "roc.png")
-    score_figure(data.novel, scores, detector.threshold_).savefig(folder / "scores.png")
+    save_figure(folder / "roc.png", roc_figure(data.novel, before, scores))
+    save_figure(folder / "scores.png", score_figure(data.novel, scores, detector.threshold_))
     if fitting.shape[1] == 2:
-        plane_figure(data, start, _ellipses(model), detector).savefig(folder / "kernels.png")
+        save_figure(folder / "kernels.png", plane_figure(data, start, _ellipses(model), detector))
     counts = {"fitted": len(fitting), "calibration": len(held_out), "test": len(data.test)}
     summary = {"rows": counts, "kernels": len(start.means), "threshold": detector.threshold_, "test": test}
     write_atomically(folder / "summary.json", json.dumps(summary, indent=2).encode())

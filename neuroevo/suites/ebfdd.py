@@ -7,7 +7,7 @@ from statistics import fmean
 
 from tqdm import tqdm
 
-from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.errors import require_between, require_some_of
 from neuroevo.models.ebfdd.recipe import PRESETS
 from neuroevo.suites.ebfdd_cases import CASES
 from neuroevo.suites.ebfdd_speed import measure_speed
@@ -32,11 +32,8 @@ class EBFDDSuite:
     quick: bool = False
 
     def __post_init__(self) -> None:
-        for name, values, choices in ("parts", self.parts, PARTS), ("data_sets", self.data_sets, SOURCES):
-            if not values:
-                raise InputError(f"{name} must name at least one of {', '.join(choices)}")
-            for value in values:
-                require_one_of(name, value, choices)
+        require_some_of("parts", self.parts, PARTS)
+        require_some_of("data_sets", self.data_sets, SOURCES)
         require_between("rounds", self.rounds, 1)
         require_between("max_rows", self.max_rows, 10)
 

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.stats import rankdata
 from tqdm import tqdm
 
+from neuroevo.reporting.files import write_csv
 from neuroevo.suites.ebfdd_cases import REPAIR
 from neuroevo.suites.ebfdd_methods import GRIDS, NETWORKS, Setting, label, measure
-from neuroevo.suites.results import ResultLog, Table, write_csv
+from neuroevo.suites.results import ResultLog, Table
 from neuroevo.tasks.uci import load_uci
 from neuroevo.tasks.uci_scenarios import Scenario, scenarios, split
 

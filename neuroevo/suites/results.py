@@ -1,14 +1,12 @@
 """What suites share: results that survive an interruption, and tables of them."""
 
-import csv
-import io
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from neuroevo.atomic import write_atomically
 from neuroevo.errors import InputError
-from neuroevo.storage import write_atomically
 
 Table = list[dict[str, Any]]
 
@@ -61,11 +59,3 @@ def report(path: Path, tables: Mapping[str, Table], digits: int = 3) -> None:
     text = "\n".join(f"## {title}\n\n{markdown_table(rows, digits)}" for title, rows in tables.items())
     write_atomically(path, text.encode())
     print(f"{text}\nWritten to {path}\n", flush=True)
-
-
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(path, text.getvalue().encode())

@@ -8,10 +8,10 @@ import numpy as np
 from tqdm import tqdm
 
 from neuroevo.detection.novelty import NoveltyDetector
-from neuroevo.errors import require_between
+from neuroevo.errors import require_between, require_library
 from neuroevo.evaluation.ranges import ranking_measures
 from neuroevo.suites.results import ResultLog, report
-from neuroevo.suites.series.study import OURS, fit_quietly, means, require_peer
+from neuroevo.suites.series.study import OURS, fit_quietly, means
 from neuroevo.tasks.table_sets import read_adbench, split_table
 
 PEERS = {"PyOD KNN": ("knn", "KNN"), "PyOD GMM": ("gmm", "GMM"), "PyOD IForest": ("iforest", "IForest")}
@@ -60,7 +60,7 @@ def _measure(method: str, rows: np.ndarray, labels: np.ndarray, seed: int) -> di
     else:
         module, name = PEERS[method]
         seeded = {} if name == "KNN" else {"random_state": seed}
-        peer = getattr(require_peer(f"pyod.models.{module}"), name)
+        peer = getattr(require_library(f"pyod.models.{module}", "pyod"), name)
         detector = peer(contamination=FALSE_ALARM_RATE, **seeded).fit(split.training)
     scores = detector.decision_function(split.test)
     flagged = float((scores[~split.labels] >= detector.threshold_).mean())

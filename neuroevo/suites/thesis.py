@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.errors import InputError, require_between, require_some_of
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.runs.device import resolve_device
 from neuroevo.runs.notices import compile_notice
@@ -53,11 +53,8 @@ class ThesisSuite:
     quick: bool = False
 
     def __post_init__(self) -> None:
-        for name, values, choices in ("parts", self.parts, PARTS), ("tasks", self.tasks, ROWS):
-            if not values:
-                raise InputError(f"{name} must name at least one of {', '.join(choices)}")
-            for value in values:
-                require_one_of(name, value, choices)
+        require_some_of("parts", self.parts, PARTS)
+        require_some_of("tasks", self.tasks, ROWS)
         for name, quick in QUICK.items():
             require_between(name, getattr(self, name), 1)
             setattr(self, name, quick if self.quick else getattr(self, name))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo.evaluation.significance import wilcoxon_counts
-from neuroevo.suites.results import Table, report, write_csv
+from neuroevo.reporting.files import save_figure, write_csv
+from neuroevo.suites.results import Table, report
 from neuroevo.suites.thesis_methods import Result
 from neuroevo.suites.thesis_published import ROWS
 
@@ -40,7 +41,7 @@ def write_report(results: Results, options: Sequence[str], folder: Path) -> None
         for task, own in results.items()
     }
     marks = {task: (ROWS[task].evolved.mean, _best_published(task)) for task in results}
-    study_figure(spreads, marks).savefig(folder / "thesis.png", dpi=110)
+    save_figure(folder / "thesis.png", study_figure(spreads, marks), dpi=110)
 
 
 def _mean(result: Result | None, key: str = "pa") -> float | str:

@@ -15,9 +15,10 @@ from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.pruning import pruned
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.reporting import visual_figures as figures
+from neuroevo.reporting.files import save_figure, write_csv
 from neuroevo.runs.device import resolve_device
 from neuroevo.runs.notices import compile_notice
-from neuroevo.suites.results import ResultLog, report, write_csv
+from neuroevo.suites.results import ResultLog, report
 from neuroevo.suites.thesis_published import preset
 from neuroevo.tasks import visual
 from neuroevo.tasks.problem import Problem
@@ -79,7 +80,7 @@ class VisualSuite:
         panels = {name: {"start network": start} for name in EXPERIMENTS}
         for (name, noise), curve in zip(best, tested, strict=True):
             panels[name][f"evolved at {noise:g}"] = curve
-        figures.noise_figure(levels, panels).savefig(folder / "visual-noise.png", dpi=100)
+        save_figure(folder / "visual-noise.png", figures.noise_figure(levels, panels))
 
         starts = {"Start network": visual.start_network()}
         starts["Start network, Pearson's rule"] = visual.start_network(correlation="pearson")
@@ -143,8 +144,8 @@ class VisualSuite:
 
     def _draw(self, networks: dict[str, DPCNetwork], folder: Path) -> None:
         traces = dict(zip(networks, follow(list(networks.values()), self.seed), strict=True))
-        figures.sensitivity_figure(traces).savefig(folder / "visual-sensitivity.png", dpi=100)
-        figures.fields_figure(traces).savefig(folder / "visual-fields.png", dpi=100)
+        save_figure(folder / "visual-sensitivity.png", figures.sensitivity_figure(traces))
+        save_figure(folder / "visual-fields.png", figures.fields_figure(traces))
         sweeps = {}
         for name, values in SWEEPS.items():
             swept = follow([visual.start_network(**{name: value}) for value in values], self.seed)
@@ -153,7 +154,7 @@ class VisualSuite:
                 for value, trace in zip(values, swept, strict=True)
             }
             sweeps[f"The start network with other values of {name}"] = curves
-        figures.curves_figure(sweeps, "sensitivity to Uniform").savefig(folder / "visual-sweeps.png", dpi=100)
+        save_figure(folder / "visual-sweeps.png", figures.curves_figure(sweeps, "sensitivity to Uniform"))
 
 
 def follow(networks: list[DPCNetwork], seed: int) -> list[figures.Trace]:

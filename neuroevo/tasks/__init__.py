@@ -1,1 +1,7 @@
-"""Generators, data sets, splits and fitness."""
+"""Generators, data sets, splits and fitness. The names in ``__all__`` are for writing a task."""
+
+from neuroevo.detection.input_table import InputTable
+from neuroevo.tasks.labelled import LabelledTask, Recording, Split
+from neuroevo.tasks.records import Records, RecordTask
+
+__all__ = ["InputTable", "LabelledTask", "RecordTask", "Recording", "Records", "Split"]

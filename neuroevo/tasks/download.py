@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pooch
 
-from neuroevo.errors import InputError
-from neuroevo.storage import write_atomically
+from neuroevo.atomic import write_atomically
+from neuroevo.errors import InputError, require_library
 
 
 def data_folder() -> Path:
@@ -32,10 +32,7 @@ def fetch_compressed(name: str, url: str, sha256: str) -> Path:
     path = data_folder() / name
     if path.exists():
         return path
-    try:
-        from unlzw3 import unlzw
-    except ImportError as error:
-        raise InputError(f"{url} needs a .Z reader: pip install 'neuroevo-novelty[uci]'") from error
+    unlzw = require_library("unlzw3", "unlzw3").unlzw
     with _naming_the_source(url, path), tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch) / "archive.Z"
         pooch.HTTPDownloader()(url, str(archive), None)
@@ -53,6 +50,6 @@ def _naming_the_source(url: str, path: Path) -> Iterator[None]:
         yield
     except (OSError, ValueError) as error:
         raise InputError(
-            f"cannot download {url} into {path.parent}: {error}\n"
+            f"cannot download {url} into {path.parent}: {error}. "
             f"Put {path.name} there, or set NEUROEVO_DATA to a folder that has it."
         ) from error

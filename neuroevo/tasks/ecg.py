@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from neuroevo.detection.input_table import MAX_LAG, InputTable
-from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.errors import InputError, require_between, require_library, require_one_of
 from neuroevo.tasks.download import data_folder, fetch
 from neuroevo.tasks.labelled import LabelledTask, Recording, Split
 
@@ -32,10 +32,7 @@ TRAINING, BEAT_SAMPLES = 3000, 150
 
 def read_record(record: int) -> tuple[Recording, list[str]]:
     """The record, with each beat as a unit and the unusual ones as events, and the channel names."""
-    try:
-        import wfdb
-    except ImportError as error:
-        raise InputError("task=ecg needs the wfdb package: install it, or neuroevo's ecg extra") from error
+    wfdb = require_library("wfdb", "wfdb")
     for name in (f"{record}.{suffix}" for suffix in ("hea", "dat", "atr")):
         if not (data_folder() / "mitdb" / name).exists():
             fetch(f"mitdb/{name}", f"{PUBLISHER}/{name}", _published_checksum(name))

@@ -3,6 +3,8 @@
 Each sum here is of integers, so a network's fitness does not depend on its batch or on the thread count.
 """
 
+import logging
+import sys
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,6 +21,8 @@ MARGIN_WEIGHT, MARGIN_STEPS, MARGIN_QUANTILE = 0.02, 2**20, 0.95
 # Networks are scored this many peaks at a time, which bounds the memory that ranking them takes.
 PEAKS_AT_ONCE = 2_000_000
 
+log = logging.getLogger(__name__)
+
 
 class Judge:
     """Keeps recordings on the device, and scores networks by their peaks on events and on normal spans."""
@@ -30,7 +34,7 @@ class Judge:
         device: torch.device,
         backend: str,
     ) -> None:
-        self._objective, self._backend = objective, backend
+        self._objective, self._backend, self._at_once = objective, backend, sys.maxsize
         lengths = [len(recording.rows) for _, recording in recordings]
         x = np.zeros((len(recordings), recordings[0][0].columns, max(lengths)), np.float32)
         for index, (table, recording) in enumerate(recordings):
@@ -47,6 +51,22 @@ class Judge:
 
     def __call__(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
         """One number a network, from its own ``series [networks, k]``. NaN for one that diverged."""
+        parts: list[Tensor] = []
+        done = 0
+        while done < len(population):
+            rows = slice(done, done + self._at_once)
+            try:
+                whole = self._at_once >= len(population)
+                parts.append(self._judge(population if whole else population._part(rows), series[rows]))
+                done += len(parts[-1])
+            except torch.OutOfMemoryError:
+                if len(series[rows]) == 1:
+                    raise
+                self._at_once = (len(series[rows]) + 1) // 2
+                log.warning("The GPU is out of memory, so networks are scored %d at a time", self._at_once)
+        return torch.cat(parts)
+
+    def _judge(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
         population, cells = population.to(self._x.device), torch.as_tensor(series, device=self._x.device)
         run, state = partial(population.peaks, self._x, series=cells, backend=self._backend), None
         if not self._adapts:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import neuroevo
+from neuroevo import storage
 from neuroevo.cli.tables import files
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -78,7 +79,7 @@ def test_mistakes_are_named(run, pump, pump_detector):
 @pytest.mark.parametrize(("name", "array"), [("dpc-v1", "offset"), ("ebfdd-v1", "means")])
 def test_detectors_from_evolve_and_train_are_scored_by_position(run, name, array):
     path = SAMPLES / f"{name}.safetensors"
-    width = neuroevo.storage.read(path).arrays[array].shape[-1]
+    width = storage.read(path).arrays[array].shape[-1]
     values = np.random.default_rng(0).normal(size=(80, width))
     values[70] = np.nan
     frame = pd.DataFrame(values).add_prefix("sensor ").assign(time=pd.date_range("2024-01-01", periods=80))

@@ -86,7 +86,7 @@ def test_a_closed_pipe_ends_it_quietly(run, pump_detector, lines, monkeypatch):
 
 
 def test_each_line_is_answered_at_once_and_kill_saves_the_state(pump_detector, lines, answers, tmp_path):
-    command = [sys.executable, "-c", "from neuroevo.cli.main import main; main()", "watch", pump_detector]
+    command = [sys.executable, "-m", "neuroevo", "watch", pump_detector]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with subprocess.Popen([*command, "--state", tmp_path / "state"], **pipes) as process:
         for line, answer in zip(lines[:11], answers, strict=False):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuroevo
-from neuroevo import storage
+from neuroevo import atomic, storage
 from neuroevo.detection import dpc_detector
 from neuroevo.detection.input_table import InputTable
 from neuroevo.models import DPCNetwork
@@ -105,7 +105,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "kept").write_bytes(b"old")
-    monkeypatch.setattr(storage.os, "fsync", full_disk)
-    with pytest.raises(OSError, match=r"cannot write .*kept: No space"):
-        storage.write_atomically(tmp_path / "kept", b"new")
+    monkeypatch.setattr(atomic.os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"cannot write it: No space.*kept"):
+        atomic.write_atomically(tmp_path / "kept", b"new")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"kept": b"old"}

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import neuroevo
 from neuroevo import storage
-from neuroevo.runs.summary import merge_shards
+from neuroevo.runs.shards import merge_shards
 from neuroevo.tasks import mackey_glass
 
 ROOT = Path(__file__).parents[2]
@@ -146,15 +146,15 @@ def test_a_stored_checkpoint_goes_on_and_refuses_other_settings(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "override,code,named",
+    "override,named",
     [
-        ("search.populaton=5", 1, "search.populaton"),
-        ("task=nothing", 1, "task/nothing"),
-        ("search.population=many", 2, "search.population"),
-        ("search.add_node=2", 2, "search.add_node must be between 0 and 1"),
-        ("task=landsat", 2, "train command"),
-        ("resume=nowhere", 2, "nowhere has no checkpoint"),
+        ("search.populaton=5", "search.populaton"),
+        ("task=nothing", "task/nothing"),
+        ("search.population=many", "search.population"),
+        ("search.add_node=2", "search.add_node must be between 0 and 1"),
+        ("task=landsat", "train command"),
+        ("resume=nowhere", "nowhere has no checkpoint"),
     ],
 )
-def test_a_mistake_gets_a_short_message(tmp_path, override, code, named):
-    assert named in finish(start(override, f"hydra.run.dir={tmp_path}"), code)
+def test_a_mistake_gets_a_short_message(tmp_path, override, named):
+    assert named in finish(start(override, f"hydra.run.dir={tmp_path}"), 2)

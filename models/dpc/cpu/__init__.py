@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from ...threads import map_in_threads
-from ..tensors import MAX_WINDOW, PAD, DPCState, Padded, Work, history_bounds
+from ..constants import MAX_WINDOW, PAD
+from ..tensors import DPCState, Padded, Work, history_bounds
 from .kernel import Call, run_blocks
 from .layout import CELL, Networks
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...jit import hot, internal
-from ..tensors import PAD
+from ..constants import PAD
 
 CACHE_LINE = 64
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...jit import Record, hot, internal
-from ..tensors import STEP
+from ..constants import STEP
 from . import fields as field
 from .arrays import stable_order
 from .lanes import WIDTH

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Record, compiled, hot, inlined
-from ..tensors import PAD
+from ..constants import PAD
 from .lanes import WIDTH, load, magnitude, store, where
 from .layout import BIAS, CHUNK, Block, Networks
 from .plan import plan

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Record, hot, internal
-from ..tensors import PAD
+from ..constants import PAD
 from .arrays import aligned_zeros, stable_order, used
 from .groups import fill_idle_lane, fill_lane, form_groups, form_teams
 from .lanes import WIDTH

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...jit import Record, hot, inlined
-from ..tensors import ACTIVATIONS, LINEAR, STEP
+from ..constants import ACTIVATIONS, LINEAR, STEP
 from . import fields as field
 from .lanes import (
     WIDTH,

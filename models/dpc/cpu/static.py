@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...jit import Record, inlined
-from ..tensors import ABS, GAUSSIAN, LINEAR, RELU, SQUARE, STEP
+from ..constants import ABS, GAUSSIAN, LINEAR, RELU, SQUARE, STEP
 from .lanes import WIDTH, exp_of_negative, fma, like, load, magnitude, store, where
 from .layout import Block
 

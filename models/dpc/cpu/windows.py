@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...jit import Record, hot, inlined
-from ..tensors import FLAT, STEP
+from ..constants import FLAT, STEP
 from . import fields as field
 from .lanes import WIDTH, bits, fma, like, load, magnitude, store, where, wide
 from .layout import TILE, UNIT_ROWS, UNIT_SUMS, UNIT_VALUES, Block

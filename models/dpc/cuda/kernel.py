@@ -11,11 +11,12 @@ from collections.abc import Callable
 import triton
 import triton.language as tl
 
-from .. import tensors
+from .. import constants
 from .windows import correlate, unread_sums
 
 PAD, STEP, RELU, ABS, SQUARE, GAUSSIAN = map(
-    tl.constexpr, (tensors.PAD, tensors.STEP, tensors.RELU, tensors.ABS, tensors.SQUARE, tensors.GAUSSIAN)
+    tl.constexpr,
+    (constants.PAD, constants.STEP, constants.RELU, constants.ABS, constants.SQUARE, constants.GAUSSIAN),
 )
 ROWS = tl.constexpr(4)
 # The parts of a fixed synapse's tuple.

@@ -10,7 +10,8 @@ import torch
 import triton
 from torch import Tensor
 
-from ..tensors import PAD, DPCState, Padded, Work, history_bounds
+from ..constants import PAD
+from ..tensors import DPCState, Padded, Work, history_bounds
 from . import segments
 from .kernel import OPTIONS, ROWS, step_cells
 

@@ -9,7 +9,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from ..spec import parse
-from ..tensors import DPCState, Padded, Work, blank_state
+from ..tensors import DPCState, Padded, Work, blank_state, padded
 from . import launch, segments
 from .kernel import OPTIONS, step_cells
 
@@ -45,7 +45,7 @@ def compile_call(networks: Padded, work: Work, state: DPCState, architecture: in
 
 
 def _compile_for_search(spec: dict[str, Any], dtype: str, architectures: list[int]) -> None:
-    network = parse(spec)[0]
+    network = padded([parse(spec)[0]])
     x = torch.zeros(1, 1, spec["inputs"], dtype=getattr(torch, dtype))
     work = Work(x, torch.tensor([1]), torch.tensor([[0]]), torch.tensor([[[0, 1]]]), adapt=True)
     for architecture in architectures:

@@ -8,9 +8,9 @@ a variance, and ``shared`` is ``count²`` times the covariance.
 import triton
 import triton.language as tl
 
-from .. import tensors
+from .. import constants
 
-FLAT = tl.constexpr(tensors.FLAT)
+FLAT = tl.constexpr(constants.FLAT)
 # A sum is trusted while it is above this share of its wear. The coarse share serves float32, and telling
 # flat from not.
 COARSE_TRUST, FINE_TRUST = tl.constexpr(1e-12), tl.constexpr(1e-7)

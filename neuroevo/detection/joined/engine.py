@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.models.dpc.tensors import ABS, GAUSSIAN, RELU, SQUARE, STEP
+from neuroevo.models.dpc.constants import ABS, GAUSSIAN, RELU, SQUARE, STEP
 from neuroevo.models.jit import compiled, hot, inlined
 
 LEVEL_LIMIT = 1e12

@@ -22,7 +22,6 @@ from neuroevo.errors import InputError
 from neuroevo.evaluation.events import shares_below
 from neuroevo.models import EBFDD
 
-LEAST_ROWS = 8
 MOST_ROWS, FOLDS = 20_000, 4
 SYNTHETIC_ROWS = 1500
 # Bounds the kernels' size on wide tables.

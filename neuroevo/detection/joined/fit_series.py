@@ -1,5 +1,7 @@
 """Fitting a model to series."""
 
+import logging
+import time
 import warnings
 
 import numpy as np
@@ -14,13 +16,16 @@ from neuroevo.detection.joined.trial import Subject
 from neuroevo.detection.joined.views import unit_view
 from neuroevo.errors import InputError
 
-LEAST_ROWS, SHORTEST_RECORDING = 30, 20
+LEAST_VALUES, SHORTEST_RECORDING = 15, 20
 # Longer data is thinned to a few long stretches, which bounds time and memory.
 MOST_ROWS, KEPT_STRETCHES = 40_000, 4
 # Scores come in runs, so a rate rests on many more rows than its reciprocal.
 LEAST_EXCEEDANCES = 10
 LEAST_BAR = 0.01
 LARGEST_MARGIN = 3.0
+PROGRESS_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 def fit_series(recordings: list[np.ndarray], labels: np.ndarray, settings: Settings) -> Fitted:
@@ -50,10 +55,14 @@ def fit_series(recordings: list[np.ndarray], labels: np.ndarray, settings: Setti
         labelled_values.append(scaling.values_of(whole, age, channels[-1]))
 
     fits, tables = [], (np.array(values), np.array(labelled_values))
+    told = time.monotonic()
     for index, (channel, own) in enumerate(zip(channels, readings, strict=True)):
-        if np.isfinite(values[index]).sum() >= LEAST_ROWS / 2 and not scaling.is_constant(own, channel):
+        if np.isfinite(values[index]).sum() >= LEAST_VALUES and not scaling.is_constant(own, channel):
             subject = Subject(index, channels, own, tables[0], age, labelled, tables[1])
             fits.append(cross_fit(subject, choose_design(subject, settings), settings))
+        if time.monotonic() - told > PROGRESS_SECONDS:
+            log.info("Modelled %d of %d channels", index + 1, len(channels))
+            told = time.monotonic()
 
     contributions = np.zeros((len(channels), len(rows)))
     for fit in fits:

@@ -12,6 +12,7 @@ from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.spec import parse
 
 MAX_LAG = 10_000
+MAX_CHANNELS = {"series": 500, "records": 2000}
 FEATURE_KINDS = ("value", "level", "residual", "energy")
 KERNEL_ARRAYS = ("means", "whitening", "log_weights")
 
@@ -106,6 +107,7 @@ class Model:
     def __post_init__(self) -> None:
         if not self.channels or not self.views:
             raise InputError("a model needs channels and views")
+        require_between("the number of channels", len(self.channels), 1, MAX_CHANNELS[self.kind])
         last = len(self.channels) - 1
         if self.pooled and self.views[0].features != tuple(Feature("level", at, 0) for at in range(last + 1)):
             raise InputError("the first view of a model of records must be on every channel's level")
@@ -113,6 +115,8 @@ class Model:
             _require_whole("a tap's channel", tap.channel, 0, last)
             _require_whole("a tap's lag", tap.lag, 0, MAX_LAG)
         predicted = {predictor.channel for predictor in self.predictors}
+        if len(predicted) < len(self.predictors):
+            raise InputError("a channel has two predictors")
         for feature in (feature for view in self.views for feature in view.features):
             require_one_of("a feature's kind", feature.kind, FEATURE_KINDS)
             averaged = feature.kind in ("residual", "energy")
@@ -120,6 +124,10 @@ class Model:
             _require_whole("a feature's span", feature.span, int(averaged), MAX_LAG)
             if averaged and feature.channel not in predicted:
                 raise InputError(f"channel {feature.channel} has a residual feature and no predictor")
+
+    @property
+    def kind(self) -> str:
+        return "records" if self.pooled else "series"
 
     @property
     def longest_lag(self) -> int:

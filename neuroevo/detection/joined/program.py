@@ -1,6 +1,7 @@
 """From a model to the tables that the engine reads."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -97,21 +98,22 @@ class _Networks:
 
     def add(self, predictor: Predictor, inputs: list[int]) -> int:
         """Gives the place of its ``y``."""
-        network = {name: tensor[0].tolist() for name, tensor in parse(predictor.network)[0]._asdict().items()}
+        network = parse(predictor.network)[0]
         first = self.bias + 1 + len(self.neurons)
         places = [*inputs, self.bias, *range(first, first + len(network["activation"]))]
-        fixed = list(
-            zip(network["fixed_source"], network["fixed_target"], network["fixed_weight"], strict=True)
-        )
-        plastic = list(zip(network["plastic_source"], network["plastic_target"], strict=True))
+        fixed, plastic = defaultdict[int, Rows](list), defaultdict[int, list[int]](list)
+        for source, target, weight in zip(
+            network["fixed_source"], network["fixed_target"], network["fixed_weight"], strict=True
+        ):
+            fixed[target].append((weight, places[source]))
+        for source, target in zip(network["plastic_source"], network["plastic_target"], strict=True):
+            plastic[target].append(places[source])
         for neuron, activation in enumerate(network["activation"]):
-            self.synapses += [
-                (weight, places[source]) for source, target, weight in fixed if target == neuron
-            ]
-            for source in (source for source, target in plastic if target == neuron):
+            self.synapses += fixed[neuron]
+            for source in plastic[neuron]:
                 ends = len(self.synapses), first + neuron, places[-1]
                 self.plastic.append((network["beta"], network["tau"], *ends))
-                self.synapses.append((0.0, places[source]))
+                self.synapses.append((0.0, source))
             self.neurons.append((activation, len(self.synapses)))
         return places[-1]
 

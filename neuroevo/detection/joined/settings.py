@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from neuroevo.detection.joined.model import Model
 
+LEAST_ROWS = {"series": 30, "records": 8}
+
 
 @dataclass(frozen=True)
 class Parts:

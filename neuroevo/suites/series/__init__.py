@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neuroevo.errors import require_between, require_one_of
+from neuroevo.errors import require_between, require_some_of
 from neuroevo.suites.results import ResultLog, report
 from neuroevo.suites.series import accuracy, generated, speed, thresholds
 from neuroevo.suites.series.study import Study
@@ -30,9 +30,7 @@ class SeriesSuite:
     effort: float = 1.0
 
     def __post_init__(self) -> None:
-        require_between("the number of parts", len(self.parts), 1)
-        for part in self.parts:
-            require_one_of("parts", part, PARTS)
+        require_some_of("parts", self.parts, PARTS)
         require_between("seeds", self.seeds, 1)
         require_between("stationary_seeds", self.stationary_seeds, 1)
 

@@ -9,8 +9,9 @@ import torch
 
 from neuroevo.detection.loading import load
 from neuroevo.detection.novelty import NoveltyDetector
+from neuroevo.errors import require_library
 from neuroevo.suites.results import Table
-from neuroevo.suites.series.study import Study, require_peer
+from neuroevo.suites.series.study import Study
 from neuroevo.suites.series.thresholds import autoregressive
 from neuroevo.suites.speed.commands import watch
 from neuroevo.suites.speed.timing import Bench, Job
@@ -66,7 +67,7 @@ def _scoring_jobs(kind: str, path: Path, rows: np.ndarray) -> dict[str, Job]:
     detector, streamed = load(path), list(rows[:STREAMED_ROWS])
     assert isinstance(detector, NoveltyDetector)
     frozen, adapting = detector.stream(), detector.stream(adapt=True)
-    named = [dict(zip(detector.columns_.features, row.tolist(), strict=True)) for row in streamed]
+    named = [dict(zip(detector._columns.features, row.tolist(), strict=True)) for row in streamed]
     return {
         f"{kind}, step(array)": Job(lambda: list(map(frozen.step, streamed)), STREAMED_ROWS),
         f"{kind}, step(dict)": Job(lambda: list(map(frozen.step, named)), STREAMED_ROWS),
@@ -77,7 +78,7 @@ def _scoring_jobs(kind: str, path: Path, rows: np.ndarray) -> dict[str, Job]:
 
 def _half_space_trees(rows: np.ndarray) -> Job:
     """With its default settings, and frozen like ours."""
-    trees = require_peer("river.anomaly").HalfSpaceTrees(seed=0)
+    trees = require_library("river.anomaly", "river").HalfSpaceTrees(seed=0)
     named = [dict(enumerate(row)) for row in ((rows - rows.min(0)) / np.ptp(rows, axis=0)).tolist()]
     for row in named:
         trees.learn_one(row)

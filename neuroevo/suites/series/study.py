@@ -4,16 +4,13 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from statistics import fmean
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from neuroevo.detection.joined.settings import Parts
 from neuroevo.detection.novelty import NoveltyDetector
-from neuroevo.errors import InputError
 from neuroevo.suites.results import ResultLog
 
 OURS = "NoveltyDetector"
@@ -51,10 +48,3 @@ class Study:
 
     def over_seeds(self, key: str, measure: Callable[[int], Any], seeds: int | None = None) -> list[Any]:
         return [self.log.get(f"{key}/{seed}", partial(measure, seed)) for seed in range(seeds or self.seeds)]
-
-
-def require_peer(module: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(f"this comparison needs {module}: pip install 'neuroevo-novelty[bench]'") from error

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import torch
 
-from neuroevo.errors import require_between, require_one_of
+from neuroevo.atomic import write_atomically
+from neuroevo.errors import require_between, require_some_of
+from neuroevo.reporting.files import write_csv
 from neuroevo.runs.device import resolve_device
 from neuroevo.runs.notices import compile_notice, hardware_name
-from neuroevo.storage import write_atomically
-from neuroevo.suites.results import markdown_table, write_csv
+from neuroevo.suites.results import markdown_table
 from neuroevo.suites.speed.timing import Bench
 
 # Each is a module with `measure(bench)`, which gives the rows of a table.
@@ -25,8 +26,7 @@ class SpeedSuite:
     device: str
 
     def __post_init__(self) -> None:
-        for part in self.parts:
-            require_one_of("parts", part, PARTS)
+        require_some_of("parts", self.parts, PARTS)
         require_between("networks", self.networks, 100)
         require_between("repeats", self.repeats, 1)
 

@@ -13,7 +13,7 @@ from neuroevo.suites.results import Table
 from neuroevo.suites.speed.breeding import THESIS_POPULATION
 from neuroevo.suites.speed.timing import Bench
 
-NEUROEVO = (sys.executable, "-c", "from neuroevo.cli.main import main; main()")
+NEUROEVO = (sys.executable, "-m", "neuroevo")
 
 
 def watch(command: Sequence[str], until: bytes | None = None) -> tuple[float, float]:

@@ -6,13 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from neuroevo.errors import InputError
+from neuroevo.errors import require_library
 from neuroevo.suites.speed.workload import FIXED, HIDDEN, INPUTS, PLASTIC
 
-try:
-    import neat
-except ImportError as error:
-    raise InputError("suite=speed needs neat-python: install it, or neuroevo's bench extra") from error
+neat: Any = require_library("neat", "neat-python")
 
 
 def _step(total: float) -> float:

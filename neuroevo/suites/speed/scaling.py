@@ -8,6 +8,7 @@ import torch
 from matplotlib.figure import Figure
 
 from neuroevo.neat.search import Search
+from neuroevo.reporting.files import save_figure
 from neuroevo.suites.results import Table
 from neuroevo.suites.speed import workload
 from neuroevo.suites.speed.breeding import THESIS_POPULATION, grown_search
@@ -63,4 +64,4 @@ def _plot(seconds: Mapping[tuple[str, int], float], networks: int, path: Path) -
         panel.set(xlabel=name, title=title)
         panel.grid(alpha=0.3)
     panels[0].set(ylabel="million network steps a second", ylim=(0, None))
-    figure.savefig(path, dpi=110)
+    save_figure(path, figure, dpi=110)

@@ -1,0 +1,8 @@
+hydra:
+  run:
+    # To the microsecond, so that commands started together do not share a folder.
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
+  job_logging:
+    formatters:
+      simple:
+        format: "%(message)s"

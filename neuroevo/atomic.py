@@ -1,0 +1,61 @@
+"""Replacing a file whole, or leaving it as it was."""
+
+import io
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+PARTIAL = ".neuroevo-{}.partial"
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of ``path`` if the block ends well. A link is followed."""
+    target = Path(path).resolve()
+    partial = target.with_name(PARTIAL.format(uuid.uuid4().hex[:8]))
+
+    @contextmanager
+    def naming_the_target() -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OSError(error.errno, f"cannot write it: {error.strerror}", os.fspath(path)) from error
+
+    class Output(io.FileIO):
+        # The block may also read, or write other files, and those errors are not this file's.
+        def write(self, content: Any) -> int:
+            with naming_the_target():
+                return super().write(content)
+
+    with naming_the_target():
+        if target.exists() and not target.is_file():
+            raise OSError(None, "it is not an ordinary file")
+        output = Output(partial, "x")
+    try:
+        file = io.BufferedWriter(output)
+        yield file
+        file.flush()
+        with naming_the_target():
+            os.fsync(output.fileno())
+            output.close()
+            with suppress(OSError):
+                shutil.copymode(target, partial)
+            partial.replace(target)
+    finally:
+        output.close()
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process left. No other process may be writing there."""
+    for path in folder.glob(PARTIAL.format("*")):
+        path.unlink(missing_ok=True)
