@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from .forking import make_forks_safe as _make_forks_safe
 from .lazy import on_first_use as _on_first_use
 
 if TYPE_CHECKING:
@@ -21,3 +22,5 @@ else:
     )
 
 __all__ = ["EBFDD", "RBFDD", "DPCNetwork", "DPCPopulation", "DPCState", "DeepEBFDD", "fit_together"]
+
+_make_forks_safe()
