@@ -19,9 +19,9 @@ from neuroevo.cli.tables.times import time_text
 from neuroevo.detection.columns import Columns, find_columns
 from neuroevo.errors import InputError
 
-MAX_ROWS = 2_000_000
-MAX_CELLS = 50_000_000
-MAX_FILE_BYTES = 2**30
+MAX_ROWS = 10_000_000
+MAX_CELLS = 100_000_000
+MAX_FILE_BYTES = 2**31
 TOO_MUCH = "fit on a shorter stretch, then score the whole"
 
 
@@ -41,7 +41,7 @@ class TrainingData(NamedTuple):
 def read_training_data(paths: Sequence[Path], options: ReadOptions, roles: ColumnOptions) -> TrainingData:
     """The first file decides the columns, and the others are matched to it."""
     if sum(path.stat().st_size for path in paths if str(path) != "-") > MAX_FILE_BYTES:
-        raise InputError(f"there is more than the limit of 1 GiB to fit on: {TOO_MUCH}")
+        raise InputError(f"there is more than the limit of 2 GiB to fit on: {TOO_MUCH}")
     files: list[TrainingFile] = []
     for path in paths:
         with open_table(path, options) as table:
@@ -66,7 +66,8 @@ def _whole(table: Table, rows: int) -> pd.DataFrame:
     # Opening /dev/stdin again could move the place that is being read.
     is_text_file = table.unit == "line" and table.path.is_file() and not table.path.is_relative_to("/dev")
     # Counting lines is far quicker than reading them.
-    if is_text_file and _line_count(table.path) > most + HEAD_LINES:
+    expected = _line_count(table.path) - HEAD_LINES if is_text_file else table.rows or 0
+    if rows + expected > most:
         raise InputError(too_many)
     for piece in table.pieces:
         rows += len(piece.rows)

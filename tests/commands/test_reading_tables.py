@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from neuroevo import InputError
 from neuroevo.cli import training_data
-from neuroevo.cli.tables import files
+from neuroevo.cli.tables import files, text
 from neuroevo.cli.tables.numbers import Notation
 from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
 from neuroevo.cli.tables.text import MAX_LINE
@@ -106,7 +106,10 @@ def test_options_settle_what_the_file_leaves_open(tmp_path):
     _, values, told = read(path, "a;b\n1,234;2\n3,456;4\n")
     assert values[0, 0] == 1.234 and "pass --decimal ." in told
     assert read(path, decimal=".")[1][0, 0] == 1234
-    assert read(path, "a\n1,5\n2,5\n", sep=";")[1].tolist() == [[1.5], [2.5]]
+    _, values, told = read(path, "a\n1,5\n2\n-0,25\n")
+    assert values.tolist() == [[1.5], [2], [-0.25]] and "for two, pass --sep ," in told
+    assert read(path, "1,5\n7,5\n", sep=";")[1].tolist() == [[1.5], [7.5]]
+    assert read(path, sep=",")[1].tolist() == read(path, "a,b\n1,5\n7,5\n")[1].tolist() == [[1, 5], [7, 5]]
     assert np.isnan(read(path, "a,b\n-999.0,Bad\n1.5,2\n3,4\n", missing=["-999", "bad"])[1][0]).all()
     assert read(path, "Давление\n1.5\n".encode("cp1251"), encoding="cp1251")[0].features == ("Давление",)
 
@@ -120,6 +123,7 @@ REFUSED = {
     'a,b\n1.5,2\n1.6,"3\n1.7,3\n': "line 3 has a stray quote",
     "a,a\n1.5,2\n1.6,3\n": "columns 1 and 2 are both named 'a'",
     "id,label\n1,0\n2,1\n": "no column of numbers",
+    "1,5\n7,25\n": "'1,5' may be one number or two",
     "a,b\n": "no rows",
     "": "empty",
 }
@@ -137,6 +141,32 @@ def test_a_foreign_file_is_refused_by_name(tmp_path, name):
         read(tmp_path / name, np.random.default_rng(0).bytes(3000))
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["<f8", ">f4", "<i2"])
+def test_an_array_in_any_layout_is_read_in_pieces(tmp_path, monkeypatch, order, dtype):
+    monkeypatch.setattr(files, "PIECE_CELLS", 10)
+    path, array = tmp_path / "data.npy", VALUES.astype(dtype, order)
+    np.save(path, array)
+    np.testing.assert_array_equal(read(path)[1], array)
+    with pytest.raises(InputError, match="cut short"):
+        read(path, path.read_bytes()[:-1])
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+def test_an_array_with_fields_keeps_their_names(tmp_path):
+    np.save(tmp_path / "data.npy", np.rec.fromarrays(VALUES.T, names=["Давление", "flow"]))
+    columns, values, _ = read(tmp_path / "data.npy")
+    assert columns.features == ("Давление", "flow") and np.array_equal(values, VALUES)
+
+
+def test_pieces_shrink_where_lines_grow_long(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "PIECE_CHARACTERS", 10_000)
+    (tmp_path / "data.csv").write_text("a,note\n" + "1.5,x\n" * 300 + f"1.5,{'x' * 5000}\n" * 40)
+    with files.open_table(tmp_path / "data.csv", ReadOptions()) as table:
+        notes = [piece.columns[1] for piece in table.pieces]
+    assert sum(map(len, notes)) == 340 and max(len("".join(cells)) for cells in notes) < 16_000
+
+
 def test_a_pickled_array_is_not_opened(tmp_path):
     np.save(tmp_path / "data.npy", np.array([{}], dtype=object))
     with pytest.raises(InputError, match="array of numbers"):
@@ -149,6 +179,8 @@ def test_limits_are_named(tmp_path, monkeypatch):
         read(path, "a\n" + "1" * 2 * MAX_LINE)
     with pytest.raises(InputError, match="10,001 columns; the limit is 10,000"):
         read(path, ",".join(["1.5"] * 10_001))
+    with pytest.raises(InputError, match=r"line 302 .* past the limit"):
+        read(path, "a,b\n" + "1.5,2\n" * 300 + '"a\n",' * MAX_LINE)
     monkeypatch.setattr(training_data, "MAX_ROWS", 11)
     with pytest.raises(InputError, match="the limit is 11 rows"):
         read(path, CLEAN)
@@ -201,5 +233,7 @@ def test_real_files(real_data):
 def test_any_dialect_reads_back(tmp_path_factory, marks, width, decimals, header, dates, seed):
     values = np.random.default_rng(seed).normal(50, 80, (12, width)).round(decimals)
     frame = pd.DataFrame(values, index=pd.Index(TIMES, name="time")).add_prefix("sensor ")
-    text = frame.to_csv(sep=marks[0], decimal=marks[1], header=header, index=bool(dates), date_format=dates)
-    np.testing.assert_array_equal(read(tmp_path_factory.mktemp("dialect") / "data.csv", text)[1], values)
+    content = frame.to_csv(
+        sep=marks[0], decimal=marks[1], header=header, index=bool(dates), date_format=dates
+    )
+    np.testing.assert_array_equal(read(tmp_path_factory.mktemp("dialect") / "data.csv", content)[1], values)

@@ -5,7 +5,8 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from itertools import chain, islice
+from itertools import chain
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,24 @@ import pandas as pd
 
 from neuroevo.cli.tables.body import data_rows
 from neuroevo.cli.tables.header import filled_width, find_layout
+from neuroevo.cli.tables.npy import NpyFile
 from neuroevo.cli.tables.numbers import Notation
 from neuroevo.cli.tables.options import ReadOptions
 from neuroevo.cli.tables.table import Piece, Table
-from neuroevo.cli.tables.text import HEAD_BYTES, HEAD_LINES, Cell, Row, decoded, text_rows
+from neuroevo.cli.tables.text import (
+    HEAD_BYTES,
+    HEAD_LINES,
+    PIECE_CHARACTERS,
+    Cell,
+    Row,
+    batches,
+    decoded,
+    text_rows,
+)
 from neuroevo.detection.columns import MAX_COLUMNS
 from neuroevo.errors import InputError
 
 PIECE_CELLS = 400_000
-PIECE_CHARACTERS = 16_000_000
 MAX_SHEET_BYTES = 2**30
 EXCEL, PARQUET, NUMPY = (".xlsx", ".xlsm"), (".parquet", ".pq"), (".npy",)
 CONVERT_FIRST = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as .xlsx or CSV") | {
@@ -124,7 +134,9 @@ def _parquet(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
     import pyarrow.parquet
 
     with _readable_as("a Parquet file"):
-        file = pyarrow.parquet.ParquetFile(stack.enter_context(path.open("rb")))
+        file = pyarrow.parquet.ParquetFile(
+            stack.enter_context(path.open("rb")), buffer_size=HEAD_BYTES, pre_buffer=False
+        )
         names = file.schema_arrow.names
 
     def frames() -> Iterator[pd.DataFrame]:
@@ -132,24 +144,21 @@ def _parquet(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
             for batch in file.iter_batches(max(1, PIECE_CELLS // max(1, len(names)))):
                 yield batch.to_pandas(ignore_metadata=True)
 
-    return Table(path, names, len(names), "row", Notation(options), _typed_pieces(frames()))
+    pieces = _typed_pieces(frames())
+    return Table(path, names, len(names), "row", Notation(options), pieces, file.metadata.num_rows)
 
 
 def _numpy(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
     with _readable_as("a .npy array of numbers"):
-        array = np.lib.format.open_memmap(path, mode="r")
-    if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
-        raise InputError(f"the array must have shape [rows, columns], not {list(array.shape)}")
-    names = array.dtype.names and list(array.dtype.names)
-    width = len(names) if names else int(np.prod(array.shape[1:]))
-    size = max(1, PIECE_CELLS // max(1, width))
+        file = NpyFile(stack.enter_context(path.open("rb")))
+    size = max(1, min(PIECE_CELLS, PIECE_CHARACTERS // file.dtype.itemsize) // max(1, file.width))
 
     def frames() -> Iterator[pd.DataFrame]:
         with _readable_as("a .npy array of numbers"):
-            for start in range(0, len(array), size):
-                yield pd.DataFrame(array[start : start + size].astype(array.dtype.newbyteorder("=")))
+            for start in range(0, file.rows, size):
+                yield pd.DataFrame(file.read(start, min(size, file.rows - start)))
 
-    return Table(path, names or None, width, "row", Notation(options), _typed_pieces(frames()))
+    return Table(path, file.names, file.width, "row", Notation(options), _typed_pieces(frames()), file.rows)
 
 
 READERS: dict[tuple[str, ...], Callable[[Path, ReadOptions, ExitStack], Table]] = {
@@ -174,12 +183,12 @@ def _typed_pieces(frames: Iterator[pd.DataFrame]) -> Iterator[Piece]:
 
 def _from_rows(path: Path, rows: Iterator[Row], notation: Notation, unit: str, ragged: bool = False) -> Table:
     head: list[Row] = []
-    cells = 0
+    cells = characters = 0
     for row in rows:
         if filled_width(row[1]) or (head and len(row[1]) == 1):
             head.append(row)
-            cells += len(row[1])
-        if len(head) >= HEAD_LINES or cells > PIECE_CELLS:
+            cells, characters = cells + len(row[1]), characters + _characters(row)
+        if len(head) >= HEAD_LINES or cells > PIECE_CELLS or characters > PIECE_CHARACTERS:
             break
     if not head:
         raise InputError("the file is empty")
@@ -189,12 +198,16 @@ def _from_rows(path: Path, rows: Iterator[Row], notation: Notation, unit: str, r
         warnings.warn(f"{path}: skipped as title or units: {unit} {listed}", stacklevel=2)
     body = chain((row for row in head if row[0] >= layout.first_row), rows)
     fitted = data_rows(body, layout, path, unit, ragged)
-    longest = max(sum(len(str(cell)) for cell in row) for _, row in head)
-    size = max(1, min(PIECE_CELLS // layout.width, PIECE_CHARACTERS // longest))
+    size = max(1, PIECE_CELLS // layout.width)
     return Table(path, layout.names, layout.width, unit, notation, _pieces(fitted, size))
 
 
+def _characters(row: Row) -> int:
+    """A sheet's numbers count for none."""
+    return sum(map(length_hint, row[1]))
+
+
 def _pieces(rows: Iterator[Row], size: int) -> Iterator[Piece]:
-    while batch := list(islice(rows, size)):
+    for batch in batches(rows, size, _characters):
         numbers, cells = zip(*batch, strict=True)
         yield Piece(np.array(numbers), list(np.array(cells, dtype=object).T))

@@ -14,7 +14,14 @@ from neuroevo.cli.tables.body import TOTALS, fitted, not_data
 from neuroevo.cli.tables.header import Layout, filled_width, header_names, is_comment
 from neuroevo.cli.tables.numbers import Notation, is_number
 from neuroevo.cli.tables.options import ReadOptions
-from neuroevo.cli.tables.text import MAX_LINE, SEPARATORS, sniff_separator, split_line, too_long
+from neuroevo.cli.tables.text import (
+    MAX_LINE,
+    NUMBER_OR_PAIR,
+    SEPARATORS,
+    sniff_separator,
+    split_line,
+    too_long,
+)
 from neuroevo.cli.tables.times import time_text
 from neuroevo.detection.columns import MAX_COLUMNS, Columns
 from neuroevo.detection.columns_roles import looks_like_time
@@ -132,7 +139,9 @@ class _Opening:
 
     def _by_values(self, number: int, line: str) -> _Shape | None:
         """A line of values, under no header or under one that lacks the detector's names."""
-        separator = self._options.sep or sniff_separator([line])
+        # One column needs no separator, and a comma in it marks decimals.
+        is_lone = len(self._columns.layout) == 1 and NUMBER_OR_PAIR.fullmatch(line.strip())
+        separator = self._options.sep or (";" if is_lone else sniff_separator([line]))
         notation = Notation(self._options, separator)
         cells = split_line(line, separator)
         values = sum(is_number(cell) or looks_like_time(cell) for cell in cells)

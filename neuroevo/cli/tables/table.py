@@ -28,6 +28,8 @@ class Table:
     unit: str
     notation: Notation
     pieces: Iterator[Piece]
+    # Where the format states it.
+    rows: int | None = None
     _first_not_number: dict[int, str] = field(default_factory=dict)
 
     def frame(self, piece: Piece) -> pd.DataFrame:

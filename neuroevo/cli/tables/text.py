@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from typing import TypeVar
 
 import chardet
 import clevercsv
@@ -16,11 +18,27 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 HEAD_BYTES = 65_536
 HEAD_LINES = 200
+PIECE_CHARACTERS = 16_000_000
 SNIFFED_CHARACTERS = 3_000
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+NUMBER_OR_PAIR = re.compile(r"[-+]?\d+(,\d+(e[-+]?\d+)?)?", re.IGNORECASE)
 
+T = TypeVar("T")
 Cell = str | float
 Row = tuple[int, Sequence[Cell]]
+
+
+def batches(items: Iterable[T], size: int, characters: Callable[[T], int]) -> Iterator[list[T]]:
+    """``size`` items each, or fewer where they are long."""
+    batch, held = [], 0
+    for item in items:
+        batch.append(item)
+        held += characters(item)
+        if len(batch) == size or held > PIECE_CHARACTERS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
 
 
 def decoded(stream: io.BufferedReader, encoding: str | None) -> io.TextIOWrapper:
@@ -58,11 +76,30 @@ def split_line(line: str, separator: str) -> list[str]:
 def text_rows(text: io.TextIOWrapper, separator: str | None) -> tuple[str, Iterator[Row]]:
     """The separator, and each row with the number of the line that it starts on."""
     lines = _lines(text)
-    head = [line for _, line in zip(range(HEAD_LINES), lines, strict=False)]
+    head = next(batches(lines, HEAD_LINES, len), [])
     if head and (hint := EXCEL_HINT.fullmatch(head[0])):
         head[0], separator = "\n", separator or hint[1]
-    separator = separator or sniff_separator(head)
+    separator = separator or _lone_decimal_commas(head) or sniff_separator(head)
     return separator, _split(chain(head, lines), separator)
+
+
+def _lone_decimal_commas(lines: Sequence[str]) -> str | None:
+    """A column of numbers like 12,5 looks like two of whole numbers. Only a header can tell them apart."""
+    filled = [line.strip() for line in lines if line.strip()]
+    start = next((at for at, line in enumerate(filled) if NUMBER_OR_PAIR.fullmatch(line)), len(filled))
+    pairs = [line for line in filled[start:] if "," in line]
+    if (
+        not pairs
+        or not all(map(NUMBER_OR_PAIR.fullmatch, pairs))
+        or any("," in line for line in filled[:start])
+    ):
+        return None
+    if not start:
+        raise InputError(
+            f"with no header, {pairs[0]!r} may be one number or two: pass --sep ';' for one, --sep , for two"
+        )
+    warnings.warn(f"reading {pairs[0]} as one number, under one name; for two, pass --sep ,", stacklevel=2)
+    return ";"
 
 
 def _lines(text: io.TextIOWrapper) -> Iterator[str]:
@@ -73,18 +110,21 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str]:
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    number, length = 1, 0
+
+    def trimmed() -> Iterator[str]:
+        nonlocal length
+        for line in lines:
+            if (length := length + len(line)) > MAX_LINE + 1:
+                raise csv.Error(f"quotes carry the row past the limit of {MAX_LINE:,} characters")
+            yield "\n" if line.isspace() else line.rstrip(" \n") + "\n"
+
     # Strict, because a quote that never closes would otherwise hide every row after it.
-    reader = csv.reader(
-        ("\n" if line.isspace() else line.rstrip(" \n") + "\n" for line in lines),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-    )
-    number = 1
+    reader = csv.reader(trimmed(), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             # The garbage collector stops tracking tuples of text, and would sweep lists again and again.
             yield number, tuple(cells)
-            number = reader.line_num + 1
+            number, length = reader.line_num + 1, 0
     except csv.Error as error:
         raise InputError(f"line {number} has a stray quote or an over-long cell ({error})") from error
