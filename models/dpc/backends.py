@@ -35,9 +35,11 @@ def kernel(name: str) -> Kernel:
 
 @functools.cache
 def _has_triton() -> bool:
-    if find_spec("triton") is None:
+    release = import_module("triton").__version__.split(".")[:2] if find_spec("triton") else []
+    usable = tuple(map(int, release)) >= (3, 6)
+    if not usable:
         warnings.warn(
-            "Triton is not installed, so the slow reference back end runs in place of cuda", stacklevel=2
+            "Triton 3.6 or later is not installed, so the slow reference back end runs in place of cuda",
+            stacklevel=2,
         )
-        return False
-    return True
+    return usable

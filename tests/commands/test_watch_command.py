@@ -97,3 +97,9 @@ def test_each_line_is_answered_at_once_and_kill_saves_the_state(pump_detector, l
     stream = neuroevo.load(pump_detector).stream()
     stream.restore(tmp_path / "state")
     assert stream.rows_seen == 10
+
+
+def test_one_column_of_decimal_commas_is_not_split(run, pump):
+    neuroevo.NoveltyDetector(false_alarm_rate=0.05, effort=0.01).fit(pump[0][["flow"]]).save("flow")
+    with_points = run("watch", "flow", stdin="0.5\n-0.25\n1\n").out
+    assert run("watch", "flow", stdin="0,5\n-0,25\n1\n").out == with_points and with_points.count("\n") == 3

@@ -152,7 +152,7 @@ def test_without_triton_the_reference_stands_in_and_says_so_once(monkeypatch, re
         warnings.simplefilter("always")
         chosen = [backends.choose(name, torch.device("cuda")) for name in ("auto", "cuda", "auto")]
     assert chosen == ["reference"] * 3
-    assert len(said) == 1 and "Triton is not installed" in str(said[0].message)
+    assert len(said) == 1 and "Triton 3.6 or later is not installed" in str(said[0].message)
 
 
 @pytest.mark.gpu
@@ -171,3 +171,11 @@ def test_a_full_card_matches_the_cpu_kernel_and_repeats_its_bits():
     # A step neuron whose sum is within rounding of 0 may fire on one back end only.
     agree = (first[0].cpu() - expected).abs().amax(2) <= 1e-8
     assert agree.double().mean() > 0.99
+
+
+def test_an_older_triton_counts_as_none(monkeypatch, request):
+    monkeypatch.setattr("triton.__version__", "3.2.0")
+    backends._has_triton.cache_clear()
+    request.addfinalizer(backends._has_triton.cache_clear)
+    with pytest.warns(UserWarning, match="3.6 or later"):
+        assert backends.choose("auto", torch.device("cuda")) == "reference"

@@ -51,6 +51,15 @@ def test_batch_pieces_stream_and_file_agree(tmp_path, monkeypatch):
     np.testing.assert_allclose(detector.decision_function(ROWS), scores, atol=1e-6)
 
 
+@given(st.integers(0, 2**32), st.lists(st.integers(0, 60), max_size=4))
+def test_any_detector_reloaded_and_fed_in_any_pieces_gives_the_whole(tmp_path_factory, seed, cuts):
+    _, detector = random_detector(seed)
+    detector.save(path := tmp_path_factory.getbasetemp() / "any.safetensors")
+    stream = neuroevo.load(path).stream()
+    scores = np.concatenate([stream.extend(piece) for piece in np.split(ROWS, sorted(cuts))])
+    np.testing.assert_allclose(scores, detector.decision_function(ROWS), atol=1e-5)
+
+
 def test_a_stored_detector_scores_as_it_did():
     detector = neuroevo.load(SAMPLES / "dpc-v1.safetensors")
     expected = json.loads((SAMPLES / "dpc-v1.json").read_text())

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
+from neuroevo.cli.console import short_errors
 from neuroevo.detection.input_table import InputTable
 from neuroevo.evaluation.events import best_threshold, chance_pa
 from neuroevo.models import DPCNetwork, DPCPopulation
@@ -92,3 +93,24 @@ def test_a_network_that_diverges_has_no_fitness():
         [(InputTable.standardising(recording.rows, [0]), recording)], "auroc", torch.device("cpu"), "auto"
     )
     assert judge(population, np.zeros((2, 1), int)).isnan().tolist() == [True, False]
+
+
+def test_a_card_that_runs_out_of_memory_gets_smaller_batches(monkeypatch, caplog, capsys):
+    rng = np.random.default_rng(2)
+    specs = [oracle.random_spec(rng, correlation="pearson", hidden=2) for _ in range(11)]
+    population, series = DPCPopulation.from_networks(map(DPCNetwork.from_dict, specs)), np.zeros((11, 1), int)
+    recordings = [(InputTable((0,), np.zeros(3), np.ones(3)), Recording(rng.normal(size=(70, 3)), 5, EVENTS))]
+    judge = fitness.Judge(recordings, "auroc", torch.device("cpu"), "auto")
+    expected, peaks, room = judge(population, series), DPCPopulation.peaks, 4
+
+    def cramped(self, *args, **kwargs):
+        if len(self) > room:
+            raise torch.OutOfMemoryError
+        return peaks(self, *args, **kwargs)
+
+    monkeypatch.setattr(DPCPopulation, "peaks", cramped)
+    assert judge(population, series).tolist() == expected.tolist() and "3 at a time" in caplog.text
+    room = 0
+    with pytest.raises(SystemExit), short_errors():
+        judge(population, series)
+    assert "the GPU is out of memory: lower runs" in capsys.readouterr().err

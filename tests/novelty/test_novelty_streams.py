@@ -37,6 +37,24 @@ def test_batch_stream_and_reloaded_scores_are_equal(detector, later, adapt, tmp_
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(detector)).decision_function(rows), scores)
 
 
+@given(st.lists(st.integers(0, 300), max_size=5), st.booleans())
+def test_any_pieces_with_a_save_and_load_between_give_the_whole(
+    series_detector, records_detector, later, tmp_path_factory, cuts, adapt
+):
+    rows, folder = later[:300].to_numpy(copy=True), tmp_path_factory.mktemp("pieces")
+    rows[100:104, 1], rows[200, 0] = np.nan, 50
+    for detector in (series_detector, records_detector):
+        whole, stream, scores = detector.stream(adapt).extend(rows)[0], detector.stream(adapt), []
+        for piece in np.split(rows, sorted(cuts)):
+            scores.extend(stream.extend(piece)[0])
+            stream.save(folder / "state")
+            detector.save(folder / "detector")
+            detector = neuroevo.load(folder / "detector")
+            stream = detector.stream(adapt)
+            stream.restore(folder / "state")
+        np.testing.assert_array_equal(scores, whole)
+
+
 @given(arrays(np.float64, (12, 5)), st.integers(0, 120), st.booleans())
 def test_any_rows_get_finite_scores_and_leave_earlier_ones_alone(
     series_detector, records_detector, later, wild, cut, adapt
