@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -91,3 +93,10 @@ def test_detectors_from_evolve_and_train_are_scored_by_position(run, name, array
         assert "no score to a row with a missing value" in result.err
     assert pd.read_csv("a.csv").channels.isna().all()
     assert "--state needs a detector from `neuroevo fit`" in run("watch", path, "--state", "s").err
+
+
+def test_scoring_does_not_wait_for_torch(pump, pump_detector, tmp_path):
+    pump[1].to_csv(tmp_path / "new.csv", index=False)
+    script = "import sys; from neuroevo.cli.main import main; main(); sys.exit('torch' in sys.modules)"
+    arguments = ["score", pump_detector, "new.csv", "--report", "report.html"]
+    subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True, capture_output=True)

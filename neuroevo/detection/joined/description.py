@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from neuroevo.detection.joined.model import Model, Predictor
-from neuroevo.detection.joined.predictors import OFFSET_NEURON
+from neuroevo.detection.joined.model import OFFSET_NEURON, Model, Predictor
 
 
 def describe_model(model: Model, names: Sequence[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from neuroevo.detection.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.spec import parse
 
+OFFSET_NEURON = "offset"
 MAX_LAG = 10_000
 MAX_CHANNELS = {"series": 500, "records": 2000}
 FEATURE_KINDS = ("value", "level", "residual", "energy")

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from neuroevo.detection.joined.model import Predictor, Tap
+from neuroevo.detection.joined.model import OFFSET_NEURON, Predictor, Tap
 from neuroevo.detection.joined.ridge import Line
 from neuroevo.models import DPCNetwork
 
 # In an adapting stream, plastic weights decay over FOLLOW_TAU rows, and an error's mean is cancelled
 # over OFFSET_ROWS. Pearson's rule would not do: over a short window it is biased on a channel's own lags.
 FOLLOW_TAU, OFFSET_ROWS = 1e6, 64
-OFFSET_NEURON = "offset"
 PACE = 5.0
 
 
