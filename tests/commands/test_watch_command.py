@@ -103,3 +103,11 @@ def test_one_column_of_decimal_commas_is_not_split(run, pump):
     neuroevo.NoveltyDetector(false_alarm_rate=0.05, effort=0.01).fit(pump[0][["flow"]]).save("flow")
     with_points = run("watch", "flow", stdin="0.5\n-0.25\n1\n").out
     assert run("watch", "flow", stdin="0,5\n-0,25\n1\n").out == with_points and with_points.count("\n") == 3
+
+
+@pytest.mark.parametrize("units", [",-,-,-", "s,l/min,bar,-"])
+def test_a_row_of_units_is_reported_and_changes_no_score(run, pump, pump_detector, units):
+    header, *rows = pump[1][:40].to_csv(index=False).splitlines()
+    clean = run("watch", pump_detector, stdin="\n".join([header, *rows]))
+    result = run("watch", pump_detector, stdin="\n".join([header, units, *rows]))
+    assert "line 2 was not scored" in result.err and result.out.splitlines()[2:] == clean.out.splitlines()[1:]

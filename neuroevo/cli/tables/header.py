@@ -35,6 +35,10 @@ def is_comment(cells: Sequence[Cell]) -> bool:
     return str(cells[0])[:2] in ("# ", "#")
 
 
+def is_dashes(cells: Sequence[Cell]) -> bool:
+    return set(cells) - {""} == {"-"}
+
+
 def header_names(cells: Sequence[Cell], width: int) -> list[str]:
     """A nameless column is named as pandas would name it."""
     texts = [cell_text(cell) for cell in cells[:width]]
@@ -151,7 +155,7 @@ def _numbered_by_pandas(head: Sequence[Row]) -> bool:
 
 def _is_units(row: Row, kinds: list[Kind], found: Counter[str]) -> bool:
     """Words or dashes. A first row that is only short of values is data."""
-    return not found["value"] and (Kind.TEXT in kinds or set(row[1]) <= {"", "-"})
+    return not found["value"] and (Kind.TEXT in kinds or is_dashes(row[1]))
 
 
 def _starts_data(row: Row, kinds: list[Kind], found: Counter[str], width: int) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from neuroevo.cli.matching import Match, match, match_names
 from neuroevo.cli.tables.body import TOTALS, fitted, not_data
-from neuroevo.cli.tables.header import Layout, filled_width, header_names, is_comment
+from neuroevo.cli.tables.header import Layout, filled_width, header_names, is_comment, is_dashes
 from neuroevo.cli.tables.numbers import Notation, is_number
 from neuroevo.cli.tables.options import ReadOptions
 from neuroevo.cli.tables.text import (
@@ -89,6 +89,8 @@ def _read(number: int, line: str, shape: _Shape, columns: Columns) -> Reading | 
         if not_data(written, shape.layout):
             return None
         cells = fitted(written, shape.layout.width)
+        if shape.layout.names and number == shape.layout.first_row and is_dashes(cells):
+            raise InputError("a row of units")
         if shape.found.time:
             time = time_text([cells[at] for at in shape.found.time])
             if TOTALS.fullmatch(time):
