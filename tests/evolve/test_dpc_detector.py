@@ -98,7 +98,7 @@ def test_a_damaged_detector_is_refused(tmp_path, damage):
     [
         ((SAMPLES / "dpc-v1.safetensors").read_bytes()[:-9], "cut short"),
         (safetensors.numpy.save({"weights": np.zeros(2)}), "did not write it"),
-        (safetensors.numpy.save({}, {"neuroevo": '{"version": 99, "kind": "dpc", "fields": {}}'}), "upgrade"),
+        (safetensors.numpy.save({"weights": np.zeros(2)}, {"neuroevo": '{"version": 99}'}), "upgrade"),
         ((SAMPLES / "checkpoint-v1" / "checkpoint.safetensors").read_bytes(), "not a detector"),
     ],
     ids=["truncated", "foreign", "newer", "checkpoint"],
