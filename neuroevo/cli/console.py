@@ -87,6 +87,8 @@ def _cause(error: Exception) -> str | None:
     # By name, because most commands never import torch. Its CPU allocator has no error class of its own.
     if type(error).__name__ == "OutOfMemoryError":
         return "the GPU is out of memory: lower runs or search.population, free the card, or set device=cpu"
+    if isinstance(error, ImportError) and "failed to map segment" in str(error):
+        return f"out of memory while loading a library: raise the cap on memory ({error})"
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
         return "out of memory: use fewer rows or columns, or lower runs or search.population"
     return None

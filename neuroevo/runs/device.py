@@ -1,5 +1,8 @@
 """The ``device`` setting."""
 
+import platform
+from pathlib import Path
+
 import torch
 
 from neuroevo.errors import InputError
@@ -15,3 +18,11 @@ def resolve_device(name: str) -> torch.device:
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise InputError(f"device={name}, but torch sees {torch.cuda.device_count()} CUDA cards")
     return torch.device(name)
+
+
+def hardware_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())

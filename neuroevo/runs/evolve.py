@@ -17,9 +17,9 @@ from neuroevo.reporting.files import save_figure
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
-from neuroevo.runs.device import resolve_device
+from neuroevo.runs.device import hardware_name, resolve_device
 from neuroevo.runs.evolve_settings import Study
-from neuroevo.runs.notices import compile_notice, deferred_interrupt, hardware_name
+from neuroevo.runs.notices import compile_notice, deferred_interrupt
 from neuroevo.runs.summary import summarise, write_summary
 from neuroevo.tasks.problem import Problem
 

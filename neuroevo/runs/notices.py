@@ -1,25 +1,14 @@
-"""What a long command tells its user about the machine, and how it listens for Ctrl-C."""
+"""How a long command says that it is compiling, and how it listens for Ctrl-C."""
 
 import logging
-import platform
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-import torch
 from numba.core import event
 
 log = logging.getLogger(__name__)
-
-
-def hardware_name(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    listing = Path("/proc/cpuinfo")
-    lines = listing.read_text().splitlines() if listing.exists() else []
-    return next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
 
 
 class _CompileNotice(event.Listener):

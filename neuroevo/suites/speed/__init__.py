@@ -9,8 +9,8 @@ import torch
 from neuroevo.atomic import write_atomically
 from neuroevo.errors import require_between, require_some_of
 from neuroevo.reporting.files import write_csv
-from neuroevo.runs.device import resolve_device
-from neuroevo.runs.notices import compile_notice, hardware_name
+from neuroevo.runs.device import hardware_name, resolve_device
+from neuroevo.runs.notices import compile_notice
 from neuroevo.suites.results import markdown_table
 from neuroevo.suites.speed.timing import Bench
 
