@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint gpu
+.PHONY: run test lint examples gpu
 
 run: $(BIN)/.installed
 	$(BIN)/python scripts/evolve.py task=mackey_glass
@@ -14,6 +14,9 @@ lint: $(BIN)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+examples: $(BIN)/.installed
+	$(BIN)/python .ci/examples.py
 
 gpu: $(BIN)/.installed
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no CUDA card')"
