@@ -16,6 +16,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo.cli.console import MISTAKE, short_errors
+from neuroevo.errors import InputError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -45,6 +46,11 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
             detail = f"\n{error.__cause__}" if isinstance(error.__cause__, OmegaConfBaseException) else ""
             print(f"error: {error}{detail}", file=sys.stderr)
             raise SystemExit(MISTAKE) from None
+        except ValueError as error:
+            # How the logging module reports a log file that it cannot open.
+            if isinstance(error.__cause__, OSError) and not isinstance(error, InputError):
+                raise error.__cause__ from None
+            raise
 
 
 def _leave_disk_errors_to_the_main_thread() -> None:

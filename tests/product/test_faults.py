@@ -98,6 +98,11 @@ def test_a_run_folder_that_cannot_be_made_is_named(finish, tmp_path):
     assert "file/run: Not a directory" in finish(*SMALL, f"hydra.run.dir={tmp_path}/file/run", status=2)
 
 
+def test_a_log_that_cannot_be_opened_is_named(finish, tmp_path):
+    (tmp_path / "run" / "evolve.log").mkdir(parents=True)
+    assert "evolve.log: Is a directory" in finish(*SMALL, f"hydra.run.dir={tmp_path}/run", status=2)
+
+
 def test_a_checkpoint_cannot_make_hydra_call_anything(finish, tmp_path):
     folder, planted = tmp_path / "run", tmp_path / "planted"
     finish(*SMALL, "search.generations=2", f"hydra.run.dir={folder}")
