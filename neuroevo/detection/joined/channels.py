@@ -1,7 +1,5 @@
 """Learning each channel's scale and drift, and turning training rows into values as the engine does."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.signal import correlate, find_peaks
 
@@ -19,13 +17,6 @@ CONSTANT_SCALE = 1e-6
 FOLLOW_SPANS, FOLLOW_WOBBLE = (256, 512, 1024, 2048, 4096), 0.15
 SHORTEST_PERIOD, LONGEST_PERIOD, LEAST_CYCLES = 10, 2500, 4
 BRIDGED_GAP = 2
-
-
-class Training(NamedTuple):
-    """Recordings end to end, with NaN for what is missing or must not be learnt."""
-
-    rows: np.ndarray  # [time, channels]
-    age: np.ndarray  # [time], rows since the recording began
 
 
 def lagged(values: np.ndarray, age: np.ndarray, lag: int, at: np.ndarray | None = None) -> np.ndarray:
