@@ -16,7 +16,6 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo.cli.console import MISTAKE, short_errors
-from neuroevo.errors import InputError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -48,7 +47,7 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
             raise SystemExit(MISTAKE) from None
         except ValueError as error:
             # How the logging module reports a log file that it cannot open.
-            if isinstance(error.__cause__, OSError) and not isinstance(error, InputError):
+            if isinstance(error.__cause__, OSError):
                 raise error.__cause__ from None
             raise
 
