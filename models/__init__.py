@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from .forking import make_forks_safe as _make_forks_safe
-from .lazy import on_first_use as _on_first_use
+from neuroevo._runtime.forking import make_forks_safe as _make_forks_safe
+from neuroevo._runtime.lazy import on_first_use as _on_first_use
 
 if TYPE_CHECKING:
     from .dpc.network import DPCNetwork

@@ -6,23 +6,23 @@ Every other module is private, and may change in any release.
 
 from typing import TYPE_CHECKING
 
-from neuroevo.models.lazy import on_first_use as _on_first_use
+from neuroevo._runtime.lazy import on_first_use as _on_first_use
 
 if TYPE_CHECKING:
-    from neuroevo.detection.alarms import Alarm
-    from neuroevo.detection.base import Detector
-    from neuroevo.detection.loading import load
-    from neuroevo.detection.novelty import NoveltyDetector
+    from neuroevo.detectors.alarms.tracking import Alarm
+    from neuroevo.detectors.base import Detector
+    from neuroevo.detectors.loading import load
+    from neuroevo.detectors.novelty import NoveltyDetector
     from neuroevo.errors import InputError
     from neuroevo.neat.search import Search
 else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
         {
-            "detection.alarms": ["Alarm"],
-            "detection.base": ["Detector"],
-            "detection.loading": ["load"],
-            "detection.novelty": ["NoveltyDetector"],
+            "detectors.alarms.tracking": ["Alarm"],
+            "detectors.base": ["Detector"],
+            "detectors.loading": ["load"],
+            "detectors.novelty": ["NoveltyDetector"],
             "errors": ["InputError"],
             "neat.search": ["Search"],
         },

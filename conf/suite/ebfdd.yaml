@@ -1,5 +1,5 @@
 # To resume, run the same command with hydra.run.dir=<the interrupted run's folder>.
-_target_: neuroevo.suites.ebfdd.EBFDDSuite
+_target_: neuroevo.bench.ebfdd.EBFDDSuite
 
 # uci: the seven methods. cases: poor start, many noise columns, drift. speed: time and memory.
 parts: [uci, cases, speed]

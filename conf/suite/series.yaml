@@ -1,5 +1,5 @@
 # To resume, run the same command with hydra.run.dir=<the interrupted run's folder>.
-_target_: neuroevo.suites.series.SeriesSuite
+_target_: neuroevo.bench.series.SeriesSuite
 
 # accuracy: NAB, SKAB and TSB-AD against three peers. mackey_glass: without labels.
 # skab, stationary: what 1% of false alarms gives. drift: frozen against adapting.

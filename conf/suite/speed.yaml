@@ -1,4 +1,4 @@
-_target_: neuroevo.suites.speed.SpeedSuite
+_target_: neuroevo.bench.speed.SpeedSuite
 
 # Also: memory, which runs fitness over the whole ECG record and needs that record.
 parts: [evaluation, breeding, scaling, commands, code]

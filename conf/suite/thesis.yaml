@@ -1,5 +1,5 @@
 # To resume, run the same command with hydra.run.dir=<the interrupted run's folder>.
-_target_: neuroevo.suites.thesis.ThesisSuite
+_target_: neuroevo.bench.thesis.ThesisSuite
 
 # thesis, default: the two searches. rivals: the comparison detectors and controls.
 # label_free: NoveltyDetector. options: chapter 6's proposals, on every task but ECG.

@@ -1,5 +1,5 @@
 # To resume, run the same command with hydra.run.dir=<the interrupted run's folder>.
-_target_: neuroevo.suites.visual.VisualSuite
+_target_: neuroevo.bench.visual.VisualSuite
 
 search: default         # or thesis; the suite sets its generations and parameter_mutation
 runs: 10

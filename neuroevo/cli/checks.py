@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroevo.cli.console import counted
-from neuroevo.cli.tables.numbers import Notation
-from neuroevo.cli.tables.options import ReadOptions
-from neuroevo.cli.tables.table import Table
-from neuroevo.cli.tables.times import TimeCheck
+from neuroevo.tables.numbers import Notation
+from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.table import Table
+from neuroevo.tables.times import TimeCheck
 
 MOST_NAMED = 8
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from omegaconf import MISSING
 
-from neuroevo.atomic import write_atomically
+from neuroevo._runtime.atomic import write_atomically
 from neuroevo.cli.console import told_warnings
 from neuroevo.cli.outputs import check_outputs
-from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
 from neuroevo.errors import InputError
+from neuroevo.tables.options import ColumnOptions, ReadOptions
 
 # The rest of conf/evolve.yaml steers a search on a labelled task, and would be ignored here.
 APPLICABLE = ("task", "seed", "threads", "hydra")
@@ -28,7 +28,7 @@ class CsvTask(ReadOptions, ColumnOptions):
 
     def run(self, seed: int, folder: Path, overridden: Sequence[str]) -> None:
         # Here, because evolve imports this module whatever the task.
-        from neuroevo.cli.fitting import FitSettings, fit, report_on_training
+        from neuroevo.cli.training import FitSettings, fit, report_on_training
         from neuroevo.cli.training_data import read_training_data
 
         if others := [key for key in overridden if key.split(".")[0] not in APPLICABLE]:

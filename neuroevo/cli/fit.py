@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
-from neuroevo.cli.tables.options import ColumnOptions, ReadOptions, add_read_options
+from neuroevo.tables.options import ColumnOptions, ReadOptions, add_read_options
 
 SETTINGS = """settings, as KEY=VALUE after the files:
   false_alarm_rate=0.01  the share of normal rows that may be flagged
@@ -70,17 +70,17 @@ def main() -> None:
         refuse_detector_files({"--report": arguments.report})
         refuse_devices("--out", arguments.out)
 
-        from neuroevo.cli import fitting
+        from neuroevo.cli import training
         from neuroevo.cli.training_data import read_training_data
 
-        settings = fitting.parse_settings(
+        settings = training.parse_settings(
             [word for word in arguments.files if _is_setting(word)], arguments.kind
         )
         roles = ColumnOptions(arguments.time, arguments.label, arguments.use, arguments.ignore)
         data = read_training_data(paths, ReadOptions.from_arguments(arguments), roles)
-        detector = fitting.fit(data, settings)
+        detector = training.fit(data, settings)
         detector.save(arguments.out)
         print(f"Saved {arguments.out}")
         if arguments.report:
-            fitting.report_on_training(detector, data, arguments.report, notes)
+            training.report_on_training(detector, data, arguments.report, notes)
             print(f"Saved {arguments.report}")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from neuroevo.atomic import replacing
+from neuroevo._runtime.atomic import replacing
 from neuroevo.errors import InputError
 
 DATA_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq", ".npy"})

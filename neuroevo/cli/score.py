@@ -5,7 +5,7 @@ from pathlib import Path
 
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
-from neuroevo.cli.tables.options import ReadOptions, add_read_options
+from neuroevo.tables.options import ReadOptions, add_read_options
 
 
 def main() -> None:
@@ -31,6 +31,6 @@ def main() -> None:
         refuse_detector_files(outputs)
         options = ReadOptions.from_arguments(arguments)
 
-        from neuroevo.cli.scoring import Outputs, score_file
+        from neuroevo.cli.file_results import Outputs, score_file
 
         score_file(arguments.detector, arguments.file, options, Outputs(*outputs.values()), notes)

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from neuroevo.detection.alarms import AlarmTracker
-from neuroevo.detection.base import Detector
-from neuroevo.detection.columns import Columns
-from neuroevo.detection.loading import load
+from neuroevo.detectors.alarms.tracking import AlarmTracker
+from neuroevo.detectors.base import Detector
+from neuroevo.detectors.loading import load
 from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns
 
 if TYPE_CHECKING:
-    from neuroevo.detection.novelty import NoveltyDetector
+    from neuroevo.detectors.novelty import NoveltyDetector
 
 UNNAMED_MODELS = {
     "series": "a DPC network from neuroevo evolve",

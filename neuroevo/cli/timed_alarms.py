@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroevo.cli.scorer import Scorer
-from neuroevo.detection.alarms import Alarm
+from neuroevo.detectors.alarms.tracking import Alarm
 from neuroevo.reporting.html_report import TimedAlarm
 
 

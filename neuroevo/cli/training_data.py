@@ -10,14 +10,14 @@ import pandas as pd
 
 from neuroevo.cli.checks import RowChecks
 from neuroevo.cli.console import counted
-from neuroevo.cli.matching import Match, match, match_names
-from neuroevo.cli.tables.files import open_table
-from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
-from neuroevo.cli.tables.table import Table
-from neuroevo.cli.tables.text import HEAD_LINES
-from neuroevo.cli.tables.times import time_text
-from neuroevo.detection.columns import Columns, find_columns
 from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns, find_columns
+from neuroevo.tables.files import open_table
+from neuroevo.tables.matching import Match, match, match_names
+from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.table import Table
+from neuroevo.tables.text import HEAD_LINES
+from neuroevo.tables.times import time_text
 
 MAX_ROWS = 10_000_000
 MAX_CELLS = 100_000_000

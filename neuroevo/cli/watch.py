@@ -5,7 +5,7 @@ from pathlib import Path
 
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_devices
-from neuroevo.cli.tables.options import ReadOptions, add_read_options
+from neuroevo.tables.options import ReadOptions, add_read_options
 
 
 def main() -> None:
@@ -33,6 +33,6 @@ def main() -> None:
         refuse_devices("--state", arguments.state)
         options = ReadOptions.from_arguments(arguments)
 
-        from neuroevo.cli.watching import watch
+        from neuroevo.cli.live_results import watch
 
         watch(arguments.detector, options, arguments.state, arguments.adapt)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.models.jit import compiled, hot, internal
+from neuroevo._runtime.jit import compiled, hot, internal
 from neuroevo.neat.crossover import cross_genes, cross_parameters
 from neuroevo.neat.genome import NO_PIN, OUTPUT, PEARSON, Genomes, copy_genes, find, insert
 from neuroevo.neat.mutation import mutate

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuroevo.models.jit import hot
+from neuroevo._runtime.jit import hot
 from neuroevo.neat.genome import PEARSON, compare, is_firm
 from neuroevo.neat.rng import uniform
 from neuroevo.neat.settings import Rules

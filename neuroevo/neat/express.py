@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
+from neuroevo._runtime.jit import compiled, hot
 from neuroevo.models import DPCPopulation
 from neuroevo.models.dpc.constants import PAD
 from neuroevo.models.dpc.tensors import Padded
-from neuroevo.models.jit import compiled, hot
 from neuroevo.neat.genome import BETA, FIRST_HIDDEN, OUTPUT, PEARSON, TAU, THRESHOLD, Genomes, M
 
 

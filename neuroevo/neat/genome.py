@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo._runtime.jit import Record, compiled, hot
 from neuroevo.errors import InputError
 from neuroevo.models.dpc.constants import ACTIVATIONS
-from neuroevo.models.jit import Record, compiled, hot
 
 FIRST_HIDDEN, OUTPUT = 2**31, 2**62
 NO_PIN = -1

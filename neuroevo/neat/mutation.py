@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuroevo.models.jit import hot
+from neuroevo._runtime.jit import hot
 from neuroevo.neat.genome import FIRST_HIDDEN, OUTPUT, delete, find, first_into, insert, is_firm
 from neuroevo.neat.rng import below, hashed, signed, uniform
 from neuroevo.neat.settings import Rules

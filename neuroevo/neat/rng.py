@@ -6,7 +6,7 @@ depends on another or on the number of threads.
 
 import numpy as np
 
-from neuroevo.models.jit import hot, internal
+from neuroevo._runtime.jit import hot, internal
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from neuroevo._runtime.threads import map_in_threads
 from neuroevo.errors import InputError, require_between
 from neuroevo.models import DPCNetwork, DPCPopulation
-from neuroevo.models.threads import map_in_threads
 from neuroevo.neat import genome
 from neuroevo.neat.breeding import Generation, Standing, breed, found
 from neuroevo.neat.express import express

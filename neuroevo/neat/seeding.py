@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from neuroevo._runtime.jit import compiled
 from neuroevo.errors import InputError
 from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc.constants import ACTIVATIONS
-from neuroevo.models.jit import compiled
 from neuroevo.neat.breeding import Generation
 from neuroevo.neat.genome import (
     FIRST_HIDDEN,

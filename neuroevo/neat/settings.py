@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo._runtime.jit import Record
 from neuroevo.errors import InputError, require_between, require_one_of, require_some_of
 from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, MAX_WINDOW
-from neuroevo.models.jit import Record
 
 CHANCES = (
     "survival",

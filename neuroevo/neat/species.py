@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuroevo.models.jit import hot, internal
+from neuroevo._runtime.jit import hot, internal
 from neuroevo.neat.genome import PEARSON, Genomes, compare
 from neuroevo.neat.settings import Rules
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuroevo.models.jit import hot
+from neuroevo._runtime.jit import hot
 from neuroevo.neat.genome import PEARSON, STEP_SIZE, STRUCTURE_RATE
 from neuroevo.neat.rng import below, signed, uniform
 from neuroevo.neat.settings import Rules

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuroevo.atomic import replacing, write_atomically
+from neuroevo._runtime.atomic import replacing, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.metrics import auc, roc_curve
 
-from neuroevo.detection.base import Detector
-from neuroevo.tasks.uci_scenarios import Split
+from neuroevo.detectors.base import Detector
+from neuroevo.tasks.uci_scenarios import TrainAndTest
 
 NORMAL, NOVEL, KERNEL = "tab:blue", "tab:orange", "black"
 GRID_POINTS = 200
@@ -50,7 +50,7 @@ def score_figure(novel: np.ndarray, scores: np.ndarray, threshold: float) -> Fig
     return figure
 
 
-def plane_figure(data: Split, start: Ellipses, trained: Ellipses, detector: Detector) -> Figure:
+def plane_figure(data: TrainAndTest, start: Ellipses, trained: Ellipses, detector: Detector) -> Figure:
     """For two features: the kernels before and after training, and where the detector alarms."""
     figure = Figure(figsize=(13, 3.8), layout="constrained")
     left, middle, right = figure.subplots(1, 3, sharex=True, sharey=True, subplot_kw={"aspect": "equal"})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from neuroevo.detection.base import Detector
+from neuroevo.detectors.base import Detector
 from neuroevo.tasks.labelled import Recording
 
 EVENT, ALARM = "#fdb863", "#b2182b"

@@ -8,10 +8,10 @@ import torch
 
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
+from neuroevo.runs import assessment
 from neuroevo.runs.evolve_settings import Study
+from neuroevo.runs.problem import Problem
 from neuroevo.runs.summary import DETECTOR, detector_path
-from neuroevo.tasks import assessment
-from neuroevo.tasks.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

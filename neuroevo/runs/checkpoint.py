@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import storage
+from neuroevo._runtime import storage
 from neuroevo.errors import InputError
 
 NAME = "checkpoint.safetensors"

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from neuroevo import storage
-from neuroevo.atomic import remove_partial_files
+from neuroevo._runtime import storage
+from neuroevo._runtime.atomic import remove_partial_files
 from neuroevo.errors import InputError
 from neuroevo.models.dpc import backends
 from neuroevo.reporting.files import save_figure
@@ -20,8 +20,8 @@ from neuroevo.runs.champions import champion_figures, save_champions
 from neuroevo.runs.device import hardware_name, resolve_device
 from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
+from neuroevo.runs.problem import Problem
 from neuroevo.runs.summary import summarise, write_summary
-from neuroevo.tasks.problem import Problem
 
 PICTURE_SECONDS = 10
 

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from neuroevo import storage
-from neuroevo.atomic import write_atomically
+from neuroevo._runtime import storage
+from neuroevo._runtime.atomic import write_atomically
 from neuroevo.errors import InputError
 from neuroevo.runs.checkpoint import differences
 from neuroevo.runs.summary import DETECTOR, SUMMARY, Summary, detector_path, summarise, write_summary

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from neuroevo.atomic import write_atomically
+from neuroevo._runtime.atomic import write_atomically
 from neuroevo.reporting.files import write_csv
 
 SUMMARY, DETECTOR = "summary.json", "detector.safetensors"

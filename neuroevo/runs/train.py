@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from neuroevo.atomic import write_atomically
-from neuroevo.detection.kernel_detector import KernelDetector
+from neuroevo._runtime.atomic import write_atomically
+from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.ebfdd import EBFDD, RBFDD
 from neuroevo.models.ebfdd.network import KernelNetwork

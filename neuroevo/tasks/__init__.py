@@ -1,6 +1,6 @@
-"""Generators, data sets, splits and fitness. The names in ``__all__`` are for writing a task."""
+"""Generators, data sets and splits. The names in ``__all__`` are for writing a task."""
 
-from neuroevo.detection.input_table import InputTable
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.tasks.labelled import LabelledTask, Recording, Split
 from neuroevo.tasks.records import Records, RecordTask
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pooch
 
-from neuroevo.atomic import write_atomically
+from neuroevo._runtime.atomic import write_atomically
 from neuroevo.errors import InputError, require_library
 
 

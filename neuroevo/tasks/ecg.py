@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuroevo.detection.input_table import MAX_LAG, InputTable
+from neuroevo.detectors.input_table import MAX_LAG, InputTable
 from neuroevo.errors import InputError, require_between, require_library, require_one_of
 from neuroevo.tasks.download import data_folder, fetch
 from neuroevo.tasks.labelled import LabelledTask, Recording, Split

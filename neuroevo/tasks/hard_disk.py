@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo.detection.input_table import InputTable
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import require_between
 from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.detection.input_table import InputTable
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import InputError
-from neuroevo.evaluation import events as measures
+from neuroevo.metrics import events as measures
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.settings import SearchSettings
 

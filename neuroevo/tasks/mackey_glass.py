@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo.detection.input_table import InputTable
+from neuroevo._runtime.jit import compiled, hot
+from neuroevo._runtime.threads import map_in_threads
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import require_between
-from neuroevo.models.jit import compiled, hot
-from neuroevo.models.threads import map_in_threads
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detection.input_table import InputTable
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.tasks.download import data_folder, fetch
 from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split

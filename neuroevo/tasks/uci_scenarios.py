@@ -22,7 +22,7 @@ class Scenario(NamedTuple):
         return f"{self.data_set} {'+'.join(map(str, self.normal))}"
 
 
-class Split(NamedTuple):
+class TrainAndTest(NamedTuple):
     train: np.ndarray  # normal rows only
     test: np.ndarray
     novel: np.ndarray  # bool, for each test row
@@ -55,7 +55,7 @@ def difficult_classes(data: Labelled) -> tuple[int, ...]:
     return tuple(max(sides, key=lambda side: np.isin(data.classes, side).sum()).tolist())
 
 
-def split(data: Labelled, normal: Collection[int], seed: int, max_rows: int | None = None) -> Split:
+def split(data: Labelled, normal: Collection[int], seed: int, max_rows: int | None = None) -> TrainAndTest:
     """Train on 80% of the normal rows, and test on the rest and every novel row.
 
     ``max_rows`` draws at most that many each of training, normal test and novel test rows.
@@ -65,4 +65,4 @@ def split(data: Labelled, normal: Collection[int], seed: int, max_rows: int | No
     shuffled = random.permutation(np.flatnonzero(is_normal))
     train, held_out = np.split(shuffled, [round(TRAINING_SHARE * len(shuffled))])
     test = np.concatenate([held_out[:max_rows], random.permutation(np.flatnonzero(~is_normal))[:max_rows]])
-    return Split(data.rows[train[:max_rows]], data.rows[test], ~is_normal[test])
+    return TrainAndTest(data.rows[train[:max_rows]], data.rows[test], ~is_normal[test])

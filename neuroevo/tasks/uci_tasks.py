@@ -7,12 +7,12 @@ import numpy as np
 
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.tasks.uci import SOURCES, Labelled, load_uci
-from neuroevo.tasks.uci_scenarios import Split, split
+from neuroevo.tasks.uci_scenarios import TrainAndTest, split
 
 
 class TrainingTask(ABC):
     @abstractmethod
-    def split(self, seed: int) -> Split:
+    def split(self, seed: int) -> TrainAndTest:
         """Normal rows to train on, and labelled rows to test on."""
 
 
@@ -29,7 +29,7 @@ class UCITask(TrainingTask):
         if not 0 < len(set(self.normal)) < len(classes):
             raise InputError(f"normal must list some but not all of the classes 1 to {len(classes)}")
 
-    def split(self, seed: int) -> Split:
+    def split(self, seed: int) -> TrainAndTest:
         return split(load_uci(self.data_set), self.normal, seed)
 
 
@@ -44,7 +44,7 @@ class ArcTask(TrainingTask):
         require_between("rows", self.rows, 10)
         require_between("noise", self.noise, 0, 1)
 
-    def split(self, seed: int) -> Split:
+    def split(self, seed: int) -> TrainAndTest:
         random = np.random.default_rng(seed)
         angles = random.uniform(0, np.pi, self.rows)
         normal = np.column_stack([np.cos(angles), np.sin(angles)]) + random.normal(

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.detection.input_table import InputTable
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import require_between
 from neuroevo.models import DPCNetwork, DPCPopulation, DPCState
 from neuroevo.neat.settings import SearchSettings

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroevo import InputError
-from neuroevo.detection.columns import Columns
+from neuroevo.tables.columns import Columns
 
 NOISE = np.random.default_rng(0).normal(size=(30, 6))
 MEASURED = ["x", "y", "T", "response time", "target speed", "Id current"]

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from neuroevo import InputError
 from neuroevo.cli import training_data
-from neuroevo.cli.tables import files, text
-from neuroevo.cli.tables.numbers import Notation
-from neuroevo.cli.tables.options import ColumnOptions, ReadOptions
-from neuroevo.cli.tables.text import MAX_LINE
 from neuroevo.cli.training_data import read_training_data
+from neuroevo.tables import files, text
+from neuroevo.tables.numbers import Notation
+from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.text import MAX_LINE
 
 VALUES = np.column_stack([np.round(20 * np.sin(np.arange(12)), 3), 1200.25 + 3 * np.arange(12)])
 TIMES = [datetime.datetime(2024, 1, 7, 8) + datetime.timedelta(days=day) for day in range(12)]

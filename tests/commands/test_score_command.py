@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import neuroevo
-from neuroevo import storage
-from neuroevo.cli.tables import files
+from neuroevo._runtime import storage
+from neuroevo.tables import files
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import neuroevo
-from neuroevo.cli.tables.text import MAX_LINE
+from neuroevo.tables.text import MAX_LINE
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import oracle
 import pytest
 import torch
 
+from neuroevo.bench.speed import workload
 from neuroevo.models.dpc import backends, reference
 from neuroevo.models.dpc.tensors import DPCState, Work, blank_state
-from neuroevo.suites.speed import workload
 
 pytest.importorskip("triton")
 from neuroevo.models.dpc.cuda import cards, launch

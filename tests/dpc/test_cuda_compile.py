@@ -7,12 +7,12 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 import torch
 
+from neuroevo.bench.speed import workload
 from neuroevo.models.dpc.tensors import Padded, Work, blank_state
-from neuroevo.suites.speed import workload
 
 pytest.importorskip("triton")
-from neuroevo.models.dpc.cuda.offline import compile_call
-from neuroevo.models.dpc.cuda.resources import kernel_resources
+from neuroevo.bench.ptx.offline import compile_call
+from neuroevo.bench.ptx.resources import kernel_resources
 
 
 def test_the_reference_workload_compiles_for_sm_80_and_sm_90_without_spills():

@@ -5,11 +5,11 @@ import csv
 import numpy as np
 import pytest
 
+from neuroevo.bench import ebfdd_uci
+from neuroevo.bench.ebfdd import EBFDDSuite
+from neuroevo.bench.ebfdd_methods import GRIDS, measure
+from neuroevo.bench.results import ResultLog, markdown_table
 from neuroevo.errors import InputError
-from neuroevo.suites import ebfdd_uci
-from neuroevo.suites.ebfdd import EBFDDSuite
-from neuroevo.suites.ebfdd_methods import GRIDS, measure
-from neuroevo.suites.results import ResultLog, markdown_table
 from neuroevo.tasks.uci import Labelled
 from neuroevo.tasks.uci_scenarios import split
 

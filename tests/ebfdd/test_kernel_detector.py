@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import neuroevo
-from neuroevo import storage
-from neuroevo.detection.kernel_detector import KernelDetector
+from neuroevo._runtime import storage
+from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.models.ebfdd import EBFDD, RBFDD
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "ebfdd-v1.safetensors"

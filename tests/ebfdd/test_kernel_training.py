@@ -8,8 +8,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from neuroevo.bench.ebfdd_cases import poor_start
 from neuroevo.models.ebfdd import EBFDD, RBFDD, DeepEBFDD, fit_together
-from neuroevo.suites.ebfdd_cases import poor_start
 
 
 def noise(*shape, seed=0):

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuroevo
-from neuroevo import atomic, storage
-from neuroevo.detection import dpc_detector
-from neuroevo.detection.input_table import InputTable
+from neuroevo._runtime import atomic, storage
+from neuroevo.detectors import dpc_detector
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.models import DPCNetwork
 
 SAMPLES = Path(__file__).parents[1] / "samples"

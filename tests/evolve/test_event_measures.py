@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from neuroevo.cli.console import short_errors
-from neuroevo.detection.input_table import InputTable
-from neuroevo.evaluation.events import best_threshold, chance_pa
+from neuroevo.detectors.alarms.thresholds import best_threshold
+from neuroevo.detectors.input_table import InputTable
+from neuroevo.metrics.events import chance_pa
 from neuroevo.models import DPCNetwork, DPCPopulation
-from neuroevo.tasks import fitness
+from neuroevo.runs import fitness
 from neuroevo.tasks.labelled import Recording
 
 seeds = st.integers(0, 2**32)

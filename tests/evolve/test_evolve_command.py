@@ -14,7 +14,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import neuroevo
-from neuroevo import storage
+from neuroevo._runtime import storage
 from neuroevo.runs.shards import merge_shards
 from neuroevo.tasks import mackey_glass
 

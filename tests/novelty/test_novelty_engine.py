@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from neuroevo import Search
-from neuroevo.detection.joined import fitness, views
-from neuroevo.detection.joined.channels import values_of
-from neuroevo.detection.joined.model import Channel, Feature, Model, Predictor, Tap, View
-from neuroevo.detection.joined.predictors import Correction, make_predictor
-from neuroevo.detection.joined.records_gaps import most_normal_completion
-from neuroevo.detection.joined.ridge import Line, Moments
-from neuroevo.detection.joined.scorer import FROZEN, Scorer
-from neuroevo.detection.kernel_detector import KernelDetector
+from neuroevo.detectors.joined import fitness, views
+from neuroevo.detectors.joined.channels import values_of
+from neuroevo.detectors.joined.model import Channel, Feature, Model, Predictor, Tap, View
+from neuroevo.detectors.joined.predictors import Correction, make_predictor
+from neuroevo.detectors.joined.records_gaps import most_normal_completion
+from neuroevo.detectors.joined.ridge import Line, Moments
+from neuroevo.detectors.joined.scorer import FROZEN, Scorer
+from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.models import EBFDD, DPCNetwork
 
 UNSCALED = Channel(offset=0.0, scale=1.0, step_scale=1.0, limit=100.0, rate=0.0, drifts=False, holds=False)

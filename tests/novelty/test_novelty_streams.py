@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import neuroevo
-from neuroevo import InputError, storage
-from neuroevo.detection.alarms import MERGE_GAP, AlarmTracker
+from neuroevo import InputError
+from neuroevo._runtime import storage
+from neuroevo.detectors.alarms.tracking import MERGE_GAP, AlarmTracker
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from neuroevo import InputError
-from neuroevo.evaluation.ranges import vus_pr
-from neuroevo.evaluation.series_detectors import PEERS
-from neuroevo.suites.series import SeriesSuite
-from neuroevo.suites.tables import TablesSuite
+from neuroevo.bench.rivals.series_detectors import PEERS
+from neuroevo.bench.series import SeriesSuite
+from neuroevo.bench.tables import TablesSuite
+from neuroevo.metrics.ranges import vus_pr
 from neuroevo.tasks.series_sets import read_collection
 from neuroevo.tasks.table_sets import read_adbench, split_table
 
@@ -54,7 +54,7 @@ def test_missing_data_names_its_publisher(monkeypatch, tmp_path):
 
 
 def test_the_series_suite_runs_and_resumes(monkeypatch, tmp_path):
-    monkeypatch.setattr("neuroevo.suites.series.generated.SERIES_PER_SEED", 1)
+    monkeypatch.setattr("neuroevo.bench.series.generated.SERIES_PER_SEED", 1)
     suite = SeriesSuite(parts=["mackey_glass"], seeds=1, effort=0.2)
     suite.run(tmp_path)
     saved = json.loads((tmp_path / "results.json").read_text())

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import neuroevo
-from neuroevo import InputError, storage
+from neuroevo import InputError
+from neuroevo._runtime import storage
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 NAMES = ["dpc-v1", "ebfdd-v1", "novelty-records-v1", "novelty-series-v1"]

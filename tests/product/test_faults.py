@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroevo import storage
+from neuroevo._runtime import storage
 from neuroevo.cli.main import main
 
 KILLS, GENERATIONS = 20, 150

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.text import Text
 
 import neuroevo
-from neuroevo.detection.dpc_detector import DPCDetector
+from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.models import DPCNetwork
 from neuroevo.reporting.files import save_figure
 from neuroevo.reporting.network_figure import network_figure

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import wilcoxon
 
-from neuroevo.evaluation.controls import CoinFlip, NearestNeighbours, OneClassSVM
-from neuroevo.evaluation.gwr import GrowWhenRequired
-from neuroevo.evaluation.koad import KOAD
-from neuroevo.evaluation.significance import wilcoxon_counts
-from neuroevo.evaluation.thresholds import smoothed_threshold
-from neuroevo.evaluation.v_detector import VDetector
+from neuroevo.bench.rivals.controls import CoinFlip, NearestNeighbours, OneClassSVM
+from neuroevo.bench.rivals.gwr import GrowWhenRequired
+from neuroevo.bench.rivals.koad import KOAD
+from neuroevo.bench.rivals.v_detector import VDetector
+from neuroevo.detectors.alarms.thresholds import smoothed_threshold
+from neuroevo.metrics.significance import wilcoxon_counts
 
 
 def cloud(centre, rows, spread=0.01, seed=0):

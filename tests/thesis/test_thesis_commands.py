@@ -15,13 +15,13 @@ import pytest
 import yaml
 
 import neuroevo
-from neuroevo.evaluation.controls import NearestNeighbours
+from neuroevo.bench import thesis_methods
+from neuroevo.bench.rivals.controls import NearestNeighbours
+from neuroevo.bench.thesis import ThesisSuite
+from neuroevo.bench.thesis_published import ROWS, preset
+from neuroevo.bench.visual import VisualSuite
 from neuroevo.runs.evolve import evolve
 from neuroevo.runs.evolve_settings import EvolveSettings, Study
-from neuroevo.suites import thesis_methods
-from neuroevo.suites.thesis import ThesisSuite
-from neuroevo.suites.thesis_published import ROWS, preset
-from neuroevo.suites.visual import VisualSuite
 from neuroevo.tasks.records import Iris
 from neuroevo.tasks.visual import DRAWS, Visual
 
@@ -111,7 +111,7 @@ def test_the_quick_thesis_suite_writes_its_tables_and_resumes(tmp_path, monkeypa
 
 def test_the_quick_visual_suite_writes_its_tables_and_figures(tmp_path, monkeypatch):
     monkeypatch.setitem(DRAWS, "test", 1)
-    monkeypatch.setattr("neuroevo.suites.visual.READING_STEPS", 500)
+    monkeypatch.setattr("neuroevo.bench.visual.READING_STEPS", 500)
     VisualSuite(quick=True).run(tmp_path)
     start = re.search(r"\| Start network \| (.*) \|", (tmp_path / "visual.md").read_text())[1].split(" | ")
     # The steady states are 1 / 1.4 under Random, 1 / 7.4 on a mask, and weights of 1.6 / 7.4.

@@ -17,13 +17,14 @@ from scipy.signal import cont2discrete
 from scipy.spatial.distance import cdist
 
 import neuroevo
-from neuroevo.detection.input_table import InputTable
+from neuroevo.bench.thesis_published import preset
+from neuroevo.detectors.input_table import InputTable
 from neuroevo.models import DPCPopulation
-from neuroevo.suites.thesis_published import preset
-from neuroevo.tasks import assessment, hard_disk, records, scarce_labels, visual
+from neuroevo.runs import assessment, scarce_labels
+from neuroevo.runs.negative_selection import SelfSet
+from neuroevo.runs.problem import Problem
+from neuroevo.tasks import hard_disk, records, visual
 from neuroevo.tasks.labelled import Recording, Split
-from neuroevo.tasks.negative_selection import SelfSet
-from neuroevo.tasks.problem import Problem
 
 CPU = torch.device("cpu")
 

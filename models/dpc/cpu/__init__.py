@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...threads import map_in_threads
+from neuroevo._runtime.threads import map_in_threads
+
 from ..constants import MAX_WINDOW, PAD
 from ..tensors import DPCState, Padded, Work, history_bounds
 from .kernel import Call, run_blocks

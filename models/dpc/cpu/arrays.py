@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...jit import hot, internal
+from neuroevo._runtime.jit import hot, internal
+
 from ..constants import PAD
 
 CACHE_LINE = 64

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...jit import Record, hot, internal
+from neuroevo._runtime.jit import Record, hot, internal
+
 from ..constants import STEP
 from . import fields as field
 from .arrays import stable_order

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Record, compiled, hot, inlined
+from neuroevo._runtime.jit import Record, compiled, hot, inlined
+
 from ..constants import PAD
 from .lanes import WIDTH, load, magnitude, store, where
 from .layout import BIAS, CHUNK, Block, Networks

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Record, hot, internal
+from neuroevo._runtime.jit import Record, hot, internal
+
 from ..constants import PAD
 from .arrays import aligned_zeros, stable_order, used
 from .groups import fill_idle_lane, fill_lane, form_groups, form_teams

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...jit import Record, hot, inlined
+from neuroevo._runtime.jit import Record, hot, inlined
+
 from ..constants import ACTIVATIONS, LINEAR, STEP
 from . import fields as field
 from .lanes import (

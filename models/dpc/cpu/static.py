@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ...jit import Record, inlined
+from neuroevo._runtime.jit import Record, inlined
+
 from ..constants import ABS, GAUSSIAN, LINEAR, RELU, SQUARE, STEP
 from .lanes import WIDTH, exp_of_negative, fma, like, load, magnitude, store, where
 from .layout import Block

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...jit import Record, hot, inlined
+from neuroevo._runtime.jit import Record, hot, inlined
+
 from ..constants import FLAT, STEP
 from . import fields as field
 from .lanes import WIDTH, bits, fma, like, load, magnitude, store, where, wide

@@ -1,0 +1,1 @@
+"""Plumbing beneath everything else: compiling, threads, lazy imports and files."""

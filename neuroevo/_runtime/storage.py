@@ -1,0 +1,97 @@
+"""Our files on disk: safetensors with a JSON header. Nothing is pickled."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from neuroevo._runtime.atomic import write_atomically
+from neuroevo.errors import InputError
+
+FORMAT_VERSION = 1
+HEADER_KEY = "neuroevo"
+MIB = 2**20
+MAX_BYTES, MAX_HEADER_BYTES = 256 * MIB, 16 * MIB
+NUMBER_TYPES = frozenset(["BOOL", "U8", "I32", "I64", "F32", "F64"])
+
+
+class Stored(NamedTuple):
+    kind: str
+    fields: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def write(
+    path: str | os.PathLike[str],
+    kind: str,
+    fields: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    max_bytes: int = MAX_BYTES,
+) -> None:
+    header = json.dumps({"version": FORMAT_VERSION, "kind": kind, "fields": fields})
+    packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    content = safetensors.numpy.save(packed, metadata={HEADER_KEY: header})
+    _check_size(path, content[:8], len(content), max_bytes)
+    write_atomically(path, content)
+
+
+def read(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> Stored:
+    path = Path(path)
+    size = path.stat().st_size
+    if not path.is_file():
+        raise InputError(f"{path} is a folder or a device; name a .safetensors file")
+    with path.open("rb") as start:
+        _check_size(path, start.read(8), size, max_bytes)
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            kind, fields = _header(path, file.metadata() or {})
+            names = file.keys()
+            if odd := [name for name in names if file.get_slice(name).get_dtype() not in NUMBER_TYPES]:
+                raise InputError(f"{path} is damaged: {odd[0]!r} has a type that neuroevo does not write")
+            with checking(path):
+                return Stored(kind, fields, {name: file.get_tensor(name) for name in names})
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is cut short or is not a safetensors file ({error})") from error
+
+
+@contextmanager
+def checking(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Around code that validates a file's content, any part of which may be missing or of any type."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: {error} is missing") from error
+    except (TypeError, ValueError, IndexError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def _check_size(path: str | os.PathLike[str], start: bytes, size: int, max_bytes: int) -> None:
+    """A safetensors file starts with the length of its header."""
+    if size > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes // MIB:,} MiB for such a file")
+    if MAX_HEADER_BYTES < int.from_bytes(start, "little") <= size:
+        raise InputError(f"{path} has a header larger than the limit of {MAX_HEADER_BYTES // MIB} MiB")
+
+
+def _header(path: Path, metadata: Mapping[str, str]) -> tuple[str, dict[str, Any]]:
+    foreign = InputError(f"{path} is a safetensors file, but neuroevo did not write it")
+    try:
+        header = json.loads(metadata[HEADER_KEY])
+        version = header["version"]
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise foreign from error
+    if type(version) is not int or version < 1:
+        raise foreign
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version} and this release reads up to {FORMAT_VERSION}: "
+            "upgrade neuroevo"
+        )
+    with checking(path):
+        return str(header["kind"]), dict(header["fields"])

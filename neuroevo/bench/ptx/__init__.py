@@ -1,0 +1,1 @@
+"""Compiling the CUDA kernel without a card, to read its registers and spills."""

@@ -1,0 +1,1 @@
+"""The detectors that ours are compared with."""

@@ -1,0 +1,91 @@
+"""Time, memory and file size for 8 channels. Run it on a quiet machine."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from neuroevo.bench.results import Table
+from neuroevo.bench.series.study import SeriesRun
+from neuroevo.bench.series.thresholds import autoregressive
+from neuroevo.bench.speed.commands import watch
+from neuroevo.bench.speed.timing import Bench, Job
+from neuroevo.detectors.loading import load
+from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.errors import require_library
+
+FITTED_ROWS, CHANNELS, BATCH_ROWS, STREAMED_ROWS, REPEATS = 10_000, 8, 50_000, 3000, 5
+
+
+def _rows(count: int) -> np.ndarray:
+    """Mixed channels, each with a season of its own."""
+    seasons = np.sin(2 * np.pi * np.arange(count)[:, None] / (24 + 11 * np.arange(CHANNELS)))
+    mixing = np.random.default_rng(0).random((CHANNELS, CHANNELS))
+    return seasons + 0.3 * autoregressive(np.random.default_rng(1), count, CHANNELS, 0.8) @ mixing
+
+
+def measure(study: SeriesRun) -> dict[str, Table]:
+    rows, table = _rows(FITTED_ROWS + BATCH_ROWS)[FITTED_ROWS:], []
+    jobs = {"river": _half_space_trees(rows[:STREAMED_ROWS])}
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in ("series", "records"):
+            # Compiled code is cached on disk by now, as for every fit but a user's first.
+            study.fit(rows[:300, :2], 0, kind=kind).decision_function(rows[:1, :2])
+            path = Path(folder) / f"{kind}.safetensors"
+            seconds, peak = watch(
+                [
+                    sys.executable,
+                    "-c",
+                    f"import {__name__} as own; own.fit_and_save()",
+                    kind,
+                    str(study.effort),
+                    str(path),
+                ]
+            )
+            table.append(
+                {"kind": kind, "fit, s": seconds, "peak GB": peak, "file, MB": path.stat().st_size / 1e6}
+            )
+            jobs |= _scoring_jobs(kind, path, rows)
+        cost = Bench(0, REPEATS, torch.device("cpu"), Path(folder)).seconds_per_unit(jobs)
+    scoring = [
+        {
+            "scoring": name.replace("river", "river's HalfSpaceTrees, score_one"),
+            "µs a row": 1e6 * seconds,
+            "rows a second": round(1 / seconds),
+        }
+        for name, seconds in cost.items()
+    ]
+    return {
+        f"Fitting {FITTED_ROWS:,} × {CHANNELS}, in a new process with its imports": table,
+        "Scoring": scoring,
+    }
+
+
+def _scoring_jobs(kind: str, path: Path, rows: np.ndarray) -> dict[str, Job]:
+    detector, streamed = load(path), list(rows[:STREAMED_ROWS])
+    assert isinstance(detector, NoveltyDetector)
+    frozen, adapting = detector.stream(), detector.stream(adapt=True)
+    named = [dict(zip(detector._columns.features, row.tolist(), strict=True)) for row in streamed]
+    return {
+        f"{kind}, step(array)": Job(lambda: list(map(frozen.step, streamed)), STREAMED_ROWS),
+        f"{kind}, step(dict)": Job(lambda: list(map(frozen.step, named)), STREAMED_ROWS),
+        f"{kind}, step(array), adapting": Job(lambda: list(map(adapting.step, streamed)), STREAMED_ROWS),
+        f"{kind}, batch": Job(lambda: detector.decision_function(rows), len(rows)),
+    }
+
+
+def _half_space_trees(rows: np.ndarray) -> Job:
+    """With its default settings, and frozen like ours."""
+    trees = require_library("river.anomaly", "river").HalfSpaceTrees(seed=0)
+    named = [dict(enumerate(row)) for row in ((rows - rows.min(0)) / np.ptp(rows, axis=0)).tolist()]
+    for row in named:
+        trees.learn_one(row)
+    return Job(lambda: list(map(trees.score_one, named)), len(named))
+
+
+def fit_and_save() -> None:
+    """For a process of its own, with the kind, the effort and the file as arguments."""
+    NoveltyDetector(sys.argv[1], effort=float(sys.argv[2])).fit(_rows(FITTED_ROWS)).save(sys.argv[3])
+    print("fitted", flush=True)

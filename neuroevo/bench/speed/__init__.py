@@ -1,0 +1,45 @@
+"""``suite=speed``: everything is measured side by side in one run, so trust the ratios."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import torch
+
+from neuroevo._runtime.atomic import write_atomically
+from neuroevo.bench.results import markdown_table
+from neuroevo.bench.speed.timing import Bench
+from neuroevo.errors import require_between, require_some_of
+from neuroevo.reporting.files import write_csv
+from neuroevo.runs.device import hardware_name, resolve_device
+from neuroevo.runs.notices import compile_notice
+
+# Each is a module with `measure(bench)`, which gives the rows of a table.
+PARTS = ("evaluation", "breeding", "scaling", "commands", "code", "memory")
+
+
+@dataclass
+class SpeedSuite:
+    parts: list[str]
+    networks: int
+    repeats: int
+    device: str
+
+    def __post_init__(self) -> None:
+        require_some_of("parts", self.parts, PARTS)
+        require_between("networks", self.networks, 100)
+        require_between("repeats", self.repeats, 1)
+
+    def run(self, folder: Path) -> None:
+        bench = Bench(self.networks, self.repeats, resolve_device(self.device), folder)
+        machines = dict.fromkeys(map(hardware_name, (torch.device("cpu"), bench.device)))
+        report = f"{' and '.join(machines)}, torch {torch.__version__}, median of {self.repeats}\n"
+        print(report)
+        with compile_notice():
+            for part in self.parts:
+                rows = import_module(f"{__name__}.{part}").measure(bench)
+                write_csv(folder / f"{part}.csv", rows)
+                section = f"## {part.capitalize()}\n\n{markdown_table(rows, digits=2)}"
+                print(section)
+                report += f"\n{section}"
+                write_atomically(folder / "speed.md", report.encode())

@@ -1,0 +1,1 @@
+"""From scores to thresholds, flags and alarms."""

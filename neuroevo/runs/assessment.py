@@ -1,0 +1,80 @@
+"""How finished detectors do: on unseen recordings, and as the thesis scored them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+
+from neuroevo.detectors.base import Detector
+from neuroevo.detectors.input_table import InputTable
+from neuroevo.metrics.events import chance_pa
+from neuroevo.models import DPCPopulation
+from neuroevo.tasks.labelled import Recording, Split
+
+
+def unseen_measures(detector: Detector, split: Split) -> dict[str, float]:
+    """Of the detector as saved, pooled over the test recordings."""
+    scores = [detector.decision_function(recording.rows) for recording in split.test]
+    return measures(split.test, scores, detector.threshold_)
+
+
+def measures(
+    recordings: Sequence[Recording], scores: Sequence[np.ndarray], threshold: float
+) -> dict[str, float]:
+    peaks = [recording.unit_peaks(own) for recording, own in zip(recordings, scores, strict=True)]
+    events, normal = map(np.concatenate, zip(*peaks, strict=True))
+    found, passed = float(np.mean(events >= threshold)), float(np.mean(normal < threshold))
+    return {
+        "event_auroc": event_auroc(recordings, scores),
+        "pa": (found + passed) / 2,
+        "chance_pa": chance(recordings),
+        "true_positive_rate": found,
+        "true_negative_rate": passed,
+    }
+
+
+def nearest_neighbour_auroc(recordings: Sequence[Recording], lags: Sequence[int]) -> float:
+    """The event AUROC of a window's distance to the nearest one in its recording's lead-in."""
+    from sklearn.neighbors import NearestNeighbors
+
+    def distances(recording: Recording) -> np.ndarray:
+        windows = InputTable.standardising(recording.rows[: recording.lead_in], lags)(recording.rows)
+        return NearestNeighbors(n_neighbors=1).fit(windows[: recording.lead_in]).kneighbors(windows)[0][:, 0]
+
+    return event_auroc(recordings, [distances(recording) for recording in recordings])
+
+
+def published_rates(
+    champions: DPCPopulation, splits: Sequence[Split], device: torch.device, backend: str
+) -> np.ndarray:
+    """``[champions, pairs, 2]``: true positive and true negative rates, when trained afresh on each pair.
+
+    On the thesis's inputs each pair is scaled on all of its rows. Otherwise a champion keeps its own scaling.
+    """
+    pairs, champions = splits[0].published, champions.to(device)
+    tables = list(dict.fromkeys(split.table for split in splits))
+    rescaled = splits[0].table is splits[0].thesis_table
+    series = [0 if rescaled else tables.index(split.table) for split in splits]
+    thresholds = champions.threshold.float().cpu().numpy()
+    rates = np.empty((len(champions), len(pairs), 2))
+    for place, pair in enumerate(pairs):
+        own = [InputTable.min_max(pair.rows, tables[0].lags)] if rescaled else tables
+        x = torch.from_numpy(np.stack([table(pair.rows).T for table in own])).to(device).mT
+        run, state = partial(champions.peaks, x, series=series, backend=backend), None
+        if not pair.adapts:
+            _, state = run([], lengths=[pair.lead_in] * len(own))
+        peaks, _ = run(np.concatenate([pair.events, pair.normal_units()]), state, pair.adapts)
+        # A network that has diverged alarms.
+        passed = np.split(peaks.cpu().numpy() < thresholds[:, None], [len(pair.events)], axis=1)
+        rates[:, place] = np.column_stack([1 - passed[0].mean(1), passed[1].mean(1)])
+    return rates
+
+
+def event_auroc(recordings: Sequence[Recording], scores: Sequence[np.ndarray]) -> float:
+    shares = [recording.event_shares(own) for recording, own in zip(recordings, scores, strict=True)]
+    return float(np.concatenate(shares).mean())
+
+
+def chance(recordings: Sequence[Recording]) -> float:
+    return chance_pa(np.concatenate([recording.event_units() for recording in recordings]))

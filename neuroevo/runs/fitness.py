@@ -1,0 +1,125 @@
+"""Fitness from labelled recordings, for all runs in one kernel call.
+
+Each sum here is of integers, so a network's fitness does not depend on its batch or on the thread count.
+"""
+
+import logging
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.detectors.input_table import InputTable
+from neuroevo.models import DPCPopulation
+from neuroevo.tasks.labelled import Recording
+
+# The margin only parts networks whose AUROC is about the same.
+MARGIN_WEIGHT, MARGIN_STEPS, MARGIN_QUANTILE = 0.02, 2**20, 0.95
+# Networks are scored this many peaks at a time, which bounds the memory that ranking them takes.
+PEAKS_AT_ONCE = 2_000_000
+
+log = logging.getLogger(__name__)
+
+
+class Judge:
+    """Keeps recordings on the device, and scores networks by their peaks on events and on normal spans."""
+
+    def __init__(
+        self,
+        recordings: Sequence[tuple[InputTable, Recording]],
+        objective: str,
+        device: torch.device,
+        backend: str,
+    ) -> None:
+        self._objective, self._backend, self._at_once = objective, backend, sys.maxsize
+        lengths = [len(recording.rows) for _, recording in recordings]
+        x = np.zeros((len(recordings), recordings[0][0].columns, max(lengths)), np.float32)
+        for index, (table, recording) in enumerate(recordings):
+            x[index, :, : lengths[index]] = table(recording.rows).T
+        events = _padded([recording.events for _, recording in recordings])
+        normal = _padded(
+            [r.normal_units() if objective == "pa" else r.normal_stretches() for _, r in recordings]
+        )
+        self._x, self._lengths = torch.from_numpy(x).to(device).mT, torch.tensor(lengths, device=device)
+        self._lead_ins = torch.tensor([recording.lead_in for _, recording in recordings], device=device)
+        self._adapts = recordings[0][1].adapts
+        self._segments = torch.from_numpy(np.concatenate([events, normal], 1)).to(device)
+        self._real, self._event_slots = self._segments[..., 1] > 0, events.shape[1]
+
+    def __call__(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
+        """One number a network, from its own ``series [networks, k]``. NaN for one that diverged."""
+        parts: list[Tensor] = []
+        done = 0
+        while done < len(population):
+            rows = slice(done, done + self._at_once)
+            try:
+                whole = self._at_once >= len(population)
+                parts.append(self._judge(population if whole else population._part(rows), series[rows]))
+                done += len(parts[-1])
+            except torch.OutOfMemoryError:
+                if len(series[rows]) == 1:
+                    raise
+                self._at_once = (len(series[rows]) + 1) // 2
+                log.warning("The GPU is out of memory, so networks are scored %d at a time", self._at_once)
+        return torch.cat(parts)
+
+    def _judge(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
+        population, cells = population.to(self._x.device), torch.as_tensor(series, device=self._x.device)
+        run, state = partial(population.peaks, self._x, series=cells, backend=self._backend), None
+        if not self._adapts:
+            _, state = run([], lengths=self._lead_ins)
+        peaks, _ = run(self._segments, state, self._adapts, lengths=self._lengths)
+        size = max(1, PEAKS_AT_ONCE // peaks[0].numel())
+        parts = zip(peaks.split(size), cells.split(size), population.threshold.split(size), strict=True)
+        return torch.cat([self._score(*part) for part in parts])
+
+    def _score(self, peaks: Tensor, cells: Tensor, threshold: Tensor) -> Tensor:
+        def by_kind(values: Tensor) -> tuple[Tensor, Tensor]:
+            return values[..., : self._event_slots].flatten(1), values[..., self._event_slots :].flatten(1)
+
+        (events, normal), (is_event, is_normal) = by_kind(peaks), by_kind(self._real[cells])
+        if self._objective == "pa":
+            fitness = balanced_accuracy(events, is_event, normal, is_normal, threshold)
+        else:
+            fitness = auroc_with_margin(events, is_event, normal, is_normal)
+        return torch.where(peaks.flatten(1).amax(1).isfinite(), fitness, torch.nan)
+
+
+def balanced_accuracy(
+    events: Tensor, is_event: Tensor, normal: Tensor, is_normal: Tensor, threshold: Tensor
+) -> Tensor:
+    threshold = threshold[:, None].to(events.dtype)
+    found, passed = (events >= threshold) & is_event, (normal < threshold) & is_normal
+    return (_count(found).double() / _count(is_event) + _count(passed).double() / _count(is_normal)) / 2
+
+
+def auroc_with_margin(events: Tensor, is_event: Tensor, normal: Tensor, is_normal: Tensor) -> Tensor:
+    """The margin, from -1 to 1, is how far events stand above the upper end of normal."""
+    event_count, normal_count = _count(is_event), _count(is_normal)
+    normal, events = _sorted(torch.where(is_normal, normal, torch.inf)), events.contiguous()
+    ranks = torch.searchsorted(normal, events) + torch.searchsorted(normal, events, right=True)
+    auroc = (ranks * is_event).sum(1).double() / (2 * event_count * normal_count)
+    upper = normal.gather(1, (MARGIN_QUANTILE * normal_count).long()[:, None])
+    margins = ((events - upper) / (events + upper)).nan_to_num(0) * is_event
+    return auroc + MARGIN_WEIGHT * (margins * MARGIN_STEPS).long().sum(1).double() / (
+        MARGIN_STEPS * event_count
+    )
+
+
+def _count(mask: Tensor) -> Tensor:
+    return mask.sum(1, dtype=torch.int32).long()
+
+
+def _sorted(values: Tensor) -> Tensor:
+    # On the CPU, NumPy's vectorised sort is several times quicker than torch's.
+    return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
+
+
+def _padded(spans: Sequence[np.ndarray]) -> np.ndarray:
+    padded = np.zeros((len(spans), max(map(len, spans)), 2), np.int64)
+    for row, own in zip(padded, spans, strict=True):
+        row[: len(own)] = own
+    return padded

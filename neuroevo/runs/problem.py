@@ -1,0 +1,115 @@
+"""A task put to work: a search with its fitness, and detectors from its champions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.detectors.alarms.thresholds import best_threshold
+from neuroevo.detectors.dpc_detector import DPCDetector
+from neuroevo.errors import InputError
+from neuroevo.models import DPCNetwork, DPCPopulation
+from neuroevo.neat.pruning import pruned
+from neuroevo.neat.search import Search
+from neuroevo.neat.settings import SearchSettings
+from neuroevo.runs.fitness import Judge
+from neuroevo.runs.scarce_labels import PLASTIC_COST, calibrated_threshold, stretched
+from neuroevo.tasks.labelled import LabelledTask, Recording, Split
+
+
+class Problem:
+    """``given`` are the task's splits, and ``splits`` what the search makes of them."""
+
+    def __init__(
+        self,
+        task: LabelledTask,
+        settings: SearchSettings,
+        seed: int,
+        runs: Sequence[int],
+        thesis: bool,
+        device: torch.device,
+        backend: str = "auto",
+    ) -> None:
+        self._settings = settings = task.search_settings(settings, thesis)
+        self.given = task.splits(seed, runs, thesis)
+        if len(self.given) != len(runs):
+            raise InputError(f"task: splits gave {len(self.given)} splits for {len(runs)} runs")
+        self._scarce = not self.given[0].validation
+        self._penalty = settings.scarce_size_penalty if self._scarce else settings.size_penalty
+        prepared = {split: self._prepared(split, seed) for split in dict.fromkeys(self.given)}
+        self.splits = [prepared[split] for split in self.given]
+        self.search = Search(
+            self.splits[0].table.columns, seed, runs, start=task.start_network(), **asdict(settings)
+        )
+        self.own_fitness = task.own_fitness(seed, device, backend)
+        self._measure = self.own_fitness or _EventFitness(self.splits, settings.objective, device, backend)
+        self.steps_per_network = self._measure.steps_per_network
+
+    def _prepared(self, split: Split, seed: int) -> Split:
+        if self._settings.objective == "pa":
+            return replace(split, table=split.thesis_table or split.table)
+        return stretched(split, self._settings.synthetic_events, seed) if self._scarce else split
+
+    def advance(self) -> tuple[DPCPopulation, np.ndarray]:
+        """Scores a generation and breeds the next. Gives the networks scored, and their fitness."""
+        population = self.search.ask()
+        fitness = self._penalised(self._measure.fitness(population, self.search.generation), population)
+        self.search.tell(fitness, self._validate if self.splits[0].validation else None)
+        return population, fitness
+
+    def _validate(self, leaders: DPCPopulation) -> Tensor | np.ndarray:
+        scores = self._measure.validate(leaders)
+        # With scarce labels, validation has the same events as fitness and would reward overfitting.
+        return self._penalised(scores, leaders) if self._scarce else scores
+
+    def _penalised(self, scores: Tensor, population: DPCPopulation) -> np.ndarray:
+        sizes = population.sizes()
+        synapses = sizes["fixed"] + (PLASTIC_COST if self._scarce else 1) * sizes["plastic"]
+        return (scores - self._penalty * synapses.to(scores)).cpu().numpy()
+
+    def detector(self, run: int, network: DPCNetwork) -> DPCDetector:
+        """The network after its lead-in. Its threshold is calibrated, unless evolution chose one."""
+        split, network = self.splits[run], pruned(network.cpu())
+        first = split.evolve[0]
+        _, state = network(torch.from_numpy(split.table(first.rows[: first.lead_in])))
+        detector = DPCDetector(network, split.table, state.plastic_weights.flatten().numpy(), first.adapts)
+        if self._settings.objective == "pa":
+            return detector
+        if self._scarce:
+            detector.threshold_ = calibrated_threshold(detector, self.given[run])
+        else:
+            peaks = [r.unit_peaks(detector.decision_function(r.rows)) for r in split.validation]
+            detector.threshold_ = best_threshold(*map(np.concatenate, zip(*peaks, strict=True)))
+        network.threshold.fill_(detector.threshold_)
+        return detector
+
+
+class _EventFitness:
+    """Each run's networks on that run's labelled recordings."""
+
+    def __init__(self, splits: Sequence[Split], objective: str, device: torch.device, backend: str) -> None:
+        def judge(recordings: Callable[[Split], Sequence[Recording]]) -> tuple[Judge, np.ndarray]:
+            """A judge that holds each distinct split once, and each run's rows in it."""
+            distinct = {split: place for place, split in enumerate(dict.fromkeys(splits))}
+            each = len(recordings(splits[0]))
+            if any(len(recordings(split)) != each for split in distinct):
+                raise InputError("task: every run's split must have as many recordings as the first")
+            held = [(split.table, recording) for split in distinct for recording in recordings(split)]
+            rows = np.array([distinct[split] * each for split in splits])[:, None] + np.arange(each)
+            return Judge(held, objective, device, backend), rows
+
+        self._evolve, self._evolve_rows = judge(lambda split: split.evolve)
+        if splits[0].validation:
+            self._validation, self._validation_rows = judge(lambda split: split.validation)
+        self._count = splits[0].per_generation
+        self.steps_per_network = self._count * float(np.mean([len(r.rows) for r in splits[0].evolve]))
+
+    def fitness(self, population: DPCPopulation, generation: int) -> Tensor:
+        runs, available = self._evolve_rows.shape
+        turn = self._evolve_rows[:, (generation * self._count + np.arange(self._count)) % available]
+        return self._evolve(population, turn.repeat(len(population) // runs, axis=0))
+
+    def validate(self, leaders: DPCPopulation) -> Tensor:
+        return self._validation(leaders, self._validation_rows)

@@ -1,0 +1,68 @@
+"""The rows below the header: which are data, and whether they fit it."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from neuroevo.errors import InputError
+from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment
+from neuroevo.tables.text import Cell, Row
+
+TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|average|mean)\W*", re.IGNORECASE)
+
+
+def not_data(cells: Sequence[Cell], layout: TableLayout) -> str | None:
+    """What the row is instead, if it is not data."""
+    if not filled_width(cells):
+        # A lone "" is how a single column writes a missing value.
+        return None if len(cells) == layout.width == 1 else "empty"
+    if is_comment(cells):
+        return "a comment"
+    names = layout.names
+    if names and layout.width <= len(cells) and cells[layout.width - 1] == names[-1]:
+        return "the header again" if header_names(cells, layout.width) == names else None
+    return None
+
+
+def fitted(cells: Sequence[Cell], width: int) -> Sequence[Cell]:
+    """Exactly ``width`` cells. Which of too few or too many is out of place cannot be known."""
+    if len(cells) == width:
+        return cells
+    if len(cells) < width or filled_width(cells) > width:
+        count = len(cells) if len(cells) < width else filled_width(cells)
+        raise InputError(f"expected {width} values and found {count}")
+    return cells[:width]
+
+
+def data_rows(rows: Iterator[Row], layout: TableLayout, path: Path, unit: str, ragged: bool) -> Iterator[Row]:
+    """``ragged`` rows, as a sheet's are, stop at their last value."""
+    skipped: Counter[str] = Counter()
+    first: dict[str, int] = {}
+
+    def fit(number: int, cells: Sequence[Cell]) -> Row:
+        try:
+            padding = [""] * (layout.width - len(cells)) if ragged else None
+            return number, fitted([*cells, *padding] if padding else cells, layout.width)
+        except InputError as error:
+            raise InputError(f"{unit} {number}: {error}") from error
+
+    # One row is held back, because only the last can be a row of totals.
+    last: Row | None = None
+    for number, cells in rows:
+        if what := not_data(cells, layout):
+            skipped[what] += 1
+            first.setdefault(what, number)
+            continue
+        if last:
+            yield fit(*last)
+        last = number, cells
+    if last and TOTALS.fullmatch(next((str(cell) for cell in last[1] if cell != ""), "")):
+        skipped["totals"], first["totals"] = 1, last[0]
+    elif last:
+        yield fit(*last)
+    for what, count in skipped.items():
+        if what != "empty" or (last and first[what] < last[0]):
+            more = f" and {count - 1:,} more" if count > 1 else ""
+            warnings.warn(f"{path}: skipped as {what}: {unit} {first[what]}{more}", stacklevel=2)

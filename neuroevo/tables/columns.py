@@ -1,0 +1,225 @@
+"""Which columns of a table a detector reads, and how it finds them again in later tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+from unicodedata import normalize
+
+import numpy as np
+
+from neuroevo.errors import InputError
+from neuroevo.tables.roles import is_time, reason_to_leave_out, to_numbers
+
+MAX_COLUMNS = 10_000
+INDEX_NAME = "index"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The features of a training table, its time column, and why each other column was left out.
+
+    A table without names (an array, a file with no header) has the columns ``x0``, ``x1``, ...
+    """
+
+    features: tuple[str, ...]
+    time: str | None
+    left_out: dict[str, str]
+    # Every column of the training table, in its order: a table without names is matched to this.
+    layout: tuple[str, ...]
+    named: bool
+
+    def __post_init__(self) -> None:
+        texts = [*self.features, *self.layout, *self.left_out, *self.left_out.values()]
+        if not all(isinstance(text, str) for text in texts) or not isinstance(self.time, str | None):
+            raise InputError("column names must be text")
+        if len(self.layout) > MAX_COLUMNS:
+            raise InputError(f"the table has {len(self.layout):,} columns; the limit is {MAX_COLUMNS:,}")
+        if not self.features:
+            reasons = "; ".join(f"{name!r}: {why}" for name, why in list(self.left_out.items())[:10])
+            raise InputError(f"there is no column of numbers to learn from{reasons and f' ({reasons})'}")
+        if len(set(self.features)) < len(self.features) or not set(self.features) <= set(self.layout):
+            raise InputError("each feature must be a column of the table, and be listed once")
+
+    @classmethod
+    def choose(
+        cls,
+        table: Any,
+        *,
+        time: str | None = None,
+        label: str | None = None,
+        use: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+    ) -> Self:
+        """Give each column a role. Every column of a numeric array is a feature unless named here.
+
+        ``time`` and ``label`` name those columns, ``use`` makes features of columns that would be left
+        out, and ``ignore`` leaves more out.
+        """
+        table = _as_table(table)
+        if table.shape[1] > MAX_COLUMNS:
+            raise InputError(f"the table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}")
+        header = column_names(table)
+        names = header or _default_names(table.shape[1])
+        told = _told_roles(names, time=[time], label=[label], use=use, ignore=ignore)
+        time = next((names[at] for at, role in told.items() if role == "time"), None)
+        features, left_out = [], {}
+        for at, name in enumerate(names):
+            role, reason = told.get(at), None
+            if role == "time":
+                continue
+            if role in ("label", "ignore"):
+                reason = "the labels" if role == "label" else "ignored as asked"
+            elif role is None and _is_frame(table):
+                if not is_time(name, table.iloc[:, at]):
+                    reason = reason_to_leave_out(name, table.iloc[:, at])
+                elif time is None:
+                    time = name
+                    continue
+                else:
+                    reason = "another time column"
+            if reason:
+                left_out[name] = reason
+            else:
+                features.append(name)
+        if time is None and _is_frame(table) and _has_time_index(table):
+            time = INDEX_NAME if table.index.name is None else str(table.index.name)
+        find_columns(names, features)  # Refuses a name that two columns share.
+        return cls(tuple(features), time, left_out, tuple(names), header is not None)
+
+    def values(self, table: Any) -> np.ndarray:
+        """The features of ``table`` as float64 ``[rows, features]``, with NaN for a missing value."""
+        table = _as_table(table)
+        if not _is_frame(table):
+            if table.shape[1] == len(self.features):
+                return table
+            return table[:, self.positions(None, table.shape[1])]
+        positions = self.positions(column_names(table), table.shape[1])
+        values = np.empty((len(table), len(positions)))
+        for feature, at in enumerate(positions):
+            values[:, feature] = to_numbers(self.features[feature], table.iloc[:, at])
+        return values
+
+    def row(self, row: Any) -> np.ndarray:
+        """One row as float64 ``[features]``: a sequence in the features' order, a dict or a pandas row."""
+        if isinstance(row, Mapping) or (_is_frame(row) and row.ndim == 1):
+            names, cells = list(row.keys()), [cell for _, cell in row.items()]
+            header = [str(name) for name in names] if any(isinstance(name, str) for name in names) else None
+            row = [cells[at] for at in self.positions(header, len(names))]
+        values = self.values(row if _is_frame(row) else np.reshape(row, (1, -1)))
+        if len(values) != 1:
+            raise InputError(f"expected one row, not {len(values)}")
+        return values[0]
+
+    def positions(self, names: Sequence[str] | None, width: int) -> list[int]:
+        """Where each feature is in a table of ``width`` columns. ``names`` is None if it has none."""
+        if names is not None and (self.named or set(self.features) <= set(names)):
+            return find_columns(names, self.features)
+        if width == len(self.features):
+            return list(range(width))
+        if width == len(self.layout):
+            return [self.layout.index(name) for name in self.features]
+        raise InputError(
+            f"the table has {width} columns and the detector reads {len(self.features)}: "
+            f"{_listed(self.features)}"
+        )
+
+    def to_fields(self) -> dict[str, Any]:
+        return {
+            "features": list(self.features),
+            "time": self.time,
+            "left_out": dict(self.left_out),
+            "layout": list(self.layout),
+            "named": self.named,
+        }
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        for key, kind in {"features": list, "layout": list, "left_out": dict, "named": bool}.items():
+            if not isinstance(fields[key], kind):
+                raise InputError(f"the columns' {key!r} must be a {kind.__name__}")
+        features, layout = tuple(fields["features"]), tuple(fields["layout"])
+        return cls(features, fields["time"], dict(fields["left_out"]), layout, fields["named"])
+
+
+def column_names(table: Any) -> list[str] | None:
+    """None for an array, and for a DataFrame whose columns are only numbered."""
+    if not _is_frame(table) or not any(isinstance(name, str | tuple) for name in table.columns):
+        return None
+    return [str(name) for name in table.columns]
+
+
+def find_columns(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """The position of each wanted name: spelt exactly, or else apart from letter case and spaces."""
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    taken = set(wanted)
+    for at, name in enumerate(names):
+        exact.setdefault(name, []).append(at)
+        # With features `t` and `T`, a table that lacks one must not supply the other twice.
+        if name not in taken:
+            loose.setdefault(_folded(name), []).append(at)
+    found = [exact.get(name) or loose.pop(_folded(name), []) for name in wanted]
+    if missing := [name for name, places in zip(wanted, found, strict=True) if not places]:
+        raise InputError(f"there is no column {_listed(missing)}; the columns are {_listed(names)}")
+    for name, places in zip(wanted, found, strict=True):
+        if len(places) > 1:
+            raise InputError(
+                f"columns {places[0] + 1} and {places[1] + 1} are both named {name!r}: rename one"
+            )
+    return [places[0] for places in found]
+
+
+def _told_roles(names: Sequence[str], **asked: Sequence[str | None]) -> dict[int, str]:
+    roles: dict[int, str] = {}
+    for role, wanted in asked.items():
+        listed = [wanted] if isinstance(wanted, str) else [name for name in wanted if name is not None]
+        for at in find_columns(names, listed):
+            if roles.setdefault(at, role) != role:
+                raise InputError(f"column {names[at]!r} is named for both {roles[at]} and {role}")
+    return roles
+
+
+def _as_table(table: Any) -> Any:
+    """A DataFrame, or a float64 array with two axes."""
+    if _is_frame(table):
+        return table.to_frame() if table.ndim == 1 else table
+    if hasattr(table, "toarray"):
+        raise InputError("sparse input is not supported: pass X.toarray()")
+    try:
+        array = np.asarray(table)
+        if array.dtype.names:
+            import pandas as pd
+
+            return pd.DataFrame(array)
+        if array.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"rows must be numbers, equally many in each: {error}") from error
+    if np.ma.isMaskedArray(table):
+        array = np.where(np.ma.getmaskarray(table), np.nan, array)
+    if array.ndim not in (1, 2):
+        raise InputError(f"rows must have shape [rows, channels], not {list(array.shape)}")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _is_frame(table: Any) -> bool:
+    # Not isinstance: arrays should not wait for pandas to be imported.
+    return hasattr(table, "iloc")
+
+
+def _has_time_index(frame: Any) -> bool:
+    return frame.index.nlevels == 1 and is_time(str(frame.index.name), frame.index.to_series())
+
+
+def _default_names(width: int) -> list[str]:
+    return [f"x{at}" for at in range(width)]
+
+
+def _folded(name: str) -> str:
+    return " ".join(normalize("NFKC", name).split()).casefold()
+
+
+def _listed(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more

@@ -1,0 +1,133 @@
+"""Numbers as a file writes them: its decimal mark, its thousands and its missing values."""
+
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from neuroevo.errors import InputError
+from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.roles import MISSING, TRUTH
+
+EVIDENCE_CELLS = 1_000
+
+
+def _written_with(mark: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} '’\xa0\u202f]\d{{3}})+|\d+)"
+    return re.compile(rf"[-+−]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+−]?\d+)?", re.IGNORECASE)
+
+
+WRITTEN = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+GROUPING = dict.fromkeys(" '’\xa0\u202f") | {"−": "-"}
+TO_PYTHON = {".": str.maketrans(GROUPING | {",": None}), ",": str.maketrans(GROUPING | {".": None, ",": "."})}
+INFINITIES = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
+
+
+class AmbiguousNumber(InputError):
+    """A number whose value depends on a decimal mark that nothing in the file settles."""
+
+
+def is_number(cell: str | float) -> bool:
+    """With either decimal mark."""
+    if not isinstance(cell, str):
+        return True
+    word = cell.strip().casefold()
+    return word in TRUTH or word in INFINITIES or bool(_marks_that_fit(word))
+
+
+def _marks_that_fit(word: str) -> list[str]:
+    return [mark for mark, pattern in WRITTEN.items() if pattern.fullmatch(word)]
+
+
+class Notation:
+    """One file has one decimal mark. Once that is settled, a cell written with the other is refused."""
+
+    def __init__(self, options: ReadOptions, separator: str | None = None) -> None:
+        self._mark, self._separator = options.decimal, separator
+        extra = {word.strip().casefold() for word in options.missing}
+        self._missing = MISSING | extra
+        self._codes = [float(word) for word in extra if re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", word)]
+
+    def is_missing(self, cell: str | float) -> bool:
+        return isinstance(cell, str) and cell.strip().casefold() in self._missing
+
+    def learn(self, columns: Iterable[Iterable[Any]]) -> None:
+        """Settle the mark by the cells that only one mark explains, such as 12,5 or 0.125."""
+        if self._mark is not None:
+            return
+        votes: Counter[str] = Counter()
+        either: dict[str, str] = {}
+        for column in columns:
+            marked = (cell for cell in column if isinstance(cell, str) and ("." in cell or "," in cell))
+            for cell in islice(marked, EVIDENCE_CELLS):
+                marks = _marks_that_fit(cell.strip())
+                if len(marks) == 2:
+                    either["." if "." in cell else ","] = cell
+                elif marks and marks[0] in cell:
+                    votes[marks[0]] += 1
+        if votes:
+            self._mark = votes.most_common(1)[0][0]
+        elif len(either) == 1 and self._separator == ";":
+            # Semicolons go with either mark, and three decimals are far commoner than grouped whole numbers.
+            ((self._mark, cell),) = either.items()
+            other = "," if self._mark == "." else "."
+            warnings.warn(
+                f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}", stacklevel=2
+            )
+        elif list(either) == ["."]:
+            self._mark = "."
+
+    def number(self, cell: str | float) -> float:
+        """NaN for a missing value."""
+        value = self._read(cell.strip().casefold()) if isinstance(cell, str) else cell
+        if value is None:
+            if is_number(cell):
+                raise InputError(f"{cell!r} does not fit the file's decimal mark, which is {self._mark!r}")
+            raise InputError(f"{str(cell)[:60]!r} is not a number (see --missing, if it means no value)")
+        return math.nan if value in self._codes else value
+
+    def column(self, cells: np.ndarray) -> tuple[np.ndarray, dict[int, InputError]]:
+        """float64; or, if not all are numbers, objects that keep the others, and the first of those."""
+        values = cells.astype(np.float64) if cells.dtype.kind in "biuf" else self._plain(cells)
+        if values is not None:
+            values[np.isin(values, self._codes)] = np.nan
+            return values, {}
+        read = cells.astype(object)
+        problem: dict[int, InputError] = {}
+        for row, cell in enumerate(cells.tolist()):
+            try:
+                read[row] = self.number(cell)
+            except InputError as error:
+                if not problem or isinstance(error, AmbiguousNumber):
+                    problem = {row: error.with_traceback(None)}
+                if isinstance(error, AmbiguousNumber):
+                    break
+        return (read if problem else read.astype(np.float64)), problem
+
+    def _plain(self, cells: np.ndarray) -> np.ndarray | None:
+        """The quick way, for a column that Python's own ``float`` reads as the file means it."""
+        with suppress(TypeError, ValueError):
+            joined = "\n".join(cells)
+            if "_" not in joined and self._mark != ",":
+                return np.array([cell or "nan" for cell in cells], dtype=np.float64)
+            if "_" not in joined and "." not in joined:
+                return np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=np.float64)
+        return None
+
+    def _read(self, word: str) -> float | None:
+        if word in self._missing:
+            return math.nan
+        mark = self._mark or "."
+        if WRITTEN[mark].fullmatch(word):
+            if self._mark is None and "," in word and len(_marks_that_fit(word)) == 2:
+                raise AmbiguousNumber(
+                    f"the comma in {word!r} may mark decimals or thousands: pass --decimal , or --decimal ."
+                )
+            return float(word.translate(TO_PYTHON[mark]))
+        return float(word) if word in INFINITIES else TRUTH.get(word)
