@@ -8,6 +8,9 @@ import numpy as np
 from neuroevo.errors import InputError
 
 THRESHOLDS_TRIED = 200
+# A series' scores come in runs, so a rate rests on many more rows than its reciprocal.
+LEAST_EXCEEDANCES, LARGEST_MARGIN = 10, 2.0
+LEAST_BAR = 0.01
 
 
 def smoothed_threshold(events: np.ndarray, normal: np.ndarray) -> float:
@@ -49,3 +52,19 @@ def conformal_threshold(scores: np.ndarray, rate: float) -> float:
     score = np.sort(scores)[min(rank, len(scores)) - 1]
     # Clear of rounding, so that a copy of that row does not alarm in a batch of another size.
     return float(score + 1e-9 * (1 + abs(score)))
+
+
+def quantile_bar(novelty: np.ndarray, rate: float) -> float:
+    """Just above the quantile, so that ties stay quiet, and above 0 even if every channel is constant."""
+    return 1.000001 * max(float(np.quantile(novelty, 1 - rate, method="higher")), LEAST_BAR)
+
+
+def margin_for_few_rows(rows: int, rate: float) -> float:
+    """What a series' bar is multiplied by. A short run has not shown its worst normal moments yet."""
+    if rows * rate < LEAST_EXCEEDANCES:
+        warnings.warn(
+            f"{rows:,} rows are too few to support a false-alarm rate of {rate:g}, so the threshold is a "
+            f"cautious guess: give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate",
+            stacklevel=5,
+        )
+    return float(np.clip(LEAST_EXCEEDANCES / (rows * rate), 1, LARGEST_MARGIN))

@@ -1,0 +1,25 @@
+"""A baseline that follows a channel's drift, by Holt's smoothing, which does not lag a steady one."""
+
+import numpy as np
+
+from neuroevo._runtime.jit import inlined
+
+# What a flagged row teaches, against an unflagged one's 1. Never 0: a stream that learnt only from unflagged
+# rows could not undo a step that made it flag them all.
+FLAGGED_PACE = 0.05
+# Bounds what one wild reading does to a baseline, in standard deviations.
+PULL_LIMIT = 8.0
+
+
+@inlined
+def follow(memory: np.ndarray, away: float, rate: float, pace: float, limit: float) -> None:
+    """``memory`` starts with the baseline and its speed. ``away`` is the reading less the baseline, or NaN.
+
+    A lower pace scales time, and so keeps the damping.
+    """
+    pull = pace * rate * min(max(away, -limit), limit) if away == away else 0.0
+    memory[0] += memory[1] + pull
+    memory[1] += pull * pace * rate / 2
+    if pace < 1 or away != away:
+        # Drift goes on during an alarm or a gap, so the baseline coasts, and slows down.
+        memory[1] *= 1 - rate / 2

@@ -1,0 +1,72 @@
+"""What ``NoveltyDetector`` needs of a fitted model, whether of series, of records or from a version 1 file."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+MAX_CHANNELS = {"series": 500, "records": 2000}
+LEAST_ROWS = {"series": 30, "records": 8}
+
+
+class Settings(NamedTuple):
+    """What a fit is asked for."""
+
+    false_alarm_rate: float
+    effort: float
+    seed: int
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.effort))
+
+
+class Explanation(NamedTuple):
+    """Each is ``[rows, channels]``. Normal readings lie within ``widths`` of ``expected``."""
+
+    expected: np.ndarray
+    widths: np.ndarray
+    reasons: np.ndarray
+
+
+class Run(Protocol):
+    """A model at work on one recording. Rows are C-ordered float64, and ``clock`` counts those before."""
+
+    def advance(self, rows: np.ndarray, clock: int) -> tuple[np.ndarray, np.ndarray]:
+        """Scores ``[rows]``, and each channel's contribution to them."""
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The live arrays that hold its history. Writing to them restores it."""
+
+
+class Model(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def version(self) -> int: ...
+
+    @property
+    def channels(self) -> int: ...
+
+    @property
+    def warmup(self) -> int: ...
+
+    def start(self, threshold: float, adapt: bool) -> Run: ...
+
+    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
+        """As ``Run.advance`` for a whole recording, but free to look ahead."""
+
+    def explain(
+        self, run: Any, rows: np.ndarray, clock: int, names: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+        """Advances a run of its own, and explains the rows."""
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]: ...
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
+
+
+class Fitted(NamedTuple):
+    model: Model
+    threshold: float
+    notes: dict[str, Any]  # how the fit went, for `describe`

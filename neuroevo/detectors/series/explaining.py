@@ -1,0 +1,57 @@
+"""Why a row scored as it did: what each channel should have read, and which view objected."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuroevo.detectors.protocol import Explanation
+from neuroevo.detectors.series.blend import WEIGHT
+from neuroevo.detectors.series.run import SeriesRun
+from neuroevo.detectors.series.scaling import ORIGIN, SCALE
+
+# A signal objects from this vote on, which is twice as far from its median as 95% of normal rows get.
+LEAST_VOTE = 2.0
+# Of the objections that are at least this share of the loudest, the plainest is given.
+NEARLY = 0.5
+PLAINEST_FIRST = ("spike", "too quiet", "level", "out of step", "noisy")
+
+
+class Objections:
+    """Puts votes into words."""
+
+    def __init__(self, run: SeriesRun, names: Sequence[str]) -> None:
+        signals = [(view, at) for view in run.model.views for at in range(len(view.signals))]
+        kinds = [view.signals[at].objection for view, at in signals]
+        self._order = np.argsort([(*PLAINEST_FIRST, kind).index(kind) for kind in kinds], kind="stable")
+        words = [[view.objection(at, channel, names) for view, at in signals] for channel in range(len(names))]
+        self._words = np.array(words, object)[:, self._order]
+        self._heard = run.model.blend.table[:, None, :, WEIGHT] > 0
+
+    def of(self, votes: np.ndarray) -> np.ndarray:
+        """From ``[channels, rows, signals]`` to ``[channels, rows]``. Empty where no view objects."""
+        votes = (votes * self._heard)[:, :, self._order]
+        loudest = votes.max(2)
+        chosen = (votes >= NEARLY * loudest[:, :, None]).argmax(2)
+        return np.where(loudest >= LEAST_VOTE, np.take_along_axis(self._words, chosen, 1), "")
+
+
+def explain(
+    run: SeriesRun, rows: np.ndarray, clock: int, names: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray, Explanation]:
+    """The band given is the narrowest that the reading lies outside of, or else the narrowest of all."""
+    model, objections = run.model, Objections(run, names)
+    expected, widths, reasons = np.empty(rows.shape), np.empty(rows.shape), np.empty(rows.shape, object)
+
+    def read(start: int, stop: int) -> None:
+        count = stop - start
+        candidates, bands = run.panel.expected[:, :, :count], model.blend.bands.T[:, :, None]
+        outside = np.abs(run.levels[:, run.end - count : run.end] - candidates) > bands
+        ranks = np.where(np.isnan(candidates), np.inf, np.where(outside, -1 / bands, bands))
+        best = ranks.argmin(0)[None]
+        expected[start:stop] = (np.take_along_axis(candidates, best, 0)[0] + run.extras[0, :, :count]).T
+        widths[start:stop] = np.take_along_axis(bands, best, 0)[0].T
+        reasons[start:stop] = objections.of(run.votes[:, :count]).T
+
+    scores, contributions = run.advance(rows, clock, read)
+    origin, scale = model.scaling.table[:, [ORIGIN, SCALE]].T
+    return scores, contributions, Explanation(origin + scale * expected, scale * widths, reasons)

@@ -1,0 +1,46 @@
+"""Scores for a finished recording: each vote goes to the rows that it was about, and is smoothed both ways."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from neuroevo._runtime.jit import compiled
+from neuroevo.detectors.series.blend import WEIGHT, share_rows
+
+if TYPE_CHECKING:
+    from neuroevo.detectors.series.model import SeriesModel
+
+# Incidents come in all lengths, so the votes count as they are and at each of these widths, in rows.
+WIDTHS = (4.0, 16.0, 40.0)
+
+
+@compiled
+def spread_back(
+    votes: np.ndarray, table: np.ndarray, spans: np.ndarray, start: int, stop: int, changes: np.ndarray
+) -> None:
+    """Adds the votes of rows ``start`` to ``stop`` to ``changes [rows + 1, channels]``, to be summed in time."""
+    for channel in range(len(spans)):
+        for row in range(start, stop):
+            for signal in range(spans.shape[1]):
+                span = spans[channel, signal]
+                each = votes[channel, row - start, signal] * table[channel, signal, WEIGHT] / span
+                changes[max(row + 1 - span, 0), channel] += each
+                changes[row + 1, channel] -= each
+
+
+def energies_of(model: "SeriesModel", rows: np.ndarray, threshold: float, adapt: bool) -> np.ndarray:
+    """Each channel's votes on each row, ``[rows, channels]``."""
+    run, changes, spans = model.start(threshold, adapt), np.zeros((len(rows) + 1, model.channels)), model.spans
+    run.advance(rows, 0, lambda start, stop: spread_back(run.votes, model.blend.table, spans, start, stop, changes))
+    return changes.cumsum(0)[:-1]
+
+
+def smoothed(model: "SeriesModel", energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and contributions, on the scale of the model's threshold."""
+    # Sums that cancel leave a trace below zero.
+    energies = np.maximum(energies, 0)
+    widths = model.hindsight_widths
+    energies = energies + sum(gaussian_filter1d(energies, width, axis=0) for width in widths)
+    energies *= model.hindsight_gain / (1 + len(widths))
+    return share_rows(energies, model.loudest), energies

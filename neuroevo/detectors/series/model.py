@@ -1,0 +1,99 @@
+"""What a fitted model of a series holds, which is all that its scores depend on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from neuroevo.detectors.baseline import FLAGGED_PACE
+from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
+from neuroevo.detectors.series import explaining, hindsight
+from neuroevo.detectors.series.blend import LOUDEST, Blend
+from neuroevo.detectors.series.run import SeriesRun
+from neuroevo.detectors.series.scaling import COARSEST, DRIFT, HOLD, Scaling
+from neuroevo.detectors.stored_arrays import LONGEST_SPAN
+from neuroevo.detectors.views import VIEWS, View
+from neuroevo.errors import InputError, require_between, require_one_of
+
+LESSON_ROWS = 16
+# The numbers beside the arrays, with their ranges.
+NUMBERS = {"loudest": (0, 1), "flagged_pace": (0, 1), "lesson_rows": (1, 1000), "hindsight_gain": (0, 1e12)}
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesModel:
+    kind, version = "series", 2
+    # A step takes two readings, and the first of a drifting channel only places its baseline.
+    warmup = 1
+
+    scaling: Scaling
+    views: tuple[View, ...]
+    blend: Blend
+    loudest: float = LOUDEST
+    flagged_pace: float = FLAGGED_PACE
+    lesson_rows: int = LESSON_ROWS  # of an adapting stream, between changes of pace
+    hindsight_gain: float = 1.0  # brings those scores to the scale of the threshold
+    hindsight_widths: tuple[float, ...] = hindsight.WIDTHS
+
+    @property
+    def channels(self) -> int:
+        return len(self.scaling.table)
+
+    @property
+    def spans(self) -> np.ndarray:
+        return np.hstack([view.spans for view in self.views])
+
+    def start(self, threshold: float, adapt: bool) -> SeriesRun:
+        return SeriesRun(self, threshold, adapt)
+
+    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
+        return hindsight.smoothed(self, hindsight.energies_of(self, rows, threshold, adapt))
+
+    def explain(
+        self, run: SeriesRun, rows: np.ndarray, clock: int, names: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+        return explaining.explain(run, rows, clock, names)
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        return {
+            "model": f"a blend of views: {', '.join(view.name for view in self.views)}",
+            "channels": [f"{name}: {self._channel(at, names)}" for at, name in enumerate(names)],
+        }
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        fields = {name: getattr(self, name) for name in (*NUMBERS, "kind", "hindsight_widths")}
+        arrays = self.scaling.to_arrays("scaling") | self.blend.to_arrays("blend")
+        for view in self.views:
+            arrays |= view.to_arrays(f"views.{view.name}")
+        return fields | {"views": [view.name for view in self.views]}, arrays
+
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        channels, known, names = len(arrays["scaling.table"]), {view.name: view for view in VIEWS}, fields["views"]
+        require_between("the number of channels", channels, 1, MAX_CHANNELS["series"])
+        for name in names:
+            require_one_of("a view", name, list(known))
+        views = tuple(known[name].from_arrays(f"views.{name}", arrays, channels) for name in dict.fromkeys(names))
+        blend, signals = Blend.from_arrays("blend", arrays, channels), sum(len(view.signals) for view in views)
+        if (blend.table.shape[1], blend.bands.shape[1]) != (signals, len(views)):
+            raise InputError("the blend does not fit the views")
+        for name, bounds in NUMBERS.items():
+            require_between(name, fields[name], *bounds)
+        widths = tuple(float(width) for width in fields["hindsight_widths"])
+        require_between("the number of widths", len(widths), 0, 10)
+        for width in widths:
+            require_between("a width", width, 1, LONGEST_SPAN)
+        numbers = {name: type(getattr(cls, name))(fields[name]) for name in NUMBERS}
+        return cls(Scaling.from_arrays("scaling", arrays, channels), views, blend, **numbers, hindsight_widths=widths)
+
+    def _channel(self, channel: int, names: Sequence[str]) -> str:
+        own = self.scaling.table[channel]
+        if not own[COARSEST]:
+            return "constant in training, so any change counts"
+        phrases = [
+            own[DRIFT] and f"drifts, so a baseline follows {own[DRIFT]:.0%} of its slow movement",
+            own[HOLD] and f"often missing, so a reading is held for up to {own[HOLD]:,.0f} rows",
+            *(view.describe(channel, names) for view in self.views),
+        ]
+        return "; ".join(filter(None, phrases))

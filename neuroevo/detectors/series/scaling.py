@@ -1,0 +1,168 @@
+"""From readings to levels: standardised, less any drift, and compressed where they are wild."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.signal import lfilter
+
+from neuroevo._runtime.jit import compiled, inlined
+from neuroevo.detectors.baseline import PULL_LIMIT, follow
+from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
+from neuroevo.detectors.views.base import Layout
+from neuroevo.errors import InputError
+from neuroevo.metrics.ranges import runs_of
+
+# The scale leaves out this share of each tail, unless nothing else varies.
+TAIL = 0.005
+# Of a constant channel's size.
+CONSTANT_SCALE = 0.01
+LEAST_LIMIT, LIMIT_MARGIN = 8.0, 1.5
+FURTHEST = 1e12
+# A first reading this many limits out is no place to start a baseline from.
+ABSURD = 100
+LEAST_GRAIN = 0.005
+# A baseline takes the quickest of these spans that the channel's normal swings barely move.
+FOLLOW_SPANS, FOLLOW_WOBBLE = (256, 512, 1024, 2048, 4096), 0.15
+# A channel's drift is followed in part from the first of these shares of its variance, and in full from the
+# second, where the share is what a straight line explains.
+DRIFT_SHARES = (0.5, 0.9)
+# With this many gaps in training, a reading stands in for the missing ones after it, as long as most gaps last.
+FREQUENT_GAPS, HELD_GAPS = 10, 0.95
+# This many new readings in a row that are all round show an export with fewer decimals than in training.
+ROUND_READINGS = 6
+
+# Columns of `Scaling.table`, and of its memory.
+ORIGIN, SCALE, LIMIT, GRAIN, NOISE, HOLD, DRIFT, SLOPE, RATE, PULL, RESOLUTION, PROOF, COARSEST = range(13)
+BASELINE, SPEED, SEEN, HELD, AGE, CHANGES, LATEST, DECIMAL = range(8)
+
+
+@inlined
+def _note_decimals(reading: float, own: np.ndarray, memory: np.ndarray) -> None:
+    """Keeps the coarsest power of ten that the latest new readings are all multiples of."""
+    decimal = own[COARSEST]
+    while decimal > own[RESOLUTION]:
+        steps = reading / decimal
+        # The tolerance allows for a value that was once stored in float32.
+        if not abs(steps - np.rint(steps)) > min(2e-7 * abs(steps), 0.01):
+            break
+        decimal /= 10
+    memory[DECIMAL], memory[LATEST] = min(memory[DECIMAL], decimal), min(memory[LATEST], decimal)
+    memory[CHANGES] += 1
+    if memory[CHANGES] >= own[PROOF]:
+        memory[DECIMAL], memory[LATEST], memory[CHANGES] = memory[LATEST], own[COARSEST], 0
+
+
+@compiled
+def _read(
+    rows: np.ndarray,
+    table: np.ndarray,
+    memories: np.ndarray,
+    pace: float,
+    levels: np.ndarray,
+    first: int,
+    extras: np.ndarray,
+) -> None:
+    """``extras [2, channels, rows]`` takes the baseline, and any rounding coarser than in training."""
+    for channel in range(len(table)):
+        own, memory = table[channel], memories[channel]
+        share, limit = 1.0 if pace else own[DRIFT], own[LIMIT]
+        for row in range(len(rows)):
+            reading = rows[row, channel]
+            if math.isnan(reading):
+                memory[AGE] += 1
+                reading = memory[HELD] if memory[AGE] <= own[HOLD] else np.nan
+            else:
+                if reading != memory[HELD] and reading != 0:
+                    _note_decimals(reading, own, memory)
+                memory[HELD], memory[AGE] = reading, 0
+            level = (reading - own[ORIGIN]) / own[SCALE]
+            level = math.copysign(FURTHEST, level) if abs(level) > FURTHEST else level
+            if not memory[SEEN] and abs(level) < ABSURD * limit:
+                memory[BASELINE], memory[SPEED], memory[SEEN] = own[DRIFT] * level, own[SLOPE], 1
+            extras[0, channel, row] = baseline = share * memory[BASELINE]
+            extras[1, channel, row] = memory[DECIMAL] / own[SCALE] * (memory[DECIMAL] > 1.5 * own[RESOLUTION])
+            if share and memory[SEEN]:
+                away = level - memory[BASELINE]
+                follow(memory, away, own[RATE], max(pace, own[DRIFT]) if pace else 1.0, own[PULL])
+                if abs(away) < own[PULL] and memory[SEEN] * own[RATE] < 1:
+                    # A drifting channel may start anywhere, so its baseline begins as the mean so far.
+                    memory[SEEN] += 1
+                    memory[BASELINE] += own[DRIFT] * away / memory[SEEN]
+            size = abs(level - baseline)
+            size = limit * (1 + math.log(size / limit)) if size > limit else size
+            levels[channel, first + row] = math.copysign(size, level - baseline)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(StoredArrays):
+    table: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: np.ndarray, missing: np.ndarray) -> Self:
+        """``missing`` marks the readings that never came. Other NaN in ``rows`` were left out by us."""
+        table = np.array([_channel(column, gaps) for column, gaps in zip(rows.T, missing.T, strict=True)])
+        # Baselines that move at one rate keep the ties between channels.
+        steady = table[:, DRIFT] == 0
+        table[steady, RATE] = table[steady, RATE].min(initial=1)
+        return cls(table)
+
+    def read(
+        self, rows: np.ndarray, memory: np.ndarray, pace: float, levels: np.ndarray, first: int, extras: np.ndarray
+    ) -> None:
+        _read(rows, self.table, memory, pace, levels, first, extras)
+
+    def levels_of(self, rows: np.ndarray) -> np.ndarray:
+        """``[channels, time]`` of one recording, frozen."""
+        levels = np.empty(rows.shape[::-1])
+        self.read(np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((2, *levels.shape)))
+        return levels
+
+    def blank_memory(self) -> np.ndarray:
+        memory = np.zeros((len(self.table), DECIMAL + 1))
+        memory[:, HELD], memory[:, LATEST:] = np.nan, self.table[:, COARSEST, None]
+        return memory
+
+    def layout(self) -> Layout:
+        return {"table": (np.float64, (COARSEST + 1,))}
+
+    def check(self) -> None:
+        require_positive(scaling=self.table[:, [SCALE, LIMIT, GRAIN, NOISE, RATE, PULL, RESOLUTION]])
+        if np.abs(self.table[:, [DRIFT, RATE]]).max() > 1:
+            raise InputError("a channel's drift and rate must be at most 1")
+
+
+def location_and_scale(known: np.ndarray, tail: float = 0.0, constant: float = CONSTANT_SCALE) -> tuple[float, float]:
+    for values in (np.clip(known, *np.quantile(known, [tail, 1 - tail])), known):
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, spread = float(values.mean()), float(values.std())
+        if not np.isfinite(spread):
+            raise InputError(f"a value of {np.abs(known).max():g} is too large to scale")
+        if spread > 1e-13 * abs(mean):
+            return mean, spread
+    return mean, constant * (abs(mean) or 1)
+
+
+def _channel(readings: np.ndarray, missing: np.ndarray) -> list[float]:
+    time = np.flatnonzero(~np.isnan(readings))
+    origin, scale = location_and_scale(readings[time], TAIL)
+    levels, steps = (readings[time] - origin) / scale, np.diff(np.unique(readings[time]))
+    limit = max(LEAST_LIMIT, LIMIT_MARGIN * np.abs(levels).max())
+    # Between two values, such as off and on, the step is no limit of the sensor's.
+    resolution = np.median(steps) if len(steps) > 1 else LEAST_GRAIN * scale
+    grain = max(min(resolution / scale, 1) / 2, LEAST_GRAIN)
+    noise = math.hypot(grain, np.abs(np.diff(levels, 2)).mean() / 2 if len(levels) > 2 else 1)
+    gaps = np.diff(runs_of(missing)).ravel()
+    hold = np.quantile(gaps, HELD_GAPS, method="higher") if len(gaps) >= FREQUENT_GAPS else 0
+    centred = time - time.mean()
+    slope = centred @ levels / max(centred @ centred, 1)
+    drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))
+    rate = 1 / _follow_span(levels - drift * slope * centred)
+    coarsest = 10 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
+    return [origin, scale, limit, grain, noise, hold, drift, drift * slope, rate, PULL_LIMIT, resolution, ROUND_READINGS, coarsest]
+
+
+def _follow_span(levels: np.ndarray) -> int:
+    calm = (span for span in FOLLOW_SPANS if lfilter([1 / span], [1, 1 / span - 1], levels).std() < FOLLOW_WOBBLE)
+    return next(calm, FOLLOW_SPANS[-1])

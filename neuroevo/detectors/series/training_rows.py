@@ -1,0 +1,59 @@
+"""From recordings and labels to the levels that the views learn from."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.series.glitches import glitches
+from neuroevo.detectors.series.scaling import Scaling
+from neuroevo.errors import InputError
+
+SHORTEST_RECORDING = 20
+# Longer data is thinned to a few long stretches, which bounds time and memory.
+MOST_ROWS, MOST_VALUES, KEPT_STRETCHES = 40_000, 4_000_000, 4
+
+
+class TrainingRows(NamedTuple):
+    """Recordings lie end to end, with a missing row before each, which no window or lag of 1 gets across."""
+
+    scaling: Scaling
+    levels: np.ndarray  # [channels, time], without labelled rows and glitches
+    sources: np.ndarray  # [time], each row's place among the rows given; -1 between recordings
+    set_aside: np.ndarray  # [rows given, channels], the glitches
+
+    @property
+    def recordings(self) -> list[tuple[int, int]]:
+        edges = [*np.flatnonzero(self.sources < 0).tolist(), len(self.sources)]
+        return [(start + 1, stop) for start, stop in pairwise(edges)]
+
+
+def training_rows(recordings: list[np.ndarray], labels: np.ndarray) -> TrainingRows:
+    """``labels`` has an entry for each row of the recordings, end to end: 1, 0 or NaN."""
+    if (longest := max(map(len, recordings))) < SHORTEST_RECORDING:
+        raise InputError(
+            f"the recordings are too short: the longest has {longest} of the {SHORTEST_RECORDING} rows needed"
+        )
+    everything = np.concatenate(recordings)
+    kept = _kept(*everything.shape)
+    is_start = np.isin(kept, np.cumsum([len(recording) for recording in recordings])) | (np.diff(kept, prepend=-2) > 1)
+    rows, labels = everything[kept], labels[kept, None]
+    missing = np.isnan(rows)
+    rows[np.isinf(rows) | (labels == 1)] = np.nan
+    if (empty := np.isnan(rows).all(0)).any():
+        raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
+    set_aside = np.zeros(everything.shape, bool)
+    set_aside[kept] = np.column_stack([glitches(column) for column in rows.T]) & (labels != 0)
+    rows[set_aside[kept]] = np.nan
+    scaling, starts = Scaling.fit(rows, missing), np.flatnonzero(is_start)
+    levels = np.hstack([scaling.levels_of(piece) for piece in np.split(rows, starts[1:])])
+    levels[((np.isnan(rows) & ~missing) | (labels == 1)).T] = np.nan
+    levels = np.ascontiguousarray(np.insert(levels, starts, np.nan, axis=1))
+    return TrainingRows(scaling, levels, np.insert(kept, starts, -1), set_aside)
+
+
+def _kept(rows: int, channels: int) -> np.ndarray:
+    if rows <= (most := min(MOST_ROWS, MOST_VALUES // channels)):
+        return np.arange(rows)
+    offsets = np.arange(most // KEPT_STRETCHES)
+    return (np.linspace(0, rows - len(offsets), KEPT_STRETCHES).astype(int)[:, None] + offsets).ravel()

@@ -1,0 +1,98 @@
+"""What a view is: a way of looking at each channel's recent levels, which gives a few raw scores a row.
+
+Levels are float64 ``[channels, time]``, with NaN for what is missing. A raw score that lacks its rows is NaN.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
+
+Layout = dict[str, tuple[type, tuple[int, ...]]]
+
+
+class Signal(NamedTuple):
+    """One of a view's raw scores. It is in levels, unless it is relative and states its ``least_spread``."""
+
+    objection: str
+    weight: float = 1.0
+    least_spread: float = 0.0
+
+
+class Training(NamedTuple):
+    """What a view learns from. Rows that are held out are missing from ``levels``."""
+
+    levels: np.ndarray
+    seasons: np.ndarray  # [channels], in rows; 0 for none
+    cycles: np.ndarray  # [channels], a window that holds about one whole shape
+    grain: np.ndarray  # [channels], the smallest change in level that means anything
+    limits: np.ndarray  # [channels], beyond which a level is wild
+    windows: int  # how many to learn from
+    random: np.random.Generator
+
+
+class Rows(NamedTuple):
+    """The rows to score: ``levels[:, first:stop]``, which have the view's ``reach`` before them."""
+
+    levels: np.ndarray
+    first: int
+    stop: int
+    clock: int  # rows that came before ``first``, since the recording began
+    pace: float  # of learning: 0 is frozen
+    rounding: np.ndarray  # [channels, rows], where readings are written more coarsely than in training
+
+
+class Desk(NamedTuple):
+    """Where a view writes. Both outputs count rows from ``first``."""
+
+    scores: np.ndarray  # float32 [channels, rows, signals of all views]
+    slot: int  # of this view's first signal
+    expected: np.ndarray  # float32 [channels, rows]; a view that expects no one level leaves it NaN
+    memory: np.ndarray  # whatever it carries from row to row
+
+
+@dataclass(frozen=True, eq=False)
+class View(StoredArrays, ABC):
+    """Its fields are all that its scores depend on. ``spans`` is how many rows each raw score is about."""
+
+    name: ClassVar[str]
+    signals: ClassVar[tuple[Signal, ...]]
+    least_channels: ClassVar[int] = 1
+    spans: np.ndarray
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, training: Training) -> Self: ...
+
+    @abstractmethod
+    def score(self, rows: Rows, desk: Desk) -> None:
+        """The one definition of its scores, for calibration, batches and streams."""
+
+    def layout(self) -> Layout:
+        return {"spans": (np.int64, (len(self.signals),))}
+
+    def check(self) -> None:
+        require_positive(spans=self.spans)
+
+    def blank_memory(self) -> np.ndarray:
+        return np.full(self.spans.shape, np.nan)
+
+    @property
+    def reach(self) -> int:
+        return int(self.spans.max())
+
+    def describe(self, channel: int, names: Sequence[str]) -> str | None:
+        """What it learnt about a channel, if that is worth telling."""
+        return None
+
+    def objection(self, signal: int, channel: int, names: Sequence[str]) -> str:
+        return self.signals[signal].objection
+
+
+def per_signal(training: Training, *values: float | np.ndarray) -> np.ndarray:
+    """``[channels, signals]``, from a number or an array for each signal."""
+    return np.column_stack([np.broadcast_to(value, len(training.levels)) for value in values])

@@ -1,0 +1,118 @@
+"""EBFDD's elliptical kernels as a compact memory of windows: placed by k-means, and read in vector lanes.
+
+A set of kernels is float32 ``[numbers, kernels]``. For each row i of the whitening W come −(W μ)ᵢ and then
+Wᵢ₀ to Wᵢᵢ, so a set of fewer dimensions is a prefix. A set that had no windows to learn from is all 0.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo._runtime.jit import hot
+from neuroevo.detectors.stored_arrays import require_positive
+from neuroevo.detectors.views.base import Layout, Signal, Training, View
+
+# Channels share this many kernels a signal, so that wide tables stay small and quick.
+SHARED_KERNELS, MOST_KERNELS, FEWEST_KERNELS = 256, 64, 8
+WINDOWS_PER_KERNEL, ITERATIONS = 20, 6
+# Each covariance is drawn towards the pooled one by this many windows a dimension, and then towards a sphere.
+POOLING, SHRINKAGE = 0.25, 0.1
+# A window is scored this many times while it passes.
+LOOKS = 8
+DISTANCE = Signal("shape", least_spread=0.3)
+
+# From a channel, a signal and the last rows of some windows, to their features.
+Sampler = Callable[[int, int, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelView(View):
+    """Each signal is the distance from a window's features to the nearest kernel, every ``strides`` rows."""
+
+    strides: np.ndarray
+    kernels: np.ndarray  # [channels, signals, numbers, kernels]
+
+    def kernel_layout(self, dimensions: int) -> Layout:
+        signals, count = len(self.signals), self.kernels.shape[-1]
+        return View.layout(self) | {
+            "strides": (np.int64, (signals,)),
+            "kernels": (np.float32, (signals, _numbers_for(dimensions), count)),
+        }
+
+    def check(self) -> None:
+        require_positive(spans=self.spans, strides=self.strides)
+
+
+def _numbers_for(dimensions: int) -> int:
+    return dimensions * (dimensions + 3) // 2
+
+
+def remember(
+    training: Training, spans: np.ndarray, dimensions: int, sample: Sampler, blur: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A ``KernelView``'s strides and kernels. None is narrower than its ``blur [channels, signals]``."""
+    count = int(np.clip(SHARED_KERNELS // len(spans) // 8 * 8, FEWEST_KERNELS, MOST_KERNELS))
+    wanted = training.windows * count // MOST_KERNELS
+    kernels = np.zeros((*spans.shape, _numbers_for(dimensions), count), np.float32)
+    for channel, levels in enumerate(training.levels):
+        gaps = np.concatenate([[0], np.cumsum(np.isnan(levels))])
+        for signal, span in enumerate(spans[channel]):
+            ends = np.flatnonzero(gaps[span:] == gaps[:-span]) + span - 1
+            if len(ends):
+                ends = training.random.choice(ends, min(wanted, len(ends)), replace=False)
+                numbers = place(sample(channel, signal, ends), count, blur[channel, signal])
+                kernels[channel, signal, : len(numbers)] = numbers
+    return np.maximum(spans // LOOKS, 1), kernels
+
+
+def place(points: np.ndarray, count: int, blur: float) -> np.ndarray:
+    """On ``points`` in random order."""
+    dimensions = points.shape[1]
+    means, members = _cluster(points, max(1, min(count, len(points) // WINDOWS_PER_KERNEL)))
+    sizes, order = np.bincount(members), np.argsort(members, kind="stable")
+    clusters = np.split((points - means[members])[order], np.cumsum(sizes)[:-1])
+    scatter, prior = np.array([cluster.T @ cluster for cluster in clusters]), POOLING * dimensions
+    covariances = (scatter + prior * scatter.sum(0) / len(points)) / (sizes + prior)[:, None, None]
+    ridge = SHRINKAGE * covariances.trace(axis1=1, axis2=2) / dimensions + blur**2
+    whitening = np.linalg.inv(np.linalg.cholesky(covariances + ridge[:, None, None] * np.eye(dimensions)))
+    rows, columns = np.tril_indices(dimensions, 1, dimensions + 1)
+    numbers = np.concatenate([-whitening @ means[:, :, None], whitening], axis=2)[:, rows, columns]
+    # Spare lanes repeat a kernel, which leaves the nearest the same.
+    return numbers[np.arange(count) % len(means)].T
+
+
+def _cluster(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lloyd's algorithm from the first points. Unlike k-means++, that seldom gives a glitch its own kernel."""
+    means = points[:count]
+    for _ in range(ITERATIONS):
+        members = (points @ (-2 * means.T) + (means**2).sum(1)).argmin(1)
+        sizes = np.bincount(members)
+        sums = np.column_stack([np.bincount(members, column) for column in points.T])
+        means, members = sums[sizes > 0] / sizes[sizes > 0, None], (np.cumsum(sizes > 0) - 1)[members]
+    return means, members
+
+
+@hot
+def distance(numbers: np.ndarray, point: np.ndarray, whitened: np.ndarray, squares: np.ndarray) -> float:
+    """To the nearest kernel, in its own widths. NaN if the point is incomplete or there are no kernels."""
+    kernels, at = numbers.shape[1], 0
+    for kernel in range(kernels):
+        squares[kernel] = 0
+    for row in range(len(point)):
+        if math.isnan(point[row]) or numbers[1, 0] == 0:
+            return np.nan
+        for kernel in range(kernels):
+            whitened[kernel] = numbers[at, kernel]
+        for column in range(row + 1):
+            value, weights = np.float32(point[column]), numbers[at + 1 + column]
+            for kernel in range(kernels):
+                whitened[kernel] += weights[kernel] * value
+        for kernel in range(kernels):
+            squares[kernel] += whitened[kernel] * whitened[kernel]
+        at += row + 2
+    least = squares[0]
+    for kernel in range(kernels):
+        least = min(least, squares[kernel])
+    return math.sqrt(least)

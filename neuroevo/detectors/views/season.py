@@ -1,0 +1,69 @@
+"""Each channel against the same moment of its last few seasons.
+
+The nearest season counts, and two must be known, so a fault does not echo a season later.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neuroevo._runtime.jit import compiled
+from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
+
+SEASONS = 3
+
+
+@compiled
+def _score(
+    levels: np.ndarray,
+    first: int,
+    stop: int,
+    out: np.ndarray,
+    slot: int,
+    expected: np.ndarray,
+    spans: np.ndarray,
+    lags: np.ndarray,
+) -> None:
+    for channel in range(len(levels)):
+        own = levels[channel]
+        for now in range(first, stop):
+            for signal in range(spans.shape[1]):
+                nearest, known, level = np.inf, 0, np.nan
+                for lag in lags[channel]:
+                    squares = 0.0
+                    for back in range(spans[channel, signal] if lag else 0):
+                        squares += (own[now - back] - own[now - back - lag]) ** 2
+                    if lag and not math.isnan(squares):
+                        known += 1
+                        if squares < nearest:
+                            nearest, level = squares, own[now - lag]
+                size = math.sqrt(nearest / spans[channel, signal])
+                out[channel, now - first, slot + signal] = size if known > 1 else np.nan
+                expected[channel, now - first] = level if known > 1 else np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Season(View):
+    name = "season"
+    signals = (Signal("unlike earlier seasons"),) * 2
+    lags: np.ndarray
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        return cls(per_signal(training, 2, 16), training.seasons[:, None] * np.arange(1, SEASONS + 1))
+
+    def score(self, rows: Rows, desk: Desk) -> None:
+        _score(rows.levels, rows.first, rows.stop, desk.scores, desk.slot, desk.expected, self.spans, self.lags)
+
+    def layout(self) -> Layout:
+        return super().layout() | {"lags": (np.int64, (SEASONS,))}
+
+    @property
+    def reach(self) -> int:
+        return int(self.spans.max() + self.lags.max())
+
+    def describe(self, channel: int, names: Sequence[str]) -> str | None:
+        return f"a season of {season:,} rows" if (season := self.lags[channel, 0]) else None
