@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from neuroevo.detectors.base import Detector
     from neuroevo.detectors.loading import load
     from neuroevo.detectors.novelty import NoveltyDetector
+    from neuroevo.detectors.scanning import scan
     from neuroevo.errors import InputError
     from neuroevo.neat.search import Search
 else:
@@ -23,10 +24,11 @@ else:
             "detectors.base": ["Detector"],
             "detectors.loading": ["load"],
             "detectors.novelty": ["NoveltyDetector"],
+            "detectors.scanning": ["scan"],
             "errors": ["InputError"],
             "neat.search": ["Search"],
         },
     )
 
 __version__ = "0.1.0"
-__all__ = ["Alarm", "Detector", "InputError", "NoveltyDetector", "Search", "load"]
+__all__ = ["Alarm", "Detector", "InputError", "NoveltyDetector", "Search", "load", "scan"]

@@ -14,7 +14,7 @@ import safetensors.numpy
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo.errors import InputError
 
-FORMAT_VERSION = 1
+NEWEST_VERSION = 2
 HEADER_KEY = "neuroevo"
 MIB = 2**20
 MAX_BYTES, MAX_HEADER_BYTES = 256 * MIB, 16 * MIB
@@ -25,6 +25,7 @@ class Stored(NamedTuple):
     kind: str
     fields: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    version: int
 
 
 def write(
@@ -32,9 +33,11 @@ def write(
     kind: str,
     fields: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
+    version: int = 1,
     max_bytes: int = MAX_BYTES,
 ) -> None:
-    header = json.dumps({"version": FORMAT_VERSION, "kind": kind, "fields": fields})
+    """``version`` is the oldest that has this layout, so that older releases open what they can."""
+    header = json.dumps({"version": version, "kind": kind, "fields": fields})
     packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = safetensors.numpy.save(packed, metadata={HEADER_KEY: header})
     _check_size(path, content[:8], len(content), max_bytes)
@@ -50,12 +53,12 @@ def read(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> Stored:
         _check_size(path, start.read(8), size, max_bytes)
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            kind, fields = _header(path, file.metadata() or {})
+            kind, fields, version = _header(path, file.metadata() or {})
             names = file.keys()
             if odd := [name for name in names if file.get_slice(name).get_dtype() not in NUMBER_TYPES]:
                 raise InputError(f"{path} is damaged: {odd[0]!r} has a type that neuroevo does not write")
             with checking(path):
-                return Stored(kind, fields, {name: file.get_tensor(name) for name in names})
+                return Stored(kind, fields, {name: file.get_tensor(name) for name in names}, version)
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is cut short or is not a safetensors file ({error})") from error
 
@@ -79,7 +82,7 @@ def _check_size(path: str | os.PathLike[str], start: bytes, size: int, max_bytes
         raise InputError(f"{path} has a header larger than the limit of {MAX_HEADER_BYTES // MIB} MiB")
 
 
-def _header(path: Path, metadata: Mapping[str, str]) -> tuple[str, dict[str, Any]]:
+def _header(path: Path, metadata: Mapping[str, str]) -> tuple[str, dict[str, Any], int]:
     foreign = InputError(f"{path} is a safetensors file, but neuroevo did not write it")
     try:
         header = json.loads(metadata[HEADER_KEY])
@@ -88,10 +91,10 @@ def _header(path: Path, metadata: Mapping[str, str]) -> tuple[str, dict[str, Any
         raise foreign from error
     if type(version) is not int or version < 1:
         raise foreign
-    if version > FORMAT_VERSION:
+    if version > NEWEST_VERSION:
         raise InputError(
-            f"{path} has format version {version} and this release reads up to {FORMAT_VERSION}: "
+            f"{path} has format version {version} and this release reads up to {NEWEST_VERSION}: "
             "upgrade neuroevo"
         )
     with checking(path):
-        return str(header["kind"]), dict(header["fields"])
+        return str(header["kind"]), dict(header["fields"]), version

@@ -1,6 +1,5 @@
 """``evolve task=csv``: a run folder for a detector fitted to the user's own table."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +7,10 @@ from typing import Any
 
 from omegaconf import MISSING
 
-from neuroevo._runtime.atomic import write_atomically
 from neuroevo.cli.console import told_warnings
 from neuroevo.cli.outputs import check_outputs
 from neuroevo.errors import InputError
+from neuroevo.runs.folder import RunFolder
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 
 # The rest of conf/evolve.yaml steers a search on a labelled task, and would be ignored here.
@@ -37,16 +36,13 @@ class CsvTask(ReadOptions, ColumnOptions):
             )
         if self.path is None:
             raise InputError("task=csv needs a file of normal data, as in task.path=normal.csv")
-        path = Path(self.path).expanduser()
-        detector_file, report, summary_file = (
-            folder / name for name in ("detector.safetensors", "report.html", "summary.json")
-        )
-        check_outputs({"detector": detector_file, "report": report, "summary": summary_file}, [path])
+        path, run = Path(self.path).expanduser(), RunFolder(folder)
+        check_outputs({"detector": run.detector, "report": run.report, "summary": run.summary}, [path])
         with told_warnings() as notes:
             data = read_training_data([path], options=self, roles=self)
             detector = fit(data, FitSettings(self.kind, self.false_alarm_rate, self.effort, self.adapt, seed))
-            detector.save(detector_file)
-            scored = report_on_training(detector, data, report, notes)
+            detector.save(run.detector)
+            scored = report_on_training(detector, data, run.report, notes)
         summary: dict[str, Any] = {
             "task": "csv",
             "path": str(path),
@@ -62,5 +58,5 @@ class CsvTask(ReadOptions, ColumnOptions):
             "learnt": detector.describe(),
             "warnings": notes,
         }
-        write_atomically(summary_file, json.dumps(summary, indent=2).encode())
+        run.save_summary(summary)
         print(f"Saved in {folder}")

@@ -1,94 +1,68 @@
-"""Scoring a file piece by piece, into CSV files and a report."""
+"""Scoring a file: piece by piece, or whole for hindsight."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+
+import numpy as np
 
 from neuroevo.cli.checks import RowChecks
-from neuroevo.cli.console import counted, tell
-from neuroevo.cli.outputs import as_text, csv_writer, score_text, text_output
-from neuroevo.cli.scorer import Scorer, open_scorer
-from neuroevo.cli.timed_alarms import TimedAlarms
+from neuroevo.cli.console import tell
+from neuroevo.cli.opening import open_detector
+from neuroevo.cli.results import Outputs, Results
+from neuroevo.cli.training_data import MAX_CELLS, MAX_ROWS
 from neuroevo.errors import InputError
-from neuroevo.reporting.html_report import Report, TimedAlarm
+from neuroevo.tables.columns import Columns
 from neuroevo.tables.files import open_table
-from neuroevo.tables.matching import Match, match
+from neuroevo.tables.matching import match
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.table import Piece, Table
+from neuroevo.tables.table import Table
 from neuroevo.tables.times import time_texts
 
-ALARM_COLUMNS = ("start", "end", "rows", "peak", "score", "channels")
 SAMPLE_ROWS = 1_000
 
-
-class Outputs(NamedTuple):
-    scores: Path | None
-    alarms: Path | None
-    report: Path | None
+Pieces = Iterator[tuple[list[str], np.ndarray]]
 
 
-def score_file(detector: Path, path: Path, options: ReadOptions, outputs: Outputs, notes: list[str]) -> None:
-    scorer = open_scorer(detector)
-    report = Report(scorer.columns.features, scorer.detector.threshold_) if outputs.report else None
-    counts: Counter[str] = Counter()
+def score_file(
+    saved: Path, path: Path, options: ReadOptions, outputs: Outputs, hindsight: bool, notes: list[str]
+) -> None:
+    detector, stream = open_detector(saved)
+    columns = detector.input_columns()
     with ExitStack() as stack:
-        table = stack.enter_context(open_table(path, options))
-        found, pieces = _matched(table, scorer)
-        scores_out = csv_writer(stack.enter_context(text_output(outputs.scores)))
-        alarms_out = outputs.alarms and csv_writer(stack.enter_context(text_output(outputs.alarms)))
-        if alarms_out:
-            alarms_out.writerow(ALARM_COLUMNS)
-
-        def record(alarms: list[TimedAlarm]) -> None:
-            counts["alarms"] += len(alarms)
-            if alarms_out:
-                alarms_out.writerows(map(_alarm_row, alarms))
-            if report:
-                report.add_alarms(alarms)
-
-        checks, tracker = RowChecks(table, scorer.columns.features), TimedAlarms(scorer)
-        for piece in pieces:
-            times, values, done = (
-                time_texts(piece, found.time),
-                table.values(piece, found.features),
-                scorer.rows_seen,
-            )
-            checks.extend(piece.rows, times, values)
-            scores, flags, contributions = scorer.extend(values)
-            if not done:
-                scores_out.writerow([found.key, "score", "alarm"])
-            keys = map(as_text, times) if times else range(done, scorer.rows_seen)
-            scores_out.writerows(
-                zip(keys, map(score_text, scores.tolist()), flags.astype(int).tolist(), strict=True)
-            )
-            counts["flagged"] += int(flags.sum())
-            record(tracker.extend(times, scores, flags, contributions))
-            if report:
-                report.extend(times, values, scores, flags)
-        record(tracker.close())
-        checks.warn()
-        if report:
-            page = report.html(path.name, scorer.detector.describe(), notes)
-            stack.enter_context(text_output(outputs.report)).write(page)
-    tell(
-        f"Scored {counted(scorer.rows_seen, 'row')}: {counts['flagged']:,} flagged "
-        f"({counts['flagged'] / scorer.rows_seen:.1%}), in {counted(counts['alarms'], 'alarm')}."
-    )
+        pieces = _pieces(stack.enter_context(open_table(path, options)), columns)
+        results = Results(stack, outputs, detector.kind, columns.features, detector.threshold_)
+        for times, values in [_whole(pieces, path)] if hindsight else pieces:
+            if outputs.explanations:
+                scored, why = stream.judge_and_explain(values)
+                results.add(times, values, stream.judge_whole(values) if hindsight else scored, why)
+            else:
+                results.add(times, values, (stream.judge_whole if hindsight else stream.judge)(values))
+        summary = results.finish(path.name, detector.describe(), notes)
+    tell(summary)
 
 
-def _matched(table: Table, scorer: Scorer) -> tuple[Match, Iterator[Piece]]:
+def _pieces(table: Table, columns: Columns) -> Pieces:
+    """The times and values of each."""
     first = next(table.pieces)
-    sample = table.sample(first, SAMPLE_ROWS)
+    sample, checks = table.sample(first, SAMPLE_ROWS), RowChecks(table, columns.features)
     try:
-        return match(scorer.columns, table.names, sample), chain([first], table.pieces)
+        found = match(columns, table.names, sample)
     except InputError as error:
         raise InputError(f"{table.path}: {error}") from error
+    for piece in chain([first], table.pieces):
+        times, values = time_texts(piece, found.time), table.values(piece, found.features)
+        checks.extend(piece.rows, times, values)
+        yield times, values
+    checks.warn()
 
 
-def _alarm_row(alarm: TimedAlarm) -> Sequence[object]:
-    # Each name is guarded, because a spreadsheet set to semicolons would split the list.
-    channels = "; ".join(map(as_text, alarm.channels))
-    return as_text(alarm.start), as_text(alarm.end), alarm.rows, as_text(alarm.peak), alarm.score, channels
+def _whole(pieces: Pieces, path: Path) -> tuple[list[str], np.ndarray]:
+    all_times, all_values, rows = [], [], 0
+    for times, values in pieces:
+        all_times += times
+        all_values.append(values)
+        if (rows := rows + len(values)) > (most := min(MAX_ROWS, MAX_CELLS // values.shape[1])):
+            raise InputError(f"{path}: the limit for --hindsight is {most:,} rows: score it in parts")
+    return all_times, np.concatenate(all_values)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo.cli.console import tell
+from neuroevo.cli.opening import open_detector
 from neuroevo.cli.outputs import as_text, csv_writer, score_text
-from neuroevo.cli.scorer import Scorer, open_scorer
+from neuroevo.detectors.streams import RowStream
 from neuroevo.tables.live import Header, Reading, readings
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.text import decoded
@@ -19,42 +20,42 @@ from neuroevo.tables.text import decoded
 SAVE_SECONDS = 30
 
 
-def watch(detector: Path, options: ReadOptions, state: Path | None, adapt: bool | None) -> None:
-    scorer = open_scorer(detector, adapt, state)
-    if scorer.rows_seen:
-        tell(f"carrying on from {state}, after {scorer.rows_seen:,} rows")
+def watch(path: Path, options: ReadOptions, state: Path | None, adapt: bool | None) -> None:
+    detector, stream = open_detector(path, adapt, state)
+    if stream.rows_seen:
+        tell(f"carrying on from {state}, after {stream.rows_seen:,} rows")
     writer, saved = csv_writer(sys.stdout), time.monotonic()
     stdin: Any = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     with _StopSignals() as stop, stdin:
         try:
-            for line in readings(decoded(stdin, options.encoding), scorer.columns, options):
+            for line in readings(decoded(stdin, options.encoding), detector.input_columns(), options):
                 with stop.held():
                     writer.writerow(
-                        [line.key, "score", "alarm"] if isinstance(line, Header) else _answer(line, scorer)
+                        [line.key, "score", "alarm"] if isinstance(line, Header) else _answer(line, stream)
                     )
                     sys.stdout.flush()
                     if state and time.monotonic() - saved > SAVE_SECONDS:
-                        _save_or_warn(scorer, state)
+                        _save_or_warn(stream, state)
                         saved = time.monotonic()
         finally:
             if state:
                 with stop.held():
-                    scorer.save(state)
+                    stream.save(state)
 
 
-def _answer(line: Reading, scorer: Scorer) -> list[object]:
+def _answer(line: Reading, stream: RowStream) -> list[object]:
     if line.values is None:
         tell(f"warning: line {line.line} was not scored: {line.problem}")
         return [as_text(line.time or ""), "", ""]
-    key = scorer.rows_seen if line.time is None else as_text(line.time)
-    scores, flags, _ = scorer.extend(line.values[None])
+    key = stream.rows_seen if line.time is None else as_text(line.time)
+    scores, flags, _ = stream.judge(line.values[None])
     return [key, score_text(scores.item()), int(flags.item())]
 
 
-def _save_or_warn(scorer: Scorer, state: Path) -> None:
+def _save_or_warn(stream: RowStream, state: Path) -> None:
     """A full disk is no reason to stop raising alarms."""
     try:
-        scorer.save(state)
+        stream.save(state)
     except OSError as error:
         tell(f"warning: {state}: {error.strerror}")
 

@@ -20,17 +20,22 @@ def main() -> None:
         "--out": "CSV with time or row, score and alarm (default: standard output)",
         "--alarms": "CSV with each alarm's start, end, peak and channels",
         "--report": "an HTML report that works offline",
+        "--explain": "CSV with each channel's share of the score, expected value, normal band and reason",
     }.items():
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
+    parser.add_argument("--hindsight", action="store_true", help="look ahead too, which places events better")
     add_read_options(parser)
     arguments = parser.parse_args()
     with command() as notes:
         outputs = {"--out": arguments.out, "--alarms": arguments.alarms, "--report": arguments.report}
+        outputs["--explain"] = arguments.explain
         check_outputs(outputs, [arguments.detector, arguments.file])
         refuse_data_files({"--report": arguments.report})
         refuse_detector_files(outputs)
         options = ReadOptions.from_arguments(arguments)
 
-        from neuroevo.cli.file_results import Outputs, score_file
+        from neuroevo.cli.file_results import score_file
+        from neuroevo.cli.results import Outputs
 
-        score_file(arguments.detector, arguments.file, options, Outputs(*outputs.values()), notes)
+        files = Outputs(arguments.out or Path("-"), arguments.alarms, arguments.report, arguments.explain)
+        score_file(arguments.detector, arguments.file, options, files, arguments.hindsight, notes)

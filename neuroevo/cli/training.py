@@ -2,20 +2,20 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from omegaconf import OmegaConf
 
 from neuroevo.cli.config import typed
 from neuroevo.cli.console import counted, printable
 from neuroevo.cli.outputs import text_output
-from neuroevo.cli.scorer import Scorer
 from neuroevo.cli.timed_alarms import TimedAlarms
 from neuroevo.cli.training_data import TrainingData
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.reporting.html_report import Report
+from neuroevo.tables.columns import Columns
 
 if TYPE_CHECKING:
     from neuroevo.detectors.novelty import NoveltyDetector
@@ -43,26 +43,26 @@ def parse_settings(words: Sequence[str], kind: str | None) -> FitSettings:
     return typed(FitSettings, OmegaConf.create(given))
 
 
+def estimator(kind: str, settings: FitSettings) -> "NoveltyDetector":
+    from neuroevo.detectors.novelty import NoveltyDetector
+
+    given: dict[str, Any] = asdict(settings) | {"kind": kind}
+    return NoveltyDetector(random_state=given.pop("seed"), **given)
+
+
 def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
     kind = settings.kind or ("series" if data.columns.time else "records")
     require_one_of("kind", kind, ("series", "records"))
     print("\n".join(map(printable, _plan(data, kind, settings.kind is None))), flush=True)
 
-    from neuroevo.detectors.novelty import NoveltyDetector
     from neuroevo.runs.notices import compile_notice
 
-    detector = NoveltyDetector(
-        kind=kind,
-        false_alarm_rate=settings.false_alarm_rate,
-        effort=settings.effort,
-        adapt=settings.adapt,
-        random_state=settings.seed,
-    )
+    detector = estimator(kind, settings)
     values = [file.values for file in data.files]
     labels = [file.labels for file in data.files if file.labels is not None]
     started = time.perf_counter()
     with compile_notice():
-        detector._fit(values, labels or None, data.columns)
+        detector.fit_columns(values, labels or None, data.columns)
     print(
         f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more "
         f"is an alarm, set for {100 * settings.false_alarm_rate:g}% false alarms."
@@ -75,15 +75,22 @@ def _plan(data: TrainingData, kind: str, kind_is_default: bool) -> list[str]:
     lines = [f"Read {counted(rows, 'row')}, to be fitted as {'a series' if kind == 'series' else 'records'}."]
     if kind_is_default and not columns.time:
         lines.append("  There is no time column. If the rows follow each other in time, pass --series.")
-    if not columns.named:
-        lines.append("  With no header, columns are x0, x1, ... --ignore leaves out an id or label.")
-    if columns.time:
-        lines.append(f"Time: {columns.time}")
-    lines.append(f"Using {counted(len(columns.features), 'column')}: {', '.join(columns.features)}")
-    lines += [f"Left out: {name} ({reason})" for name, reason in columns.left_out.items()]
+    lines += column_lines(columns)
     if data.files[0].labels is None and any("label" in reason for reason in columns.left_out.values()):
         lines.append("  All rows are taken as normal. To learn from labels, pass --label COLUMN.")
     return lines
+
+
+def column_lines(columns: Columns) -> list[str]:
+    lines = (
+        []
+        if columns.named
+        else ["  With no header, columns are x0, x1, ... --ignore leaves out an id or label."]
+    )
+    if columns.time:
+        lines.append(f"Time: {columns.time}")
+    lines.append(f"Using {counted(len(columns.features), 'column')}: {', '.join(columns.features)}")
+    return lines + [f"Left out: {name} ({reason})" for name, reason in columns.left_out.items()]
 
 
 def report_on_training(
@@ -93,12 +100,11 @@ def report_on_training(
     report, rows = Report(data.columns.features, detector.threshold_), 0
     with_times = all(file.times for file in data.files)
     for file in data.files:
-        scorer, times = Scorer(detector), file.times if with_times else []
-        tracker = TimedAlarms(scorer, offset=rows)
-        scores, flags, contributions = scorer.extend(file.values)
-        report.extend(times, file.values, scores, flags)
-        report.add_alarms(tracker.extend(times, scores, flags, contributions) + tracker.close())
-        rows += len(scores)
+        scored, times = detector.stream().judge(file.values), file.times if with_times else []
+        tracker = TimedAlarms(detector.kind, data.columns.features, offset=rows)
+        report.extend(times, file.values, scored.scores, scored.flags)
+        report.add_alarms(tracker.extend(times, scored) + tracker.close())
+        rows += len(file.values)
     title = ", ".join(file.path.name for file in data.files)
     notes = ["These are the rows that the detector was fitted to.", *notes]
     with text_output(path) as page:

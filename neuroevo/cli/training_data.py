@@ -13,7 +13,7 @@ from neuroevo.cli.console import counted
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns, find_columns
 from neuroevo.tables.files import open_table
-from neuroevo.tables.matching import Match, match, match_names
+from neuroevo.tables.matching import Match, match
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import Table
 from neuroevo.tables.text import HEAD_LINES
@@ -49,7 +49,7 @@ def read_training_data(paths: Sequence[Path], options: ReadOptions, roles: Colum
             try:
                 if not files:
                     columns = _choose(frame, roles)
-                    found = match_names(columns, columns.layout)
+                    found = match(columns, columns.layout)
                 else:
                     found = match(columns, table.names, frame)
                 label = find_columns(table.names or columns.layout, [roles.label] if roles.label else [])

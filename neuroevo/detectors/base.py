@@ -2,12 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neuroevo.detectors.streams import PlainStream, RowStream, needs_fit
 from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns
 
 
 class Stream(Protocol):
@@ -22,6 +25,7 @@ class Detector(ABC):
     n_features_in_: int
     threshold_: float
     warmup_: int
+    _model_name = "a detector"
 
     @abstractmethod
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -40,6 +44,23 @@ class Detector(ABC):
         alarms = (self.decision_function(X) >= self.threshold_).astype(np.int64)
         alarms[: self.warmup_] = 0
         return alarms
+
+    def describe(self) -> dict[str, Any]:
+        """What was learnt, as labels with text, numbers or lists of text."""
+        return {"kind": self.kind, "model": self._model_name, "warm-up rows": self.warmup_}
+
+    def input_columns(self) -> Columns:
+        return Columns.choose(np.empty((0, self.n_features_in_)))
+
+    def row_stream(self, adapt: bool | None = None, keeps_state: bool = False) -> RowStream:
+        if keeps_state or adapt is not None:
+            raise needs_fit("--state" if keeps_state else "--adapt")
+        return PlainStream(self._piece_scorer(), self.threshold_, self.warmup_)
+
+    def _piece_scorer(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Scores one piece of a recording after another."""
+        stream = self.stream()
+        return lambda rows: np.array([stream.step(row) for row in rows])
 
 
 def finite_rows(rows: ArrayLike, channels: int) -> np.ndarray:

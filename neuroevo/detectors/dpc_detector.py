@@ -1,6 +1,7 @@
 """The detector that a search saves: one evolved network, its input table and its threshold."""
 
 import os
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ PIECE_ROWS, PIECE_VALUES = 65_536, 2**22
 class DPCDetector(Detector):
     """Scores a row by ``|y|``, in float32 as the search did. Unless ``adapts``, the network is frozen."""
 
-    kind = "series"
+    kind, _model_name = "series", "a DPC network from neuroevo evolve"
 
     def __init__(
         self, network: DPCNetwork, table: InputTable, plastic_weights: np.ndarray, adapts: bool = True
@@ -60,6 +61,9 @@ class DPCDetector(Detector):
 
     def stream(self) -> Stream:
         return _DPCStream(self)
+
+    def _piece_scorer(self) -> Callable[[np.ndarray], np.ndarray]:
+        return _DPCStream(self).extend
 
 
 class _DPCStream:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ LARGEST = np.finfo(np.float64).max
 class KernelDetector(Detector):
     """Scores ``−logsumexp_h(log_weights[h] − |whitening[h] (x − means[h])|² / 2)``, in the input's units."""
 
-    kind, warmup_ = "records", 0
+    kind, warmup_, _model_name = "records", 0, "a kernel network from neuroevo train"
 
     def __init__(
         self, means: np.ndarray, whitening: np.ndarray, log_weights: np.ndarray, threshold: float
@@ -80,6 +81,9 @@ class KernelDetector(Detector):
 
     def stream(self) -> Stream:
         return _RecordStream(self)
+
+    def _piece_scorer(self) -> Callable[[np.ndarray], np.ndarray]:
+        return self.decision_function
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = {"means": self.means, "whitening": self.whitening, "log_weights": self.log_weights}

@@ -1,4 +1,4 @@
-"""What ``NoveltyDetector`` needs of a fitted model, whether of series, of records or from a version 1 file."""
+"""What ``NoveltyDetector`` needs of a fitted model, of series, of records or from a version 1 file."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -7,6 +7,8 @@ import numpy as np
 
 MAX_CHANNELS = {"series": 500, "records": 2000}
 LEAST_ROWS = {"series": 30, "records": 8}
+# The share of held-out readings within a normal band.
+BAND_SHARE = 0.997
 
 
 class Settings(NamedTuple):
@@ -26,6 +28,17 @@ class Explanation(NamedTuple):
     expected: np.ndarray
     widths: np.ndarray
     reasons: np.ndarray
+
+    def parts(self, contributions: np.ndarray) -> dict[str, np.ndarray]:
+        """As users see it. A row's shares add up to 1, or to 0 if nothing in it is novel."""
+        totals = contributions.sum(1, keepdims=True)
+        return {
+            "share": contributions / np.where(totals > 0, totals, 1),
+            "expected": self.expected,
+            "low": self.expected - self.widths,
+            "high": self.expected + self.widths,
+            "reason": self.reasons,
+        }
 
 
 class Run(Protocol):
@@ -69,4 +82,6 @@ class Model(Protocol):
 class Fitted(NamedTuple):
     model: Model
     threshold: float
-    notes: dict[str, Any]  # how the fit went, for `describe`
+    rows: int  # learnt from
+    calibration_rows: int
+    set_aside: np.ndarray  # bool [rows given, channels]

@@ -37,7 +37,9 @@ class StoredArrays:
 
 def require_array(name: str, array: np.ndarray, kind: type, shape: tuple[int, ...]) -> None:
     if array.shape != shape or array.size == 0 or array.dtype != kind:
-        raise InputError(f"{name} must be {kind.__name__} {list(shape)}, not {array.dtype} {list(array.shape)}")
+        raise InputError(
+            f"{name} must be {kind.__name__} {list(shape)}, not {array.dtype} {list(array.shape)}"
+        )
     low, high = (0, LONGEST_SPAN) if kind is np.int64 else (-LARGEST, LARGEST)
     if not low <= float(array.min()) <= float(array.max()) <= high:
         raise InputError(f"{name} must hold numbers from {low:g} to {high:g}")

@@ -41,7 +41,7 @@ class Report:
     def __init__(self, channels: Sequence[str], threshold: float) -> None:
         self._channels, self._threshold = list(channels), threshold
         self._envelope = Envelope(len(channels) + 1)
-        self._highest: list[TimedAlarm] = []
+        self.highest: list[TimedAlarm] = []
         self.alarm_count = self.flagged = 0
 
     def extend(self, times: Sequence[str], values: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> None:
@@ -51,7 +51,7 @@ class Report:
 
     def add_alarms(self, alarms: Sequence[TimedAlarm]) -> None:
         self.alarm_count += len(alarms)
-        self._highest = heapq.nlargest(MOST_ALARMS, [*self._highest, *alarms], key=lambda alarm: alarm.score)
+        self.highest = heapq.nlargest(MOST_ALARMS, [*self.highest, *alarms], key=lambda alarm: alarm.score)
 
     def html(self, title: str, learnt: Mapping[str, Any], notes: Sequence[str]) -> str:
         envelope, drawn = self._envelope, self._drawn_channels()
@@ -72,7 +72,7 @@ class Report:
             notes=notes,
             step=envelope.step,
             hidden_channels=len(self._channels) - len(drawn),
-            alarms=self._highest,
+            alarms=self.highest,
             alarm_count=self.alarm_count,
             learnt=learnt,
             chart={
@@ -94,7 +94,7 @@ class Report:
         everything = range(len(self._channels))
         if len(everything) <= MOST_CHANNELS:
             return everything
-        named = Counter(name for alarm in self._highest for name in alarm.channels)
+        named = Counter(name for alarm in self.highest for name in alarm.channels)
         return sorted(everything, key=lambda at: -named[self._channels[at]])[:MOST_CHANNELS]
 
     def _series(self, name: str, column: int) -> dict[str, Any]:

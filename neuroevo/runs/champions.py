@@ -10,8 +10,9 @@ from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
 from neuroevo.runs import assessment
 from neuroevo.runs.evolve_settings import Study
+from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.problem import Problem
-from neuroevo.runs.summary import DETECTOR, detector_path
+from neuroevo.runs.summary import detector_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ def save_champions(
     scores, splits = search.champion_scores, problem.splits
     detectors = [problem.detector(place, network) for place, network in enumerate(search.champions)]
     champions = DPCPopulation.from_networks(detector.network_ for detector in detectors)
-    detectors[scores.argmax()].save(folder / DETECTOR)
+    detectors[scores.argmax()].save(RunFolder(folder).detector)
     if study.settings.runs > 1:
         for run, detector in zip(study.run_numbers, detectors, strict=True):
             detector_path(folder, run).parent.mkdir(exist_ok=True)

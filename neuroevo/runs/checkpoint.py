@@ -26,7 +26,7 @@ def save(
     overrides: Sequence[str],
 ) -> None:
     fields = {"config": config, "platform": platform, "overrides": overrides}
-    storage.write(folder / NAME, "checkpoint", fields, state, MAX_BYTES)
+    storage.write(folder / NAME, "checkpoint", fields, state, max_bytes=MAX_BYTES)
 
 
 def read(folder: Path) -> storage.Stored:

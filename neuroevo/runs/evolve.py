@@ -13,12 +13,12 @@ from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import remove_partial_files
 from neuroevo.errors import InputError
 from neuroevo.models.dpc import backends
-from neuroevo.reporting.files import save_figure
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
 from neuroevo.runs.device import hardware_name, resolve_device
 from neuroevo.runs.evolve_settings import Study
+from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
 from neuroevo.runs.problem import Problem
 from neuroevo.runs.summary import summarise, write_summary
@@ -90,8 +90,8 @@ class _Evolution:
                 self.study, self.problem, self.search, self.folder, self.device, self.backend
             )
             figures = champion_figures(self.problem, self.search, unseen=True)
+            RunFolder(self.folder).save_figures(figures, dpi=110)
             for name, figure in figures.items():
-                save_figure(self.folder / f"{name}.png", figure, dpi=110)
                 board.add_picture(f"champion/{name}", figure, self.search.generation)
         summary = summarise(self.config, self.platform, results, time.monotonic() - self.started)
         write_summary(summary, self.folder)

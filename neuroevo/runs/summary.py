@@ -1,15 +1,13 @@
 """A study's results as ``summary.json``, ``runs.csv`` and a short table."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from neuroevo._runtime.atomic import write_atomically
 from neuroevo.reporting.files import write_csv
+from neuroevo.runs.folder import RunFolder
 
-SUMMARY, DETECTOR = "summary.json", "detector.safetensors"
 SHOWN = {
     "test.fitness": "the task's own fitness on unseen data",
     "test.event_auroc": "event AUROC on unseen data (chance 0.5)",
@@ -52,7 +50,7 @@ def summarise(
 
 def write_summary(summary: Summary, folder: Path) -> None:
     write_csv(folder / "runs.csv", [_flat(run) for run in summary["runs"]])
-    write_atomically(folder / SUMMARY, json.dumps(summary, indent=2).encode())
+    RunFolder(folder).save_summary(summary)
 
 
 def table(summary: Summary) -> str:

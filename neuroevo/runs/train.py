@@ -1,6 +1,5 @@
 """One training run of a kernel network, and the folder that it leaves."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,14 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from neuroevo._runtime.atomic import write_atomically
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.ebfdd import EBFDD, RBFDD
 from neuroevo.models.ebfdd.network import KernelNetwork
 from neuroevo.models.ebfdd.recipe import Recipe
-from neuroevo.reporting.files import save_figure
 from neuroevo.reporting.kernel_figures import Ellipses, plane_figure, roc_figure, score_figure
 from neuroevo.runs.device import resolve_device
+from neuroevo.runs.folder import RunFolder
 from neuroevo.tasks.uci_tasks import TrainingTask
 
 NETWORKS: dict[str, type[KernelNetwork]] = {"ebfdd": EBFDD, "rbfdd": RBFDD}
@@ -53,7 +51,7 @@ class TrainSettings:
 
 def train(task: TrainingTask, choice: ModelSettings, settings: TrainSettings, folder: Path) -> dict[str, Any]:
     """Fit, calibrate and test a detector, write the run into ``folder``, and return its summary."""
-    device = resolve_device(settings.device)
+    device, run = resolve_device(settings.device), RunFolder(folder)
     data = task.split(settings.seed)
     held_out, fitting = np.split(data.train, [round(CALIBRATION_SHARE * len(data.train))])
     rows, recipe = torch.from_numpy(fitting).to(device), asdict(choice)
@@ -64,19 +62,22 @@ def train(task: TrainingTask, choice: ModelSettings, settings: TrainSettings, fo
     with SummaryWriter(str(folder)) as board:
         _fit(model, rows, board)
         detector = KernelDetector.from_model(model, held_out, settings.false_alarm_rate)
-        detector.save(folder / "detector.safetensors")
+        detector.save(run.detector)
         scores = detector.decision_function(data.test)
         test = _measures(data.novel, before, scores, detector.threshold_)
         for name, value in test.items():
             board.add_scalar(f"test/{name}", value)
 
-    save_figure(folder / "roc.png", roc_figure(data.novel, before, scores))
-    save_figure(folder / "scores.png", score_figure(data.novel, scores, detector.threshold_))
+    figures = {
+        "roc": roc_figure(data.novel, before, scores),
+        "scores": score_figure(data.novel, scores, detector.threshold_),
+    }
     if fitting.shape[1] == 2:
-        save_figure(folder / "kernels.png", plane_figure(data, start, _ellipses(model), detector))
+        figures["kernels"] = plane_figure(data, start, _ellipses(model), detector)
+    run.save_figures(figures)
     counts = {"fitted": len(fitting), "calibration": len(held_out), "test": len(data.test)}
     summary = {"rows": counts, "kernels": len(start.means), "threshold": detector.threshold_, "test": test}
-    write_atomically(folder / "summary.json", json.dumps(summary, indent=2).encode())
+    run.save_summary(summary)
     return summary
 
 

@@ -93,7 +93,7 @@ class Columns:
             if table.shape[1] == len(self.features):
                 return table
             return table[:, self.positions(None, table.shape[1])]
-        positions = self.positions(column_names(table), table.shape[1])
+        positions = self.positions(column_names(table), table.shape[1], table)
         values = np.empty((len(table), len(positions)))
         for feature, at in enumerate(positions):
             values[:, feature] = to_numbers(self.features[feature], table.iloc[:, at])
@@ -110,14 +110,21 @@ class Columns:
             raise InputError(f"expected one row, not {len(values)}")
         return values[0]
 
-    def positions(self, names: Sequence[str] | None, width: int) -> list[int]:
-        """Where each feature is in a table of ``width`` columns. ``names`` is None if it has none."""
-        if names is not None and (self.named or set(self.features) <= set(names)):
+    def go_by_name(self, names: Sequence[str] | None) -> bool:
+        return names is not None and (self.named or set(self.features) <= set(names))
+
+    def positions(self, names: Sequence[str] | None, width: int, sample: Any = None) -> list[int]:
+        """Where each feature is in a table of ``width`` columns. ``names`` is None if it has none.
+
+        Without names to go by, a ``sample`` of the table can tell its measurements from its other columns.
+        """
+        if names is not None and self.go_by_name(names):
             return find_columns(names, self.features)
         if width == len(self.features):
             return list(range(width))
-        if width == len(self.layout):
-            return [self.layout.index(name) for name in self.features]
+        own = self if width == len(self.layout) else roles_in(sample)
+        if own and len(own.features) == len(self.features):
+            return find_columns(own.layout, own.features)
         raise InputError(
             f"the table has {width} columns and the detector reads {len(self.features)}: "
             f"{_listed(self.features)}"
@@ -139,6 +146,14 @@ class Columns:
                 raise InputError(f"the columns' {key!r} must be a {kind.__name__}")
         features, layout = tuple(fields["features"]), tuple(fields["layout"])
         return cls(features, fields["time"], dict(fields["left_out"]), layout, fields["named"])
+
+
+def roles_in(sample: Any) -> Columns | None:
+    """None without a sample, or if it has nothing to learn from."""
+    try:
+        return None if sample is None else Columns.choose(sample)
+    except InputError:
+        return None
 
 
 def column_names(table: Any) -> list[str] | None:

@@ -13,7 +13,7 @@ from neuroevo.errors import InputError
 from neuroevo.tables.body import TOTALS, fitted, not_data
 from neuroevo.tables.columns import MAX_COLUMNS, Columns
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment, is_dashes
-from neuroevo.tables.matching import Match, match, match_names
+from neuroevo.tables.matching import Match, match
 from neuroevo.tables.numbers import Notation, is_number
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.roles import looks_like_time
@@ -135,7 +135,7 @@ class _Opening:
                 # A single name is whole under any separator, and a semicolon leaves decimal commas alone.
                 separator = separator if len(names) > 1 or self._options.sep else ";"
                 layout = TableLayout(names, len(names), number + 1, [])
-                found = match_names(self._columns, names)
+                found = match(self._columns, names)
                 return _Shape(separator, layout, found, Notation(self._options, separator))
         return None
 
@@ -179,7 +179,7 @@ class _Opening:
 
     def _lacking(self, line: str, separator: str) -> str:
         try:
-            match_names(self._columns, self._names(line, separator))
+            match(self._columns, self._names(line, separator))
         except InputError as error:
             return str(error) if self._columns.named else "there are no rows of numbers"
         return "the header's separator differs from that of the rows"

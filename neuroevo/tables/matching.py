@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, find_columns
+from neuroevo.tables.columns import Columns, find_columns, roles_in
 from neuroevo.tables.roles import names_a_time
 
 
@@ -24,39 +24,38 @@ class Match(NamedTuple):
         return "time" if self.time else "row"
 
 
-def match_names(columns: Columns, names: Sequence[str], time: str | None = None) -> Match:
-    """From a header alone. ``time`` is the name to prefer for the time column."""
-    features = find_columns(names, columns.features)
+def match(columns: Columns, names: Sequence[str] | None, sample: pd.DataFrame | None = None) -> Match:
+    """With no ``sample``, from a header that has every channel's name."""
+    if sample is None:
+        features = find_columns(names or (), columns.features)
+        return Match(features, _time(names or (), features, columns.time))
+    own, width = roles_in(sample), sample.shape[1]
+    if not columns.go_by_name(names):
+        if columns.named or names is not None:
+            lacking = "the table has no header" if columns.named else "the detector has no column names"
+            warnings.warn(f"{lacking}, so columns are taken in the order of training", stacklevel=2)
+        if width == len(columns.layout):
+            return match(columns, columns.layout)
+    features = columns.positions(names, width, sample)
+    return Match(
+        features,
+        _time(names or (own.layout if own else ()), features, columns.time, own.time if own else None),
+    )
+
+
+def _time(names: Sequence[str], features: list[int], *preferred: str | None) -> list[int]:
+    """The last of the ``preferred`` names counts most."""
     taken = set(features)
     clocks = [at for at, name in enumerate(names) if at not in taken and names_a_time(name)]
-    for wanted in (columns.time, time):
+    for wanted in preferred:
         with suppress(InputError):
             clocks = [
                 at for at in find_columns(names, [wanted] if wanted else []) if at not in taken
             ] + clocks
     if not clocks:
-        return Match(features, [])
+        return []
     for date in (clocks[0], clocks[0] - 1):
         pair = [name.casefold() for name in names[max(date, 0) : date + 2]]
         if pair in (["date", "time"], ["datum", "zeit"]) and not taken & {date, date + 1}:
-            return Match(features, [date, date + 1])
-    return Match(features, clocks[:1])
-
-
-def match(columns: Columns, names: list[str] | None, sample: pd.DataFrame) -> Match:
-    """By name where both the detector and the table have names, and otherwise by position."""
-    try:
-        own: Columns | None = Columns.choose(sample)
-    except InputError:
-        own = None
-    if names is not None and (columns.named or set(columns.features) <= set(names)):
-        return match_names(columns, names, own.time if own else None)
-    width = sample.shape[1]
-    if columns.named or names is not None:
-        lacking = "the table has no header" if columns.named else "the detector has no column names"
-        warnings.warn(f"{lacking}, so columns are taken in the order of training", stacklevel=2)
-    if width == len(columns.layout):
-        return match_names(columns, columns.layout)
-    if width != len(columns.features) and own and len(own.features) == len(columns.features):
-        return match_names(own, own.layout)
-    return Match(columns.positions(None, width), [])
+            return [date, date + 1]
+    return clocks[:1]

@@ -13,8 +13,12 @@ import numpy as np
 
 from neuroevo.errors import InputError
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.roles import MISSING, TRUTH
 
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
+    | {"?", "-", "--", "–", "—", ".", "\\n"}
+)
+TRUTH = {"true": 1.0, "false": 0.0}
 EVIDENCE_CELLS = 1_000
 
 

@@ -6,15 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuroevo.errors import InputError
+from neuroevo.tables.numbers import Notation
+from neuroevo.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
-    | {"?", "-", "--", "–", "—", ".", "\\n"}
-)
-TRUTH = {"true": 1.0, "false": 0.0}
 
 TIME_WORDS = frozenset({"time", "timestamp", "datetime", "date", "epoch", "elapsed", "zeit", "datum"})
 # These also name measurements: T is often a temperature.
@@ -108,17 +104,14 @@ def _parsed(column: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
     is_text = np.zeros(len(column), bool)
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan), is_text
-    numbers = np.full(len(column), np.nan)
-    for row, cell in zip(np.flatnonzero(column.notna()), column.dropna().tolist(), strict=True):
-        word = str(cell).strip().casefold()
-        if word in TRUTH:
-            numbers[row] = TRUTH[word]
-        elif word not in MISSING:
-            try:
-                # Python would read the batch code 2024_01 as a number.
-                numbers[row] = float(word.replace("_", " "))
-            except ValueError:
-                is_text[row] = True
+    numbers, rows = np.full(len(column), np.nan), np.flatnonzero(column.notna())
+    cells, notation = [str(cell) for cell in column.dropna().tolist()], Notation(ReadOptions())
+    notation.learn([cells])
+    for row, cell in zip(rows, cells, strict=True):
+        try:
+            numbers[row] = notation.number(cell)
+        except InputError:
+            is_text[row] = True
     return numbers, is_text
 
 

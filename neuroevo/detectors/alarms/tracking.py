@@ -1,12 +1,11 @@
 """Merging flagged rows into alarms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.streams import Scored
 
 # In a series, flagged rows with at most this many quiet rows between them are one alarm.
 MERGE_GAP = 10
@@ -27,27 +26,19 @@ class Alarm:
 
 
 class AlarmTracker:
-    """Takes scores in pieces of any size, in constant memory. Each flagged record is an alarm of its own.
+    """Takes scores in pieces of any size, in constant memory. Each flagged record is an alarm of its own."""
 
-    ``first_row`` is the number of the first row that it will be given, for a stream that was restored.
-    """
-
-    def __init__(self, detector: "NoveltyDetector", first_row: int = 0) -> None:
-        self._threshold, self._warmup = detector.threshold_, detector.warmup_
-        self._names = detector._columns.features
-        self._reach = MERGE_GAP + 1 if detector.kind == "series" else 0
-        self._next_row = first_row
+    def __init__(self, kind: str, names: Sequence[str]) -> None:
+        self._names, self._reach, self._next_row = names, MERGE_GAP + 1 if kind == "series" else 0, 0
         self._start: int | None = None
         self._end, self._peak, self._score = 0, 0, -np.inf
         self._blame = np.zeros(len(self._names))
 
-    def extend(self, scores: np.ndarray, contributions: np.ndarray) -> list[Alarm]:
+    def extend(self, scored: Scored) -> list[Alarm]:
         """The alarms that these rows show to be over."""
-        finished = []
-        for at in np.flatnonzero(np.asarray(scores) >= self._threshold).tolist():
+        (scores, flags, contributions), finished = scored, []
+        for at in np.flatnonzero(flags).tolist():
             row = self._next_row + at
-            if row < self._warmup:
-                continue
             if row - self._end > self._reach:
                 finished += self.close()
             if self._start is None:
@@ -64,7 +55,8 @@ class AlarmTracker:
         if self._start is None:
             return []
         ranked = np.argsort(-self._blame, kind="stable")[:MOST_NAMED]
-        named = tuple(self._names[at] for at in ranked if self._blame[at] >= NAMED_SHARE * self._blame.max())
+        least = NAMED_SHARE * self._blame.max()
+        named = tuple(self._names[at] for at in ranked if self._blame[at] >= least > 0)
         alarm = Alarm(self._start, self._end, self._peak, self._score, named)
         self._start, self._score, self._blame = None, -np.inf, np.zeros(len(self._names))
         return [alarm]

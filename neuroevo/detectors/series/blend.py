@@ -18,9 +18,9 @@ LEAST_GRAINS = 2
 # With fewer held-out scores than this, a spread is at least the guess.
 FEW_SCORES, GUESSED_SPREAD = 10, 3.0
 # A channel whose stretches differ in training will go on wandering, so it has less say.
-STRETCHES, LEAST_SAY = 8, 0.1
+STRETCHES, LEAST_SAY = 8, 0.3
 # The loudest channel counts this much beside the mean, so that it is heard among hundreds.
-LOUDEST = 0.05
+LOUDEST = 0.02
 # Along the last axis of `Blend.table`. The slack is how far one level of rounding can move a raw score.
 MEDIAN, SPREAD, WEIGHT, SLACK = range(4)
 
@@ -82,7 +82,12 @@ class Blend(StoredArrays):
 
     @classmethod
     def fit(
-        cls, raw: np.ndarray, bands: np.ndarray, signals: Sequence[Signal], scaling: Scaling, levels: np.ndarray
+        cls,
+        raw: np.ndarray,
+        bands: np.ndarray,
+        signals: Sequence[Signal],
+        scaling: Scaling,
+        levels: np.ndarray,
     ) -> Self:
         """``raw [channels, time, signals]`` is held out."""
         table = np.zeros((len(raw), len(signals), SLACK + 1))
@@ -119,4 +124,4 @@ def _median_and_spread(scores: np.ndarray) -> tuple[float, float, int]:
 def _say(levels: np.ndarray) -> float:
     known = levels[~np.isnan(levels)]
     between = np.var([part.mean() for part in np.array_split(known, min(STRETCHES, len(known)))])
-    return max((1 - between / max(known.var(), 1e-12)) ** 2, LEAST_SAY)
+    return max(1 - between / max(known.var(), 1e-12), LEAST_SAY)

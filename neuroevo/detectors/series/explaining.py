@@ -23,7 +23,9 @@ class Objections:
         signals = [(view, at) for view in run.model.views for at in range(len(view.signals))]
         kinds = [view.signals[at].objection for view, at in signals]
         self._order = np.argsort([(*PLAINEST_FIRST, kind).index(kind) for kind in kinds], kind="stable")
-        words = [[view.objection(at, channel, names) for view, at in signals] for channel in range(len(names))]
+        words = [
+            [view.objection(at, channel, names) for view, at in signals] for channel in range(len(names))
+        ]
         self._words = np.array(words, object)[:, self._order]
         self._heard = run.model.blend.table[:, None, :, WEIGHT] > 0
 

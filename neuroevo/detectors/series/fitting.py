@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_bar
-from neuroevo.detectors.protocol import Fitted, Settings
+from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
 from neuroevo.detectors.series import hindsight
 from neuroevo.detectors.series.blend import Blend, blend_rows
 from neuroevo.detectors.series.model import SeriesModel
@@ -25,8 +25,6 @@ BLOCKS = 4
 WINDOWS, FEWEST_WINDOWS = 4000, 400
 # Rows that the views' memories are given to settle, before a block.
 SETTLING_ROWS = 256
-# The share of held-out readings within a normal band.
-BAND = 0.997
 PROGRESS_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -52,9 +50,9 @@ def fit_series(
     model, normal = SeriesModel(rows.scaling, views, held_out.blend), ~np.isnan(rows.levels).all(0)
     causal, later = (np.expm1(scores[normal]) for scores in _scores(model, held_out.raw))
     bar = quantile_bar(causal, rate)
-    notes = {"rows": int((rows.sources >= 0).sum()), "calibration_rows": len(causal), "set_aside": rows.set_aside}
     model = replace(model, hindsight_gain=bar / quantile_bar(later, rate))
-    return Fitted(model, float(np.log1p(bar * margin_for_few_rows(len(causal), rate))), notes)
+    threshold = float(np.log1p(bar * margin_for_few_rows(len(causal), rate)))
+    return Fitted(model, threshold, int((rows.sources >= 0).sum()), len(causal), rows.set_aside)
 
 
 def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]) -> HeldOut:
@@ -63,7 +61,9 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
     longest = max(stop - start for start, stop in rows.recordings)
     seasons, cycles = np.array([season_and_cycle(own, longest) for own in levels]).T
     windows, random = max(settings.scaled(WINDOWS), FEWEST_WINDOWS), np.random.default_rng(settings.seed)
-    training = Training(levels, seasons, cycles, table[:, GRAIN].copy(), table[:, LIMIT].copy(), windows, random)
+    training = Training(
+        levels, seasons, cycles, table[:, GRAIN].copy(), table[:, LIMIT].copy(), windows, random
+    )
     known = np.flatnonzero(~np.isnan(levels).all(0))
     edges = [0, *(int(part[0]) for part in np.array_split(known, BLOCKS)[1:] if len(part)), levels.shape[1]]
     signals = [signal for kind in kinds for signal in kind.signals]
@@ -96,7 +96,7 @@ def _look(views: Sequence[View], levels: np.ndarray, first: int) -> tuple[np.nda
 def _band(misses: np.ndarray) -> float:
     """With nothing to go by, wider than any other."""
     known = misses[~np.isnan(misses)]
-    return float(np.quantile(known, BAND)) if len(known) else 1e6
+    return float(np.quantile(known, BAND_SHARE)) if len(known) else 1e6
 
 
 def _scores(model: SeriesModel, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Scores for a finished recording: each vote goes to the rows that it was about, and is smoothed both ways."""
+"""Scores for a finished recording: votes go to the rows that they were about, and are smoothed both ways."""
 
 from typing import TYPE_CHECKING
 
@@ -31,8 +31,14 @@ def spread_back(
 
 def energies_of(model: "SeriesModel", rows: np.ndarray, threshold: float, adapt: bool) -> np.ndarray:
     """Each channel's votes on each row, ``[rows, channels]``."""
-    run, changes, spans = model.start(threshold, adapt), np.zeros((len(rows) + 1, model.channels)), model.spans
-    run.advance(rows, 0, lambda start, stop: spread_back(run.votes, model.blend.table, spans, start, stop, changes))
+    run, changes, spans = (
+        model.start(threshold, adapt),
+        np.zeros((len(rows) + 1, model.channels)),
+        model.spans,
+    )
+    run.advance(
+        rows, 0, lambda start, stop: spread_back(run.votes, model.blend.table, spans, start, stop, changes)
+    )
     return changes.cumsum(0)[:-1]
 
 

@@ -70,12 +70,21 @@ class SeriesModel:
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        channels, known, names = len(arrays["scaling.table"]), {view.name: view for view in VIEWS}, fields["views"]
+        channels, known, names = (
+            len(arrays["scaling.table"]),
+            {view.name: view for view in VIEWS},
+            fields["views"],
+        )
         require_between("the number of channels", channels, 1, MAX_CHANNELS["series"])
         for name in names:
             require_one_of("a view", name, list(known))
-        views = tuple(known[name].from_arrays(f"views.{name}", arrays, channels) for name in dict.fromkeys(names))
-        blend, signals = Blend.from_arrays("blend", arrays, channels), sum(len(view.signals) for view in views)
+        views = tuple(
+            known[name].from_arrays(f"views.{name}", arrays, channels) for name in dict.fromkeys(names)
+        )
+        blend, signals = (
+            Blend.from_arrays("blend", arrays, channels),
+            sum(len(view.signals) for view in views),
+        )
         if (blend.table.shape[1], blend.bands.shape[1]) != (signals, len(views)):
             raise InputError("the blend does not fit the views")
         for name, bounds in NUMBERS.items():
@@ -85,7 +94,9 @@ class SeriesModel:
         for width in widths:
             require_between("a width", width, 1, LONGEST_SPAN)
         numbers = {name: type(getattr(cls, name))(fields[name]) for name in NUMBERS}
-        return cls(Scaling.from_arrays("scaling", arrays, channels), views, blend, **numbers, hindsight_widths=widths)
+        return cls(
+            Scaling.from_arrays("scaling", arrays, channels), views, blend, **numbers, hindsight_widths=widths
+        )
 
     def _channel(self, channel: int, names: Sequence[str]) -> str:
         own = self.scaling.table[channel]

@@ -11,11 +11,16 @@ from neuroevo.detectors.views.base import Desk, Rows, View
 class Panel:
     def __init__(self, views: Sequence[View], room: int) -> None:
         """``room`` is the most rows in one call."""
-        channels, slots = len(views[0].spans), list(accumulate((len(view.signals) for view in views), initial=0))
+        channels, slots = (
+            len(views[0].spans),
+            list(accumulate((len(view.signals) for view in views), initial=0)),
+        )
         self.reach = max(view.reach for view in views)
         self.raw = np.empty((channels, room, slots[-1]), np.float32)
         self.expected = np.full((len(views), channels, room), np.nan, np.float32)
-        desks = map(Desk, [self.raw] * len(views), slots, self.expected, (view.blank_memory() for view in views))
+        desks = map(
+            Desk, [self.raw] * len(views), slots, self.expected, (view.blank_memory() for view in views)
+        )
         self._seats = list(zip(views, desks, strict=True))
 
     def score(self, rows: Rows) -> None:

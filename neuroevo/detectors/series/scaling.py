@@ -109,14 +109,22 @@ class Scaling(StoredArrays):
         return cls(table)
 
     def read(
-        self, rows: np.ndarray, memory: np.ndarray, pace: float, levels: np.ndarray, first: int, extras: np.ndarray
+        self,
+        rows: np.ndarray,
+        memory: np.ndarray,
+        pace: float,
+        levels: np.ndarray,
+        first: int,
+        extras: np.ndarray,
     ) -> None:
         _read(rows, self.table, memory, pace, levels, first, extras)
 
     def levels_of(self, rows: np.ndarray) -> np.ndarray:
         """``[channels, time]`` of one recording, frozen."""
         levels = np.empty(rows.shape[::-1])
-        self.read(np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((2, *levels.shape)))
+        self.read(
+            np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((2, *levels.shape))
+        )
         return levels
 
     def blank_memory(self) -> np.ndarray:
@@ -133,7 +141,9 @@ class Scaling(StoredArrays):
             raise InputError("a channel's drift and rate must be at most 1")
 
 
-def location_and_scale(known: np.ndarray, tail: float = 0.0, constant: float = CONSTANT_SCALE) -> tuple[float, float]:
+def location_and_scale(
+    known: np.ndarray, tail: float = 0.0, constant: float = CONSTANT_SCALE
+) -> tuple[float, float]:
     for values in (np.clip(known, *np.quantile(known, [tail, 1 - tail])), known):
         with np.errstate(over="ignore", invalid="ignore"):
             mean, spread = float(values.mean()), float(values.std())
@@ -160,9 +170,25 @@ def _channel(readings: np.ndarray, missing: np.ndarray) -> list[float]:
     drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))
     rate = 1 / _follow_span(levels - drift * slope * centred)
     coarsest = 10 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
-    return [origin, scale, limit, grain, noise, hold, drift, drift * slope, rate, PULL_LIMIT, resolution, ROUND_READINGS, coarsest]
+    return [
+        origin,
+        scale,
+        limit,
+        grain,
+        noise,
+        hold,
+        drift,
+        drift * slope,
+        rate,
+        PULL_LIMIT,
+        resolution,
+        ROUND_READINGS,
+        coarsest,
+    ]
 
 
 def _follow_span(levels: np.ndarray) -> int:
-    calm = (span for span in FOLLOW_SPANS if lfilter([1 / span], [1, 1 / span - 1], levels).std() < FOLLOW_WOBBLE)
+    calm = (
+        span for span in FOLLOW_SPANS if lfilter([1 / span], [1, 1 / span - 1], levels).std() < FOLLOW_WOBBLE
+    )
     return next(calm, FOLLOW_SPANS[-1])

@@ -36,7 +36,9 @@ def training_rows(recordings: list[np.ndarray], labels: np.ndarray) -> TrainingR
         )
     everything = np.concatenate(recordings)
     kept = _kept(*everything.shape)
-    is_start = np.isin(kept, np.cumsum([len(recording) for recording in recordings])) | (np.diff(kept, prepend=-2) > 1)
+    is_start = np.isin(kept, np.cumsum([len(recording) for recording in recordings])) | (
+        np.diff(kept, prepend=-2) > 1
+    )
     rows, labels = everything[kept], labels[kept, None]
     missing = np.isnan(rows)
     rows[np.isinf(rows) | (labels == 1)] = np.nan

@@ -41,7 +41,9 @@ def _score(
             ring[newest], expected[channel, row] = levels[channel, first + row] - level, level
             out[channel, row, slot] = error_size(ring, newest, spans[channel, 0])
             out[channel, row, slot + 1] = abs(mean_error(ring, newest, spans[channel, 1]))
-            out[channel, row, slot + 2] = -math.log(error_size(ring, newest, spans[channel, 2]) / hush[channel] + 1)
+            out[channel, row, slot + 2] = -math.log(
+                error_size(ring, newest, spans[channel, 2]) / hush[channel] + 1
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +59,18 @@ class Prediction(View):
         tables = (sliding_window_view(levels, lags + 1) for levels in training.levels)
         lines = [Moments(table[~np.isnan(table).any(1)].T).line(lags, range(lags)) for table in tables]
         hush = np.hypot([HUSH * line.error for line in lines], training.grain)
-        return cls(per_signal(training, 8, 16, 16), np.array([[*line.weights, line.bias] for line in lines]), hush)
+        return cls(
+            per_signal(training, 8, 16, 16), np.array([[*line.weights, line.bias] for line in lines]), hush
+        )
 
     def score(self, rows: Rows, desk: Desk) -> None:
         _score(rows.levels, rows.first, rows.stop, rows.clock, *desk, self.spans, self.weights, self.hush)
 
     def layout(self) -> Layout:
-        return super().layout() | {"weights": (np.float64, (self.weights.shape[-1],)), "hush": (np.float64, ())}
+        return super().layout() | {
+            "weights": (np.float64, (self.weights.shape[-1],)),
+            "hush": (np.float64, ()),
+        }
 
     @property
     def reach(self) -> int:

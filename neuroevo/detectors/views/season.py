@@ -56,7 +56,9 @@ class Season(View):
         return cls(per_signal(training, 2, 16), training.seasons[:, None] * np.arange(1, SEASONS + 1))
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(rows.levels, rows.first, rows.stop, desk.scores, desk.slot, desk.expected, self.spans, self.lags)
+        _score(
+            rows.levels, rows.first, rows.stop, desk.scores, desk.slot, desk.expected, self.spans, self.lags
+        )
 
     def layout(self) -> Layout:
         return super().layout() | {"lags": (np.int64, (SEASONS,))}

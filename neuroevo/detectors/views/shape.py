@@ -36,7 +36,9 @@ def _features(window: np.ndarray, centring: float, least_size: float, point: np.
 
 
 @compiled
-def _sample(levels: np.ndarray, ends: np.ndarray, span: int, centring: float, least_size: float) -> np.ndarray:
+def _sample(
+    levels: np.ndarray, ends: np.ndarray, span: int, centring: float, least_size: float
+) -> np.ndarray:
     points = np.empty((len(ends), min(span, POINTS)))
     for at, end in enumerate(ends):
         _features(levels[end - span + 1 : end + 1], centring, least_size, points[at])
@@ -74,7 +76,8 @@ class Shape(KernelView):
     """Four rows as they are, three longer windows, and the outlines of the longest two."""
 
     name = "shape"
-    signals = (DISTANCE,) * 6
+    # Only the first sees a brief event whole, against five that blur it.
+    signals = (DISTANCE._replace(weight=2.5), *(DISTANCE,) * 5)
     forms: np.ndarray  # [channels, signals, 2]: the centring and the least size
 
     @classmethod
@@ -92,7 +95,9 @@ class Shape(KernelView):
         return cls(spans, *remember(training, spans, POINTS, sample, blur), forms)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(*rows[:4], desk.scores, desk.slot, desk.memory, self.spans, self.strides, self.kernels, self.forms)
+        _score(
+            *rows[:4], desk.scores, desk.slot, desk.memory, self.spans, self.strides, self.kernels, self.forms
+        )
 
     def layout(self) -> Layout:
         return self.kernel_layout(POINTS) | {"forms": (np.float64, (len(self.signals), 2))}

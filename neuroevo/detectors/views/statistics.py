@@ -33,7 +33,13 @@ def _features(window: np.ndarray, grain: float, point: np.ndarray) -> None:
         point[2] = math.log(bends / rows + grain)
     else:
         # Scaled so that each moves about as much as an extreme does.
-        point[0], point[1], point[2], point[3], point[4] = total / rows, 2 * spread, low, high, 4 * steps / rows
+        point[0], point[1], point[2], point[3], point[4] = (
+            total / rows,
+            2 * spread,
+            low,
+            high,
+            4 * steps / rows,
+        )
 
 
 @compiled
@@ -91,7 +97,16 @@ class Statistics(KernelView):
         return cls(spans, *remember(training, spans, EXTENT, sample, blur), grains)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(*rows[:4], desk.scores, desk.slot, desk.memory, self.spans, self.strides, self.kernels, self.grains)
+        _score(
+            *rows[:4],
+            desk.scores,
+            desk.slot,
+            desk.memory,
+            self.spans,
+            self.strides,
+            self.kernels,
+            self.grains,
+        )
 
     def layout(self) -> Layout:
         return self.kernel_layout(EXTENT) | {"grains": (np.float64, (len(self.signals),))}

@@ -31,7 +31,13 @@ LIMIT, PACE, BEND, FLOOR = range(2, 6)
 
 @hot
 def _errors(
-    levels: np.ndarray, now: int, rounding: np.ndarray, weights: np.ndarray, noise: np.ndarray, limits: np.ndarray, work: np.ndarray
+    levels: np.ndarray,
+    now: int,
+    rounding: np.ndarray,
+    weights: np.ndarray,
+    noise: np.ndarray,
+    limits: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """Into ``work[0]``. An input that is missing, rounded or wild makes an error count for less."""
     channels, errors, doubts = len(levels), work[0], work[1]
@@ -139,13 +145,17 @@ class Together(View):
         means = table.sum(1) / rows
         table -= means[:, None]
         scatter, now, past = table @ table.T, slice(channels), slice(channels, None)
-        forecast = np.linalg.solve(scatter[past, past] + PENALTY * np.eye(LAGS * channels), scatter[past, now])
+        forecast = np.linalg.solve(
+            scatter[past, past] + PENALTY * np.eye(LAGS * channels), scatter[past, now]
+        )
 
         def network(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Takes from each of these errors what the others tell of it. Gives weights and the noise left."""
             read = slice(len(errors))
             covariance = errors.T @ scatter[read, read] @ errors / rows
-            precision = np.linalg.inv(covariance + np.diag(SHRINKAGE * covariance.diagonal() + training.grain**2))
+            precision = np.linalg.inv(
+                covariance + np.diag(SHRINKAGE * covariance.diagonal() + training.grain**2)
+            )
             weights = errors @ (precision / precision.diagonal())
             return np.vstack([weights, -means[read] @ weights]).T.copy(), precision.diagonal() ** -0.5
 
@@ -163,7 +173,9 @@ class Together(View):
         return super().layout() | {name: (np.float64, (size,)) for name, size in sizes.items()}
 
     def check(self) -> None:
-        require_positive(spans=self.spans, settings=self.settings, other_channels=np.array(len(self.spans) - 1))
+        require_positive(
+            spans=self.spans, settings=self.settings, other_channels=np.array(len(self.spans) - 1)
+        )
 
     @property
     def reach(self) -> int:
@@ -174,7 +186,11 @@ class Together(View):
         return np.ascontiguousarray(np.concatenate([self.with_past.T, self.present.T, rings]))
 
     def describe(self, channel: int, names: Sequence[str]) -> str | None:
-        return f"moves with {partners}" if (partners := named_partners(self.present[channel, :-1], channel, names)) else None
+        return (
+            f"moves with {partners}"
+            if (partners := named_partners(self.present[channel, :-1], channel, names))
+            else None
+        )
 
     def objection(self, signal: int, channel: int, names: Sequence[str]) -> str:
         partners = named_partners(self.present[channel, :-1], channel, names)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from neuroevo.detectors.joined.model import OFFSET_NEURON, Model, Predictor
+from neuroevo.detectors.v1.model import OFFSET_NEURON, Model, Predictor
 
 
 def describe_model(model: Model, names: Sequence[str]) -> dict[str, Any]:

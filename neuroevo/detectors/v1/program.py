@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.detectors.joined import engine
-from neuroevo.detectors.joined.engine import Program, State
-from neuroevo.detectors.joined.model import Feature, Model, Predictor, Tap
-from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.mixture import lanes
+from neuroevo.detectors.v1 import engine
+from neuroevo.detectors.v1.engine import Program, State
+from neuroevo.detectors.v1.model import Feature, Model, Predictor, Tap
 from neuroevo.models.dpc.spec import parse
 
 Rows = list[tuple[Any, ...]]
@@ -36,7 +36,7 @@ def compile_model(model: Model) -> Program:
         return networks.bias + len(networks.neurons) + len(averages)
 
     features = [(source(feature), feature.channel) for feature in wanted]
-    numbers = [_lanes(view.kernels) for view in model.views]
+    numbers = [lanes(view.kernels) for view in model.views]
     views, first, start = [], 0, 0
     for view, own in zip(model.views, numbers, strict=True):
         kernels, size = view.kernels.means.shape
@@ -116,12 +116,3 @@ class _Networks:
                 self.synapses.append((0.0, source))
             self.neurons.append((activation, len(self.synapses)))
         return places[-1]
-
-
-def _lanes(kernels: KernelDetector) -> np.ndarray:
-    """Laid out as ``Program.numbers``."""
-    shifts = -kernels.whitening @ kernels.means[:, :, None]
-    size = kernels.means.shape[1]
-    rows, columns = np.tril_indices(size, 1, size + 1)
-    entries = np.concatenate([shifts, kernels.whitening], axis=2)[:, rows, columns]
-    return np.append(entries.T, kernels.log_weights)

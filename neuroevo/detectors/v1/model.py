@@ -1,4 +1,4 @@
-"""What a fitted model holds. Each part checks itself, so that compiled code can index by it."""
+"""What a version 1 file holds. Each part checks itself, so that compiled code can index by it."""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.protocol import MAX_CHANNELS
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.spec import parse
 
 OFFSET_NEURON = "offset"
 MAX_LAG = 10_000
-MAX_CHANNELS = {"series": 500, "records": 2000}
 FEATURE_KINDS = ("value", "level", "residual", "energy")
 KERNEL_ARRAYS = ("means", "whitening", "log_weights")
 

@@ -1,4 +1,4 @@
-"""The one scorer of rows, for batches and streams alike. It takes a row at a time, so they cannot differ.
+"""Scores the rows of a version 1 model. Those files do not store the constants below, so none may change.
 
 NaN means unknown. It spreads from a missing value to the predictions and views that need that value,
 and whatever it reaches sits the row out.
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot, inlined
+from neuroevo.detectors.mixture import novelty_of, share_blame
 from neuroevo.models.dpc.constants import ABS, GAUSSIAN, RELU, SQUARE, STEP
 
 LEVEL_LIMIT = 1e12
@@ -22,8 +23,6 @@ COASTING_ROWS = 512
 RESIDUAL_LIMIT = 12.0
 # What is left of a view's score after each row that it sits out.
 FADE = 0.9
-# A kernel this far below the best one, in log units, adds under 1e-13 to the sum.
-NEGLIGIBLE = 30.0
 
 
 def _record(floats: str, integers: str) -> np.dtype:
@@ -51,9 +50,7 @@ class Program(NamedTuple):
     averages: np.ndarray
     views: np.ndarray
     features: np.ndarray
-    # For each view and each row i of its whitening: −(W μ)ᵢ, then Wᵢ₀ to Wᵢᵢ; last the log weights.
-    # Each of these is a run of one number a kernel, so that kernels fill vector lanes.
-    numbers: np.ndarray
+    numbers: np.ndarray  # each view's `lanes`
 
 
 class State(NamedTuple):
@@ -132,80 +129,6 @@ def _predict(program: Program, state: State, signals: np.ndarray) -> None:
         signals[first + index] = value
 
 
-@inlined
-def _exp(power: float) -> float:
-    """For a power of at most 0, to within 1e-13. Unlike the library's, it runs in vector lanes."""
-    small = (power if power > -NEGLIGIBLE else -NEGLIGIBLE) / 64
-    result = 1.0
-    for reciprocal in (1 / 8, 1 / 7, 1 / 6, 1 / 5, 1 / 4, 1 / 3, 1 / 2, 1.0):
-        result = 1 + result * small * reciprocal
-    for _ in range(6):
-        result *= result
-    return result
-
-
-@hot
-def _novelty(
-    numbers: np.ndarray, point: np.ndarray, whitened: np.ndarray, logits: np.ndarray
-) -> tuple[float, np.int64]:
-    """``−log Σ w_h p_h``, and the kernel that adds most to the sum."""
-    kernels, at = np.uint64(len(logits)), np.uint64(0)
-    for kernel in range(kernels):
-        logits[kernel] = 0.0
-    for row in range(len(point)):
-        for kernel in range(kernels):
-            whitened[kernel] = numbers[at + kernel]
-        at += kernels
-        for column in range(row + 1):
-            value = point[column]
-            for kernel in range(kernels):
-                whitened[kernel] += numbers[at + kernel] * value
-            at += kernels
-        for kernel in range(kernels):
-            logits[kernel] -= 0.5 * whitened[kernel] * whitened[kernel]
-    best, largest, total = np.int64(0), -np.inf, 0.0
-    for kernel in range(kernels):
-        logits[kernel] += numbers[at + kernel]
-        if logits[kernel] > largest:
-            best, largest = np.int64(kernel), logits[kernel]
-    if kernels == 1:
-        return -largest, best
-    for kernel in range(kernels):
-        whitened[kernel] = _exp(logits[kernel] - largest)
-    for kernel in range(kernels):
-        total += whitened[kernel]
-    return -largest - math.log(total), best
-
-
-@hot
-def _blame(
-    numbers: np.ndarray, kernels: np.int64, at: np.int64, point: np.ndarray, shares: np.ndarray
-) -> None:
-    """Each feature's share of the squared distance to kernel ``at``: its offset times the slope along it."""
-    for column in range(len(point)):
-        shares[column] = 0.0
-    start = at
-    for row in range(len(point)):
-        whitened = numbers[at]
-        for column in range(row + 1):
-            whitened += numbers[at + (column + 1) * kernels] * point[column]
-        for column in range(row + 1):
-            shares[column] += numbers[at + (column + 1) * kernels] * whitened
-        at += (row + 2) * kernels
-    # The point is not needed again, and forward substitution turns it into the kernel's mean.
-    total = 0.0
-    for row in range(len(point)):
-        rest = numbers[start]
-        for column in range(row):
-            rest += numbers[start + (column + 1) * kernels] * point[column]
-        mean = -rest / numbers[start + (row + 1) * kernels]
-        shares[row], point[row] = max((point[row] - mean) * shares[row], 1e-300), mean
-        total += shares[row]
-        start += (row + 2) * kernels
-    for column in range(len(point)):
-        shares[column] /= total
-
-
 @hot
 def _judge(
     program: Program, state: State, signals: np.ndarray, pooled: bool, work: np.ndarray, out: np.ndarray
@@ -221,11 +144,11 @@ def _judge(
             point[at] = signals[features[at]["source"]]
             known &= not math.isnan(point[at])
         if known:
-            novelty, best = _novelty(numbers, point, work[1, :kernels], work[2, :kernels])
+            novelty, best = novelty_of(numbers, point, work[1, :kernels], work[2, :kernels])
             score = view["gain"] * max(novelty - view["floor"], 0.0)
             state.views[index] = (1 - view["rate"]) * state.views[index] + view["rate"] * score
             if pooled and index == 0:
-                _blame(numbers, kernels, best, point, out)
+                share_blame(numbers, kernels, best, point, out)
         else:
             state.views[index] *= FADE
         if pooled:

@@ -1,0 +1,55 @@
+"""How a fit went: what it learnt from, and what it set aside."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from neuroevo.detectors.protocol import Fitted
+
+COUNTS = {
+    "rows": "rows learnt from",
+    "labelled_rows": "rows labelled anomalous",
+    "suspect_rows": "rows set aside as anomalous",
+    "calibration_rows": "held-out scores behind the threshold",
+}
+MOST_TOLD = 5
+
+
+class FitNotes(NamedTuple):
+    rows: int
+    labelled_rows: int
+    suspect_rows: int
+    calibration_rows: int
+    set_aside: list[str]  # a line for each channel that had glitches
+
+    @classmethod
+    def of(
+        cls, fitted: Fitted, recordings: list[np.ndarray], labels: np.ndarray, names: Sequence[str]
+    ) -> Self:
+        marks, lines = fitted.set_aside, []
+        suspects = np.flatnonzero(marks.any(1))
+        values = np.concatenate(recordings)[suspects]
+        for channel in np.flatnonzero(marks.any(0)).tolist():
+            own = marks[suspects, channel]
+            extent = " to ".join(dict.fromkeys(f"{end:g}" for end in np.sort(values[own, channel])[[0, -1]]))
+            count, first = int(own.sum()), suspects[own][0]
+            where = f"readings of {extent}, the first" if count > 1 else f"reading of {extent}"
+            lines.append(f"{names[channel]}: {count:,} {where} in row {first:,}")
+        return cls(fitted.rows, int((labels == 1).sum()), len(suspects), fitted.calibration_rows, lines)
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        counts = {key: int(fields[key]) for key in COUNTS}
+        return cls(**counts, set_aside=[str(line) for line in dict(fields).get("set_aside", [])])
+
+    def warning(self) -> str:
+        more = f"; and in {len(self.set_aside) - MOST_TOLD} more channels" * (len(self.set_aside) > MOST_TOLD)
+        return (
+            f"set aside as glitches, and not learnt: {'; '.join(self.set_aside[:MOST_TOLD])}{more}. "
+            "Rows count from 0. If they are normal, label them 0"
+        )
+
+    def described(self) -> dict[str, Any]:
+        counts = {label: getattr(self, key) for key, label in COUNTS.items()}
+        return counts | ({"readings set aside": self.set_aside} if self.set_aside else {})

@@ -1,0 +1,143 @@
+"""Fitting a model to records: many kernels or one, whichever finds synthetic anomalies better."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.alarms.thresholds import conformal_threshold
+from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.mixture import most_normal_completion
+from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
+from neuroevo.detectors.records.model import BAND, LOWEST, ORIGIN, SCALE, RecordsModel
+from neuroevo.detectors.ridge import LEAST_ERROR, Moments
+from neuroevo.detectors.series.scaling import location_and_scale
+from neuroevo.errors import InputError
+from neuroevo.metrics.events import shares_below
+from neuroevo.models import EBFDD
+
+MOST_ROWS, FOLDS = 20_000, 4
+SYNTHETIC_ROWS = 1500
+KERNELS, SHRINKAGE, RIDGE = 48, 0.35, 0.1
+# Bounds the kernels' size on wide tables.
+MOST_KERNEL_VALUES = 4_000_000
+MOST_PREDICTED_FEATURES = 100
+# A gradient step costs features³, and adds little to the k-means start.
+MOST_TRAINED_FEATURES = 100
+# Labelled anomalies count as much as the synthetic ones when there are this many.
+TRUSTED_LABELS = 5
+# Synthetic anomalies are only a guess, so the predictors must misrank at most this share of what kernels do.
+CLEAR_WIN = 0.6
+# A constant feature alarms when it moves by a few of these, relative to its size.
+CONSTANT_SCALE = 1e-6
+# A distance is wild this many times as far above the 90th percentile as that is above the median, on a log
+# scale. A heavy tail raises the bar: under a power law, under 0.1% of rows pass it.
+TAIL_STEPS, MOST_SET_ASIDE = 3.0, 0.05
+
+
+class CrossFit(NamedTuple):
+    """The row ``used[i]`` was left out of ``models[i % FOLDS]``, which gave it ``scores[i]``."""
+
+    used: np.ndarray
+    points: np.ndarray
+    set_aside: np.ndarray
+    predicts: bool
+    models: list[RecordsModel]
+    scores: np.ndarray
+
+
+def fit_records(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Fitted:
+    found = cross_fit(rows, labels, settings)
+    points, table = found.points, found.models[0].table.copy()
+    misses = [own.expected(points[at::FOLDS])[0] - points[at::FOLDS] for at, own in enumerate(found.models)]
+    table[BAND] = np.quantile(np.abs(np.concatenate(misses)), BAND_SHARE, axis=0) + LEAST_ERROR
+    model = _fit(found.predicts, table, points, settings.seed)
+    set_aside = np.zeros(rows.shape, bool)
+    away = np.nan_to_num(np.abs(rows[found.set_aside] - table[ORIGIN]) / table[SCALE])
+    set_aside[found.set_aside, away.argmax(1)] = True
+    threshold = conformal_threshold(found.scores, settings.false_alarm_rate)
+    return Fitted(model, threshold, len(points) + len(found.set_aside), len(points), set_aside)
+
+
+def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> CrossFit:
+    random = np.random.default_rng(settings.seed)
+    rows = np.where(np.isinf(rows), np.nan, rows)
+    order = random.permutation(np.flatnonzero((labels != 1) & np.isfinite(rows).any(1)))[:MOST_ROWS]
+    if (empty := np.isnan(rows[order]).all(0)).any():
+        raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
+    suspects = _suspects(rows[order]) & (labels[order] != 0)
+    normal, labelled = rows[order[~suspects]], rows[labels == 1]
+    table = np.zeros((BAND + 1, rows.shape[1]))
+    table[:LOWEST].T[:] = [
+        location_and_scale(own[~np.isnan(own)], constant=CONSTANT_SCALE) for own in normal.T
+    ]
+    points = _completed((normal - table[ORIGIN]) / table[SCALE])
+    table[LOWEST:BAND] = points.min(0), points.max(0)
+    novel = table[ORIGIN] + table[SCALE] * _novel_records(points, settings.scaled(SYNTHETIC_ROWS), random)
+    folds, trust = np.arange(len(points)) % FOLDS, len(labelled) / (len(labelled) + TRUSTED_LABELS)
+    candidates = []
+    for predicts in (False, True) if 1 < rows.shape[1] <= MOST_PREDICTED_FEATURES else (False,):
+        models = [_fit(predicts, table, points[folds != fold], settings.seed) for fold in range(FOLDS)]
+        scores, misranked = np.empty(len(points)), 1.0
+        for fold, model in enumerate(models):
+            own = scores[fold::FOLDS] = model.scores(normal[fold::FOLDS])
+            for examples, weight in ((novel[fold::FOLDS], 1 - trust), (labelled[:SYNTHETIC_ROWS], trust)):
+                if len(examples):
+                    misranked -= weight * shares_below(model.scores(examples), own).mean() / FOLDS
+        found = CrossFit(order[~suspects], points, order[suspects], predicts, models, scores)
+        candidates.append((misranked * (1 if predicts else CLEAR_WIN), found))
+    return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _fit(predicts: bool, table: np.ndarray, points: np.ndarray, seed: int) -> RecordsModel:
+    if predicts:
+        return RecordsModel(table, _predictors(points))
+    size = points.shape[1]
+    count = max(1, min(KERNELS, MOST_KERNEL_VALUES // size**2))
+    network = EBFDD.from_data(points, kernels=count, shrinkage=SHRINKAGE, seed=seed)
+    network = network.fit(points) if size <= MOST_TRAINED_FEATURES else network
+    return RecordsModel(table, KernelDetector.uncalibrated(network))
+
+
+def _predictors(points: np.ndarray) -> KernelDetector:
+    """Linear DPC networks predict each feature from the others. Their mean squared error is one kernel."""
+    size, moments = points.shape[1], Moments(points.T)
+    errors = np.eye(size)
+    for target in range(size):
+        others = [at for at in range(size) if at != target]
+        line = moments.line(target, others, penalty=RIDGE * len(points))
+        errors[target, others] = -line.weights
+        errors[target] /= line.error
+    whitening = np.linalg.cholesky((2 / size * errors.T @ errors)[::-1, ::-1])[::-1, ::-1].T
+    return KernelDetector(points.mean(0)[None], whitening[None], np.zeros(1), 0.0)
+
+
+def _completed(points: np.ndarray) -> np.ndarray:
+    if not np.isnan(points).any():
+        return points
+    rough = EBFDD.from_data(np.nan_to_num(points), kernels=8, shrinkage=0.05)
+    return most_normal_completion(points, KernelDetector.uncalibrated(rough))
+
+
+def _suspects(rows: np.ndarray) -> np.ndarray:
+    """The rows that lie far outside the bulk, if they are few."""
+    centred = np.abs(rows - np.nanmedian(rows, axis=0))
+    spread = np.nanquantile(centred, 1 - MOST_SET_ASIDE, axis=0)
+    with np.errstate(over="ignore"):
+        distances = np.nansum((centred / np.where(spread > 0, spread, np.inf)) ** 2, axis=1) + 1
+    known = distances[np.isfinite(distances)]
+    middle, high = np.quantile(known, [0.5, 0.9]) + 0.1 * np.median(known)
+    suspects = distances > high * (high / middle) ** TAIL_STEPS
+    keeps_every_feature = np.isfinite(rows[~suspects]).any(0).all()
+    return suspects & (suspects.mean() <= MOST_SET_ASIDE and keeps_every_feature)
+
+
+def _novel_records(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Standardised records near the normal region: some features shuffled or shifted, or all stretched."""
+    novel = rows[random.integers(len(rows), size=count)]
+    touched = random.random(novel.shape) < random.uniform(0.1, 0.6, (count, 1))
+    touched[np.arange(count), random.integers(rows.shape[1], size=count)] = True
+    shuffled = np.take_along_axis(rows, random.integers(len(rows), size=novel.shape), 0)
+    shifted = novel + random.choice([-1, 1], novel.shape) * random.uniform(1, 3, (count, 1))
+    stretched = novel * random.uniform(1.5, 2.5, (count, 1))
+    kinds = np.arange(count)[:, None] % 3
+    return np.where(kinds == 2, stretched, np.where(touched, np.where(kinds == 0, shuffled, shifted), novel))

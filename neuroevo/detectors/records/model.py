@@ -1,0 +1,165 @@
+"""What a fitted model of records holds, and scoring with it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from neuroevo._runtime.jit import compiled
+from neuroevo.detectors.baseline import FLAGGED_PACE, PULL_LIMIT, follow
+from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.mixture import (
+    FURTHEST,
+    Results,
+    lanes,
+    most_normal_completion,
+    novelty_of,
+    score_with_gaps,
+    share_blame,
+)
+from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
+from neuroevo.detectors.stored_arrays import require_array, require_positive
+from neuroevo.detectors.views.together import named_partners
+from neuroevo.errors import require_between
+
+KERNEL_ARRAYS = ("means", "whitening", "log_weights")
+# Rows of `RecordsModel.table`. The last three are in levels: training's range, and half the normal band.
+ORIGIN, SCALE, LOWEST, HIGHEST, BAND = range(5)
+# The numbers beside the arrays, with their ranges.
+NUMBERS = {"follow_rate": (0, 1), "flagged_pace": (0, 1), "pull_limit": (0, FURTHEST)}
+
+
+@compiled
+def _score(
+    rows: np.ndarray, table: np.ndarray, numbers: np.ndarray, settings: np.ndarray, baselines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    floor, kernels, threshold, rate, flagged_pace, limit = settings
+    scores, contributions = np.empty(len(rows)), np.empty(rows.shape)
+    levels, work = np.empty((2, rows.shape[1])), np.empty((2, int(kernels)))
+    for row in range(len(rows)):
+        for at in range(rows.shape[1]):
+            level = (rows[row, at] - table[ORIGIN, at]) / table[SCALE, at] - baselines[at, 0]
+            levels[0, at] = levels[1, at] = min(max(level, -FURTHEST), FURTHEST)
+        novelty, best = novelty_of(numbers, levels[0], work[0], work[1])
+        novelty = max(novelty - floor, 0.0)
+        share_blame(numbers, np.int64(kernels), best, levels[0], contributions[row])
+        scores[row] = math.log1p(novelty)
+        for at in range(rows.shape[1]):
+            contributions[row, at] *= novelty
+            if rate:
+                follow(
+                    baselines[at],
+                    levels[1, at],
+                    rate,
+                    1.0 if scores[row] < threshold else flagged_pace,
+                    limit,
+                )
+    return scores, contributions
+
+
+@dataclass(frozen=True, eq=False)
+class RecordsModel:
+    kind, version, warmup = "records", 2, 0
+
+    table: np.ndarray  # [5, channels]
+    kernels: KernelDetector  # on levels
+    follow_rate: float = 1 / 512  # of an adapting stream's baselines
+    flagged_pace: float = FLAGGED_PACE
+    pull_limit: float = PULL_LIMIT
+
+    @property
+    def channels(self) -> int:
+        return self.table.shape[1]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return lanes(self.kernels)
+
+    def start(self, threshold: float, adapt: bool) -> "RecordsRun":
+        return RecordsRun(self, threshold, adapt)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return self.start(0.0, False).advance(np.ascontiguousarray(rows), 0)[0]
+
+    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> Results:
+        """A record has no neighbours to look at."""
+        return self.start(threshold, adapt).advance(rows, 0)
+
+    def expected(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the nearest kernel puts each feature given the others, and that kernel's number."""
+        means, whitening = self.kernels.means, self.kernels.whitening
+        distances = [
+            (((levels - mean) @ own.T) ** 2).sum(1) for mean, own in zip(means, whitening, strict=True)
+        ]
+        nearest, expected = (self.kernels.log_weights - np.transpose(distances) / 2).argmax(1), levels.copy()
+        for kernel in np.unique(nearest):
+            precision, own = whitening[kernel].T @ whitening[kernel], nearest == kernel
+            expected[own] -= (levels[own] - means[kernel]) @ precision / precision.diagonal()
+        return expected, nearest
+
+    def explain(
+        self, run: "RecordsRun", rows: np.ndarray, clock: int, names: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+        scores, contributions, origins = np.empty(len(rows)), np.empty(rows.shape), np.empty(rows.shape)
+        for at in range(len(rows)):
+            origins[at] = run.scaling()[0]
+            scores[at : at + 1], contributions[at : at + 1] = run.advance(rows[at : at + 1], clock + at)
+        scale, lowest, highest, band = self.table[SCALE:]
+        with np.errstate(over="ignore"):
+            levels = most_normal_completion((rows - origins) / scale, self.kernels)
+        (expected, nearest), reasons = self.expected(levels), np.full(rows.shape, "", object)
+        beyond = (levels < lowest) | (levels > highest)
+        for row, at in np.argwhere(np.abs(levels - expected) > band):
+            whitening = self.kernels.whitening[nearest[row]]
+            weights = whitening[:, at] @ whitening
+            partners = "" if beyond[row, at] else named_partners(weights / weights[at], at, names)
+            reasons[row, at] = f"out of step with {partners}" if partners else "level"
+        widths = np.broadcast_to(scale * band, rows.shape)
+        return scores, contributions, Explanation(origins + scale * expected, widths, reasons)
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        count = len(self.kernels.means)
+        return {"model": f"EBFDD with {count} elliptical kernel{'s' * (count > 1)}"}
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = {"table": self.table} | {name: getattr(self.kernels, name) for name in KERNEL_ARRAYS}
+        return {name: getattr(self, name) for name in ("kind", *NUMBERS)}, arrays
+
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        means, whitening, log_weights = (arrays[name] for name in KERNEL_ARRAYS)
+        kernels, table = KernelDetector(means, whitening, log_weights, 0.0), arrays["table"].copy()
+        require_between("the number of channels", kernels.n_features_in_, 1, MAX_CHANNELS["records"])
+        require_array("table", table, np.float64, (BAND + 1, kernels.n_features_in_))
+        require_positive(scales=table[SCALE])
+        for name, bounds in NUMBERS.items():
+            require_between(name, fields[name], *bounds)
+        return cls(table, kernels, **{name: float(fields[name]) for name in NUMBERS})
+
+
+class RecordsRun:
+    def __init__(self, model: RecordsModel, threshold: float, adapt: bool) -> None:
+        self._model, self._baselines, weights = (
+            model,
+            np.zeros((model.channels, 2)),
+            model.kernels.log_weights,
+        )
+        following = model.follow_rate * adapt, model.flagged_pace, model.pull_limit
+        self._settings = np.array([-logsumexp(weights), len(weights), threshold, *following])
+
+    def advance(self, rows: np.ndarray, clock: int) -> Results:
+        return score_with_gaps(rows, self._model.kernels, self.scaling, self._score)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {"baselines": self._baselines}
+
+    def scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        origin, scale = self._model.table[:LOWEST]
+        return origin + scale * self._baselines[:, 0], scale
+
+    def _score(self, rows: np.ndarray) -> Results:
+        return _score(rows, self._model.table, self._model.numbers, self._settings, self._baselines)
