@@ -20,7 +20,7 @@ SHORTER = {
     r"suite=ebfdd(?!.*suite\.parts)": "suite.quick=true 'suite.data_sets=[segmentation,magic]'",
     r"suite=thesis(?!.*suite\.tasks)": "'suite.tasks=[biomed,mackey_glass]'",
     r"suite=speed": "suite.networks=100 suite.repeats=1",
-    r"suite=series": "suite.seeds=1 suite.stationary_seeds=1 suite.effort=0.05",
+    r"suite=series": "suite.seeds=1 suite.stationary_seeds=1 suite.effort=0.05 suite.most_files=1",
     r"suite=series(?!.*suite\.parts)": "'suite.parts=[accuracy,mackey_glass,skab,stationary,drift]'",
     r"suite=tables": "suite.seeds=1",
 }

@@ -17,9 +17,6 @@ from neuroevo.detectors.streams import Scored
 from neuroevo.detectors.views import VIEWS
 from neuroevo.tables.columns import Columns
 
-# This share of the rows, the highest in a first look, is not learnt from in the second.
-SUSPECT_SHARE = 0.05
-
 
 class Scan(NamedTuple):
     """``alarms`` are the stretches whose ``scores`` reach the ``threshold``, the most unusual first."""

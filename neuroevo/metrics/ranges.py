@@ -3,8 +3,9 @@
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-VUS_BUFFER = 100
 VUS_THRESHOLDS = 250
+# TSB-AD seeks a period in this many rows, among these lags, and otherwise takes the usual buffer.
+PERIOD_ROWS, FIRST_LAG, LAST_LAG, LONGEST_BUFFER, USUAL_BUFFER = 20_000, 3, 400, 303, 125
 
 
 def ranking_measures(labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
@@ -19,31 +20,53 @@ def runs_of(marked: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(marked.astype(np.int8), prepend=0, append=0)).reshape(-1, 2)
 
 
-def vus_pr(labels: np.ndarray, scores: np.ndarray, largest_buffer: int = VUS_BUFFER) -> float:
-    """The volume under the range precision-recall surface (Paparrizos et al., VLDB 2022).
+def widest_buffer(rows: np.ndarray) -> int:
+    """TSB-AD's choice for ``[time, channels]``: the first channel's strongest period."""
+    from scipy.signal import correlate
 
-    It equals aeon's ``range_pr_vus_score``, whose pins would hold back numba.
-    """
-    order = np.argsort(-scores, kind="stable")
-    thresholds = scores[order[np.linspace(0, len(scores) - 1, VUS_THRESHOLDS).astype(int)]]
-    flagged = np.searchsorted(-scores[order], -thresholds, side="right")
-    areas = []
+    centred = rows[:PERIOD_ROWS, 0] - rows[:PERIOD_ROWS, 0].mean()
+    products = correlate(centred, centred, method="fft")[len(centred) - 1 :][FIRST_LAG : LAST_LAG + 1]
+    peaks = np.flatnonzero((products[1:-1] > products[:-2]) & (products[1:-1] > products[2:])) + 1
+    period = FIRST_LAG + int(peaks[products[peaks].argmax()]) if len(peaks) else 0
+    return period if 2 * FIRST_LAG <= period <= LONGEST_BUFFER else USUAL_BUFFER
+
+
+def vus_pr(labels: np.ndarray, scores: np.ndarray, largest_buffer: int) -> float:
+    """The volume under the range precision-recall surface, as TSB-AD has it (Liu and Paparrizos, 2024)."""
+    ordered, runs = np.sort(scores), runs_of(labels)
+    thresholds = ordered[::-1][np.linspace(0, len(scores) - 1, VUS_THRESHOLDS).astype(int)]
+    flagged = len(scores) - ordered.searchsorted(thresholds)
+    # How many thresholds each row falls short of.
+    misses = VUS_THRESHOLDS - thresholds[::-1].searchsorted(scores, "right")
+
+    def reaching(ranks: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(ranks, weights, VUS_THRESHOLDS).cumsum()
+
+    inside, areas = reaching(misses[labels]), []
     for buffer in range(largest_buffer + 1):
-        credit = _with_slopes(labels, buffer)
-        hits = credit[order].cumsum()[flagged - 1]
-        peaks = np.array([scores[start:stop].max() for start, stop in runs_of(credit > 0)])
-        touched = (peaks[:, None] >= thresholds).mean(0)
-        recall = np.minimum(2 * hits / (labels.sum() + credit.sum()), 1) * touched
-        precision = np.append(1, hits / flagged)
-        areas.append(np.diff(recall, prepend=0) @ (precision[1:] + precision[:-1]) / 2)
+        credit = _slopes(runs, len(labels), buffer) * ~labels
+        rows = np.flatnonzero(credit)
+        nearby, spans = reaching(misses[rows], credit[rows]), _widened(runs, buffer // 2)
+        touched = reaching(np.array([misses[max(start, 0) : stop].min() for start, stop in spans])) / len(
+            spans
+        )
+        recall = np.minimum((inside + nearby) / (inside[-1] + nearby / 2), 1) * touched
+        areas.append(np.diff(recall, prepend=0) @ ((inside + nearby) / flagged))
     return float(np.mean(areas))
 
 
-def _with_slopes(labels: np.ndarray, buffer: int) -> np.ndarray:
+def _slopes(runs: np.ndarray, rows: int, buffer: int) -> np.ndarray:
     """Rows within half a buffer of an anomaly earn part of the credit."""
-    credit, time = labels.astype(np.float64), np.arange(len(labels))
-    for start, stop in runs_of(labels) if buffer > 1 else ():
-        before, after = slice(max(start - buffer // 2, 0), start), slice(stop - 1, stop - 1 + buffer // 2)
-        credit[before] += np.sqrt(1 - (start - time[before]) / buffer)
-        credit[after] += np.sqrt(1 - (time[after] - stop + 1) / buffer)
-    return np.minimum(credit, 1)
+    half = buffer // 2
+    credit, slope = np.zeros(rows + 2 * half), np.sqrt(1 - np.arange(1, half + 1) / max(buffer, 1))
+    for start, stop in runs:
+        credit[start : start + half] += slope[::-1]
+        credit[stop + half : stop + 2 * half] += slope
+    return np.minimum(credit[half : half + rows], 1)
+
+
+def _widened(runs: np.ndarray, by: int) -> np.ndarray:
+    """Runs that then overlap become one."""
+    starts, stops = runs[:, 0] - by, runs[:, 1] + by
+    is_first = np.append(True, starts[1:] >= stops[:-1])
+    return np.column_stack([starts[is_first], stops[np.roll(is_first, -1)]])

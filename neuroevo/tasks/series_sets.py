@@ -12,12 +12,12 @@ import pandas as pd
 from neuroevo.errors import InputError
 from neuroevo.tasks.download import data_folder
 
-NAB_TRAINING_SHARE = 0.15
-SKAB_TRAINING_ROWS = 400
+# NAB's own probation period.
+NAB_TRAINING_SHARE, NAB_MOST_TRAINING = 0.15, 750
 PUBLISHERS = {
     "nab": "https://github.com/numenta/NAB",
     "skab": "https://github.com/waico/SKAB",
-    "tsb_ad": "https://www.thedatum.org/datasets/TSB-AD-U.zip",
+    "series": "the collections that docs/detector-results.md lists",
     "ucr": "https://www.cs.ucr.edu/~eamonn/time_series_data_2018/UCR_TimeSeriesAnomalyDatasets2021.zip",
     "adbench": "https://github.com/Minqi824/ADBench",
 }
@@ -50,7 +50,8 @@ def read_nab() -> list[LabelledSeries]:
         for start, end in windows[f"{path.parent.name}/{path.name}"]:
             labels |= table["timestamp"].between(start, end).to_numpy()
         rows = table[["value"]].to_numpy(float)
-        found.append(LabelledSeries(path.stem, rows, labels, int(NAB_TRAINING_SHARE * len(rows))))
+        training = min(int(NAB_TRAINING_SHARE * len(rows)), NAB_MOST_TRAINING)
+        found.append(LabelledSeries(path.stem, rows, labels, training))
     return found
 
 
@@ -61,22 +62,17 @@ def read_skab_file(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
     return table.drop(columns=["anomaly", "changepoint"], errors="ignore"), labels
 
 
-def read_skab() -> list[LabelledSeries]:
-    found = []
-    for path in files_of("skab", "*/[0-9]*.csv"):
-        sensors, labels = read_skab_file(path)
-        name = f"{path.parent.name}/{path.stem}"
-        found.append(LabelledSeries(name, sensors.to_numpy(float), labels, SKAB_TRAINING_ROWS))
-    return found
+def packed_collections() -> list[str]:
+    return list(dict.fromkeys(path.parent.name for path in files_of("series", "*/*.npz")))
 
 
-def read_tsb_ad() -> list[LabelledSeries]:
+def read_packed(collection: str) -> list[LabelledSeries]:
+    """A folder of ``.npz`` files, each with rows ``x``, labels ``y`` and a count of ``train`` rows."""
     found = []
-    for path in files_of("tsb_ad", "*_tr_*.csv"):
-        table = pd.read_csv(path)
-        labels = table.pop("Label").to_numpy() > 0
-        training = int(path.stem.split("_tr_")[1].split("_")[0])
-        found.append(LabelledSeries(path.stem.split("_id_")[0], table.to_numpy(float), labels, training))
+    for path in files_of("series", f"{collection}/*.npz"):
+        with np.load(path) as data:
+            rows, labels = data["x"].astype(float).reshape(len(data["y"]), -1), data["y"].astype(bool)
+            found.append(LabelledSeries(f"{collection}/{path.stem}", rows, labels, int(data["train"])))
     return found
 
 
@@ -93,12 +89,11 @@ def read_ucr() -> list[LabelledSeries]:
 
 COLLECTIONS: dict[str, Callable[[], list[LabelledSeries]]] = {
     "NAB": read_nab,
-    "SKAB": read_skab,
-    "TSB-AD": read_tsb_ad,
     "UCR": read_ucr,
 }
 
 
 def read_collection(name: str) -> list[LabelledSeries]:
     """Without the series that have no anomaly to find after their training rows."""
-    return [series for series in COLLECTIONS[name]() if series.labels[series.training :].any()]
+    found = COLLECTIONS[name]() if name in COLLECTIONS else read_packed(name)
+    return [series for series in found if series.labels[series.training :].any()]

@@ -16,6 +16,8 @@ PARTS = {
     "drift": generated.drift,
     "ablation": accuracy.ablation,
     "held_back": accuracy.held_back,
+    "scan": accuracy.scanning,
+    "ecg": accuracy.heartbeats,
     "speed": speed.measure,
 }
 
@@ -28,14 +30,16 @@ class SeriesSuite:
     seeds: int = 3
     stationary_seeds: int = 20
     effort: float = 1.0
+    most_files: int | None = None
 
     def __post_init__(self) -> None:
         require_some_of("parts", self.parts, PARTS)
         require_between("seeds", self.seeds, 1)
         require_between("stationary_seeds", self.stationary_seeds, 1)
+        require_between("most_files", 1 if self.most_files is None else self.most_files, 1)
 
     def run(self, folder: Path) -> None:
         log = ResultLog(folder / "results.json", {"effort": self.effort})
-        study = SeriesRun(log, self.seeds, self.stationary_seeds, self.effort)
+        study = SeriesRun(log, self.seeds, self.stationary_seeds, self.effort, self.most_files)
         for part in self.parts:
             report(folder / f"{part}.md", PARTS[part](study))

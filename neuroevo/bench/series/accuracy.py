@@ -1,7 +1,8 @@
 """Ranking on labelled public series. Each is scored whole, and measured after its training rows."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import fmean
 
 import numpy as np
 from tqdm import tqdm
@@ -9,92 +10,93 @@ from tqdm import tqdm
 from neuroevo.bench.results import Table
 from neuroevo.bench.rivals.series_detectors import PEERS
 from neuroevo.bench.series.study import OURS, VARIANTS, SeriesRun, means
-from neuroevo.metrics.ranges import ranking_measures, vus_pr
+from neuroevo.detectors.scanning import scan
+from neuroevo.metrics.ranges import vus_pr, widest_buffer
 from neuroevo.tasks.ecg import read_record
-from neuroevo.tasks.series_sets import LabelledSeries, read_collection
+from neuroevo.tasks.labelled import Recording
+from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
 
-COLLECTIONS = ("NAB", "SKAB", "TSB-AD")
-MEASURES = ("AUROC", "AP", "VUS-PR")
+HINDSIGHT = f"{OURS}, with hindsight"
 ECG_RECORDS = (100, 119, 201)
-Results = list[dict[str, float]]  # one entry a seed
+# Training is on the longest stretch of normal beats in the first ten minutes.
+ECG_SEARCHED, ECG_MOST_TRAINING = 216_000, 20_000
 
 
-def results_on(study: SeriesRun, method: str, series: LabelledSeries) -> Results:
+def _scores(study: SeriesRun, method: str, rows: np.ndarray, training: int, seed: int) -> np.ndarray:
+    if method in PEERS:
+        return PEERS[method](rows, training)
+    detector = study.fit(rows[:training], seed, OURS if method == HINDSIGHT else method)
+    return detector.decision_function(rows, hindsight=method == HINDSIGHT)
+
+
+def _ranking(study: SeriesRun, method: str, series: LabelledSeries) -> float:
     """Peers draw no random numbers, so they run once."""
 
-    def measure(seed: int) -> dict[str, float]:
-        labels, counts = series.labels[series.training :], {}
-        if method in PEERS:
-            scores = PEERS[method](series.rows, series.training)[series.training :]
-        else:
-            detector = study.fit(series.rows[: series.training], seed, method)
-            scores = detector.decision_function(series.rows)[series.training :]
-            flagged = scores >= detector.threshold_
-            counts = {
-                "hits": int((flagged & labels).sum()),
-                "false": int((flagged & ~labels).sum()),
-                "alarms": sum(alarm.end >= series.training for alarm in detector.alarms(series.rows)),
-            }
-        return ranking_measures(labels, scores) | {"VUS-PR": vus_pr(labels, scores)} | counts
+    def measure(seed: int) -> float:
+        scores = _scores(study, method, series.rows, series.training, seed)[series.training :]
+        return vus_pr(series.labels[series.training :], scores, widest_buffer(series.rows))
 
-    return study.over_seeds(f"{method}/{series.name}", measure, 1 if method in PEERS else None)
+    return fmean(study.over_seeds(f"vus/{method}/{series.name}", measure, 1 if method in PEERS else None))
 
 
-def _cell(result: dict[str, float]) -> str:
-    return " / ".join(f"{result[name]:.3f}" for name in MEASURES)
+def by_collection(
+    study: SeriesRun, measure: Callable[[LabelledSeries], dict[str, float]], names: Sequence[str] = ()
+) -> dict[str, dict[str, float]]:
+    """Each collection's means over its files, and the mean of those."""
+    found = {
+        name: means([measure(series) for series in tqdm(study.files(name), name, disable=None)])
+        for name in names or packed_collections()
+    }
+    return found | {"mean": means(list(found.values()))}
 
 
-def _summary(study: SeriesRun, methods: Iterable[str]) -> Table:
-    read, table = cache(read_collection), []
-    for method in methods:
-        by_seed = {}
-        for name in COLLECTIONS:
-            files = [
-                results_on(study, method, s) for s in tqdm(read(name), f"{method}, {name}", disable=None)
-            ]
-            by_seed[name] = [means(results) for results in zip(*files, strict=True)]
-        by_seed["mean"] = [means(results) for results in zip(*by_seed.values(), strict=True)]
-        aurocs = [result["AUROC"] for result in by_seed["mean"]]
-        cells = {name: _cell(means(results)) for name, results in by_seed.items()}
-        table.append({"method": method, **cells, "AUROC by seed": f"{min(aurocs):.3f} to {max(aurocs):.3f}"})
-    return table
-
-
-def _by_file(study: SeriesRun, files: Sequence[LabelledSeries]) -> Table:
-    return [
-        {"file": series.name} | {m: _cell(means(results_on(study, m, series))) for m in (OURS, *PEERS)}
-        for series in files
-    ]
+def _summary(study: SeriesRun, methods: Sequence[str], names: Sequence[str] = ()) -> Table:
+    found = by_collection(study, lambda series: {m: _ranking(study, m, series) for m in methods}, names)
+    return [{"method": method} | {name: own[method] for name, own in found.items()} for method in methods]
 
 
 def against_peers(study: SeriesRun) -> dict[str, Table]:
-    files = [series for name in COLLECTIONS for series in read_collection(name)]
-    return {" / ".join(MEASURES): _summary(study, (OURS, *PEERS)), "By file": _by_file(study, files)}
+    methods = (OURS, HINDSIGHT, *PEERS)
+    summary, files = _summary(study, methods), (s for name in packed_collections() for s in study.files(name))
+    by_file = [{"file": series.name} | {m: _ranking(study, m, series) for m in methods} for series in files]
+    return {"VUS-PR": summary, "By file": by_file}
 
 
 def ablation(study: SeriesRun) -> dict[str, Table]:
-    return {f"Ablation: {' / '.join(MEASURES)}": _summary(study, VARIANTS)}
+    return {"Ablation: VUS-PR": _summary(study, list(VARIANTS))}
 
 
 def held_back(study: SeriesRun) -> dict[str, Table]:
-    """Data on which no choice of design was made."""
+    """Files on which no choice of design was made."""
+    return {"VUS-PR": _summary(study, (OURS, HINDSIGHT, *PEERS), ("NAB", "UCR"))}
 
-    def beat_auroc(record: int, method: str, seed: int) -> float:
-        whole = read_record(record)[0]
-        if method in PEERS:
-            scores = PEERS[method](whole.rows, whole.lead_in)
-        else:
-            scores = study.fit(whole.rows[: whole.lead_in], seed).decision_function(whole.rows)
-        return float(whole.event_shares(scores).mean())
 
-    def mean_auroc(record: int, method: str) -> float:
-        seeds = 1 if method in PEERS else None
-        return float(
-            np.mean(study.over_seeds(f"{method}/ecg{record}", partial(beat_auroc, record, method), seeds))
-        )
+def scanning(study: SeriesRun) -> dict[str, Table]:
+    def measure(series: LabelledSeries, seed: int) -> float:
+        scores = scan(series.rows, effort=study.effort, random_state=seed).scores
+        return vus_pr(series.labels, scores, widest_buffer(series.rows))
 
-    ecg = [{"record": record} | {m: mean_auroc(record, m) for m in (OURS, *PEERS)} for record in ECG_RECORDS]
-    return {
-        f"UCR: {' / '.join(MEASURES)}": _by_file(study, read_collection("UCR")),
-        "ECG: AUROC over beats": ecg,
-    }
+    found = by_collection(
+        study, lambda series: {"": fmean(study.over_seeds(f"scan/{series.name}", partial(measure, series)))}
+    )
+    return {"scan: VUS-PR over all rows": [{name: own[""] for name, own in found.items()}]}
+
+
+def heartbeats(study: SeriesRun) -> dict[str, Table]:
+    def beat_auroc(whole: Recording, method: str, seed: int) -> float:
+        early = whole.events[whole.events[:, 0] < ECG_SEARCHED]
+        starts, stops = np.append(0, early[:, 1]), np.append(early[:, 0], ECG_SEARCHED)
+        start = starts[(stops - starts).argmax()]
+        training = whole.rows[start : start + min((stops - starts).max(), ECG_MOST_TRAINING)]
+        scores = _scores(study, method, np.concatenate([training, whole.rows]), len(training), seed)
+        later = whole.excerpt(0, len(whole.rows), ECG_SEARCHED)
+        return float(later.event_shares(scores[len(training) :]).mean())
+
+    table: Table = []
+    for record in ECG_RECORDS[: study.most_files]:
+        whole, row = read_record(record)[0], {}
+        for method in (OURS, *PEERS):
+            measure, seeds = partial(beat_auroc, whole, method), 1 if method in PEERS else None
+            row[method] = fmean(study.over_seeds(f"beats/{method}/{record}", measure, seeds))
+        table.append({"record": record} | row)
+    return {"ECG: AUROC over the beats after the first ten minutes": table}

@@ -59,9 +59,9 @@ def drifting_series(case: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def drift(study: SeriesRun) -> dict[str, Table]:
-    def measure(case: str, variant: str, adapt: bool, seed: int) -> dict[str, float]:
+    def measure(case: str, adapt: bool, seed: int) -> dict[str, float]:
         rows, labels = drifting_series(case, seed)
-        detector = study.fit(rows[:DRIFT_TRAINING], seed, variant).set_params(adapt=adapt)
+        detector = study.fit(rows[:DRIFT_TRAINING], seed).set_params(adapt=adapt)
         scores, labels = detector.decision_function(rows)[DRIFT_TRAINING:], labels[DRIFT_TRAINING:]
         flagged = scores >= detector.threshold_
         shares = {
@@ -70,15 +70,10 @@ def drift(study: SeriesRun) -> dict[str, Table]:
         }
         return ranking_measures(labels, scores) | shares
 
-    modes = {
-        "frozen": (OURS, False),
-        "baselines follow, no plastic synapses": ("no plasticity", True),
-        "adapt=True": (OURS, True),
-    }
     table = [
         {"what drifts": case, "detector": name}
-        | means(study.over_seeds(f"drift/{case}/{name}", partial(measure, case, *mode)))
+        | means(study.over_seeds(f"drift/{case}/{name}", partial(measure, case, adapt)))
         for case in DRIFTS
-        for name, mode in modes.items()
+        for name, adapt in (("frozen", False), ("adapt=True", True))
     ]
     return {"Drift": table}

@@ -1,5 +1,6 @@
 """What the parts of the series suite share."""
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,23 +11,23 @@ from typing import Any
 import numpy as np
 
 from neuroevo.bench.results import ResultLog
-from neuroevo.detectors.joined.settings import Parts
+from neuroevo.bench.series.evolved_view import EvolvedPrediction
 from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.views import VIEWS, Prediction, View
+from neuroevo.tasks.series_sets import LabelledSeries, read_collection
 
 OURS = "NoveltyDetector"
-VARIANTS = {
-    OURS: Parts(),
-    "fixed features": Parts(search="none"),
-    "random search": Parts(search="random"),
-    "no plasticity": Parts(plasticity=False),
-    "no kernels": Parts(kernels=False),
+VARIANTS: dict[str, tuple[type[View], ...]] = {
+    OURS: VIEWS,
+    **{f"without {left.name}": tuple(view for view in VIEWS if view is not left) for left in VIEWS},
+    "with evolved predictors": tuple(EvolvedPrediction if view is Prediction else view for view in VIEWS),
 }
 
 
 def fit_quietly(detector: NoveltyDetector, rows: np.ndarray) -> NoveltyDetector:
-    """Benchmarks fix the number of training rows, so the warning that they are few tells nothing."""
+    """Benchmarks fix the number of training rows, so warnings about them tell nothing."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*rows are too few")
+        warnings.filterwarnings("ignore", message=".*rows are too few|set aside as")
         return detector.fit(rows)
 
 
@@ -40,11 +41,20 @@ class SeriesRun:
     seeds: int
     stationary_seeds: int
     effort: float
+    most_files: int | None = None
+    _last_fit: tuple[object, NoveltyDetector] | None = None
 
     def fit(self, rows: np.ndarray, seed: int, variant: str = OURS, kind: str = "series") -> NoveltyDetector:
-        detector = NoveltyDetector(kind, effort=self.effort, random_state=seed)
-        detector._parts = VARIANTS[variant]
-        return fit_quietly(detector, rows)
+        """Some collections train every file on the same rows."""
+        key = hash(rows.tobytes()), rows.shape, seed, variant, kind
+        if self._last_fit is None or self._last_fit[0] != key:
+            detector = NoveltyDetector(kind, effort=self.effort, random_state=seed)
+            detector._views = VARIANTS[variant]
+            self._last_fit = key, fit_quietly(detector, rows)
+        return copy.copy(self._last_fit[1])
+
+    def files(self, collection: str) -> list[LabelledSeries]:
+        return read_collection(collection)[: self.most_files]
 
     def over_seeds(self, key: str, measure: Callable[[int], Any], seeds: int | None = None) -> list[Any]:
         return [self.log.get(f"{key}/{seed}", partial(measure, seed)) for seed in range(seeds or self.seeds)]

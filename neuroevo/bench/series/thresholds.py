@@ -9,9 +9,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from neuroevo.bench.results import Table
-from neuroevo.bench.series.accuracy import results_on
-from neuroevo.bench.series.study import OURS, SeriesRun, means
-from neuroevo.tasks.series_sets import files_of, read_collection, read_skab_file
+from neuroevo.bench.series.study import SeriesRun, means
+from neuroevo.tasks.series_sets import LabelledSeries, files_of, read_skab_file
 
 TRAINING_ROWS, TEST_ROWS = 2000, 20_000
 # SKAB has about a row a second.
@@ -61,10 +60,13 @@ def on_stationary_data(study: SeriesRun) -> dict[str, Table]:
 
 
 def on_skab(study: SeriesRun) -> dict[str, Table]:
-    files = read_collection("SKAB")
+    files = study.files("skab")
     labels = np.concatenate([series.labels[series.training :] for series in files])
     faults = []
-    for results in zip(*(results_on(study, OURS, series) for series in files), strict=True):
+    for results in zip(
+        *(study.over_seeds(f"flags/{series.name}", partial(_counts, study, series)) for series in files),
+        strict=True,
+    ):
         hits, false, alarms = (
             sum(result[name] for result in results) for name in ("hits", "false", "alarms")
         )
@@ -78,6 +80,16 @@ def on_skab(study: SeriesRun) -> dict[str, Table]:
         )
     calm = study.over_seeds("anomaly-free", partial(_anomaly_free, study))
     return {"SKAB's faults": _with_mean(faults), "SKAB's anomaly-free file, second half": _with_mean(calm)}
+
+
+def _counts(study: SeriesRun, series: LabelledSeries, seed: int) -> dict[str, int]:
+    detector, labels = study.fit(series.rows[: series.training], seed), series.labels[series.training :]
+    flagged = detector.predict(series.rows)[series.training :] > 0
+    return {
+        "hits": int((flagged & labels).sum()),
+        "false": int((flagged & ~labels).sum()),
+        "alarms": sum(alarm.end >= series.training for alarm in detector.alarms(series.rows)),
+    }
 
 
 def _anomaly_free(study: SeriesRun, seed: int) -> dict[str, float]:

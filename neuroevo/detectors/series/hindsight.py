@@ -19,7 +19,7 @@ WIDTHS = (4.0, 16.0, 40.0)
 def spread_back(
     votes: np.ndarray, table: np.ndarray, spans: np.ndarray, start: int, stop: int, changes: np.ndarray
 ) -> None:
-    """Adds the votes of rows ``start`` to ``stop`` to ``changes [rows + 1, channels]``, to be summed in time."""
+    """Adds the votes of rows ``start`` to ``stop`` to ``changes [rows + 1, channels]``, for a cumsum."""
     for channel in range(len(spans)):
         for row in range(start, stop):
             for signal in range(spans.shape[1]):

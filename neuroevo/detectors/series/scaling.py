@@ -25,8 +25,7 @@ ABSURD = 100
 LEAST_GRAIN = 0.005
 # A baseline takes the quickest of these spans that the channel's normal swings barely move.
 FOLLOW_SPANS, FOLLOW_WOBBLE = (256, 512, 1024, 2048, 4096), 0.15
-# A channel's drift is followed in part from the first of these shares of its variance, and in full from the
-# second, where the share is what a straight line explains.
+# Drift is followed in part, and then in full, as a straight line explains these shares of the variance.
 DRIFT_SHARES = (0.5, 0.9)
 # With this many gaps in training, a reading stands in for the missing ones after it, as long as most gaps last.
 FREQUENT_GAPS, HELD_GAPS = 10, 0.95

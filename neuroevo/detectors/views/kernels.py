@@ -84,7 +84,7 @@ def place(points: np.ndarray, count: int, blur: float) -> np.ndarray:
 
 
 def _cluster(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Lloyd's algorithm from the first points. Unlike k-means++, that seldom gives a glitch its own kernel."""
+    """Lloyd's algorithm from the first points. Unlike k-means++, it seldom gives a glitch a kernel."""
     means = points[:count]
     for _ in range(ITERATIONS):
         members = (points @ (-2 * means.T) + (means**2).sum(1)).argmin(1)
