@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint examples gpu
+.PHONY: run test slow lint examples gpu
 
 run: $(BIN)/.installed
 	$(BIN)/python scripts/evolve.py task=mackey_glass
 
 test: $(BIN)/.installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+slow: $(BIN)/.installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .

@@ -12,7 +12,9 @@ PULL_LIMIT = 8.0
 
 
 @inlined
-def follow(memory: np.ndarray, away: float, rate: float, pace: float, limit: float) -> None:
+def follow(
+    memory: np.ndarray, away: float, rate: float, pace: float, limit: float, usual_speed: float
+) -> None:
     """``memory`` starts with the baseline and its speed. ``away`` is the reading less the baseline, or NaN.
 
     A lower pace scales time, and so keeps the damping.
@@ -21,5 +23,5 @@ def follow(memory: np.ndarray, away: float, rate: float, pace: float, limit: flo
     memory[0] += memory[1] + pull
     memory[1] += pull * pace * rate / 2
     if pace < 1 or away != away:
-        # Drift goes on during an alarm or a gap, so the baseline coasts, and slows down.
-        memory[1] *= 1 - rate / 2
+        # Drift goes on during an alarm or a gap, so the baseline coasts, and returns to its usual speed.
+        memory[1] += (usual_speed - memory[1]) * rate / 2

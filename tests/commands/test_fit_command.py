@@ -29,7 +29,7 @@ def test_several_files_labels_and_flags(run, pump):
     flags = ["--records", "--label", "label", "--ignore", "flow", "--report", "r.html"]
     assert run("fit", "a.csv", "b.parquet", "--out", "d.safetensors", *flags, *QUICK, "seed=3").status == 0
     detector = neuroevo.load("d.safetensors")
-    assert (detector.kind, detector.random_state, detector._columns.features) == (
+    assert (detector.kind, detector.random_state, detector.input_columns().features) == (
         "records",
         3,
         ("=pressure",),

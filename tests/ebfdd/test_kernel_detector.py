@@ -68,7 +68,7 @@ def test_far_rows_are_finite_and_bad_rows_are_refused():
     ],
 )
 def test_a_damaged_file_is_refused(name, value, tmp_path):
-    kind, fields, arrays = storage.read(SAMPLE)
+    kind, fields, arrays, _ = storage.read(SAMPLE)
     (fields if name == "threshold" else arrays)[name] = value
     storage.write(tmp_path / "bad.safetensors", kind, fields, arrays)
     with pytest.raises(neuroevo.InputError, match=f"is damaged: {name}"):

@@ -86,7 +86,7 @@ def test_bad_rows_are_named(rows, message):
     ],
 )
 def test_a_damaged_detector_is_refused(tmp_path, damage):
-    kind, fields, arrays = storage.read(SAMPLES / "dpc-v1.safetensors")
+    kind, fields, arrays, _ = storage.read(SAMPLES / "dpc-v1.safetensors")
     damage(fields, arrays)
     storage.write(tmp_path / "bad.safetensors", kind, fields, arrays)
     with pytest.raises(neuroevo.InputError, match=r"bad\.safetensors is damaged"):

@@ -13,7 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 from neuroevo import InputError, NoveltyDetector
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*rows are too few", "error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*rows are too few", "ignore:set aside", "error::RuntimeWarning"
+)
 KINDS = pytest.mark.parametrize("kind", ["series", "records"])
 
 
@@ -80,7 +82,8 @@ def test_a_few_hidden_anomalies_are_not_learnt(kind):
     for start in (200, 600, 900, 1300):
         rows[start : start + 8, 0] += 12
     fresh[300:308, 0] += 12
-    detector = quick(kind).fit(rows)
+    with pytest.warns(UserWarning, match="set aside .* x0: 32 readings of .* the first in row 200"):
+        detector = quick(kind).fit(rows)
     assert 32 <= detector.describe()["rows set aside as anomalous"] < 80
     assert detector.predict(fresh)[302:308].all()
 

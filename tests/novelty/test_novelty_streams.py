@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +13,7 @@ import neuroevo
 from neuroevo import InputError
 from neuroevo._runtime import storage
 from neuroevo.detectors.alarms.tracking import MERGE_GAP, AlarmTracker
-
-SAMPLES = Path(__file__).parents[1] / "samples"
+from neuroevo.detectors.streams import Scored
 
 
 @pytest.mark.parametrize("adapt", [False, True])
@@ -108,11 +106,12 @@ def test_alarms_are_the_merged_flags_however_the_scores_are_cut(series_detector,
     flagged = np.repeat(np.array(marks, bool), 4)
     scores = series_detector.threshold_ + np.where(flagged, np.arange(len(flagged)) % 7, -0.1)
     rows = np.flatnonzero(flagged)
-    rows = rows[rows >= series_detector.warmup_]
     groups = np.split(rows, np.flatnonzero(np.diff(rows) > MERGE_GAP + 1) + 1) if len(rows) else []
-    tracker, found = AlarmTracker(series_detector), []
+    tracker, found = AlarmTracker("series", series_detector.feature_names_in_), []
     for piece in np.split(scores, sorted(cuts)):
-        found += tracker.extend(piece, np.tile([1, 0, 2, 0.1, 0], (len(piece), 1)))
+        found += tracker.extend(
+            Scored(piece, piece >= series_detector.threshold_, np.tile([1, 0, 2, 0.1, 0], (len(piece), 1)))
+        )
     assert [(alarm.start, alarm.end, alarm.peak, alarm.channels) for alarm in found + tracker.close()] == [
         (group[0], group[-1], group[scores[group].argmax()], ("response", "season")) for group in groups
     ]
@@ -125,56 +124,12 @@ def test_a_state_is_refused_unless_it_is_this_detectors_and_sound(
     series_detector.stream().save(path)
     with pytest.raises(InputError, match="another detector"):
         records_detector.stream().restore(path)
-    kind, fields, saved = storage.read(path)
+    kind, fields, saved, version = storage.read(path)
     for change in (
         {"recent": saved["recent"][1:]},
-        {"baselines": saved["baselines"].astype(np.float32)},
-        {"views": saved["views"] + np.nan},
+        {"scaling": saved["scaling"].astype(np.float32)},
+        {"points": saved["points"] + np.nan},
     ):
-        storage.write(path, kind, fields, saved | change)
+        storage.write(path, kind, fields, saved | change, version)
         with pytest.raises(InputError, match="damaged"):
             series_detector.stream().restore(path)
-
-
-@pytest.mark.parametrize(
-    ("place", "value"),
-    [
-        (("model", "predictors", 0, "taps", 1), [9, 1]),
-        (("model", "predictors", 0, "taps", 1), [0, -1]),
-        (("model", "predictors", 0, "taps", 1), [0, 10**9]),
-        (("model", "predictors", 0, "network", "inputs"), 500),
-        (("model", "predictors"), []),
-        (("model", "views", 0, "features", 0), ["energy", 0, 0]),
-        (("model", "views", 0, "features"), []),
-        (("model", "channels", 0, "scale"), 0),
-        (("model", "pooled"), True),
-        (("columns", "features"), ["load"]),
-        (("threshold",), "high"),
-    ],
-)
-def test_a_damaged_file_is_refused(series_detector, tmp_path, place, value):
-    series_detector.save(tmp_path / "detector")
-    kind, fields, saved = storage.read(tmp_path / "detector")
-    entry = fields
-    for key in place[:-1]:
-        entry = entry[key]
-    entry[place[-1]] = value
-    storage.write(tmp_path / "detector", kind, fields, saved)
-    with pytest.raises(InputError, match="damaged"):
-        neuroevo.load(tmp_path / "detector")
-
-
-def test_files_of_version_1_still_give_their_scores():
-    time = np.arange(300)
-    rows = np.column_stack([np.sin(time / 4), np.cos(time / 4) + (time == 290)])
-    series, records = (
-        neuroevo.load(SAMPLES / f"novelty-{kind}-v1.safetensors") for kind in ("series", "records")
-    )
-    stream = series.stream(adapt=True)
-    stream.restore(SAMPLES / "novelty-stream-v1.safetensors")
-    resumed = stream.extend(rows[200:])[0]
-    np.testing.assert_allclose(
-        resumed, series.set_params(adapt=True).decision_function(rows)[200:], atol=1e-6
-    )
-    assert resumed[[80, 90]] == pytest.approx([1.36349, 2.63525], abs=1e-4)
-    assert records.decision_function(rows)[[280, 290]] == pytest.approx([1.56694, 4.14900], abs=1e-4)

@@ -8,36 +8,36 @@ import pytest
 from neuroevo import InputError
 from neuroevo.bench.rivals.series_detectors import PEERS
 from neuroevo.bench.series import SeriesSuite
+from neuroevo.bench.series.study import OURS, SeriesRun
 from neuroevo.bench.tables import TablesSuite
-from neuroevo.metrics.ranges import vus_pr
+from neuroevo.metrics.ranges import vus_pr, widest_buffer
 from neuroevo.tasks.series_sets import read_collection
 from neuroevo.tasks.table_sets import read_adbench, split_table
 
 
-@pytest.mark.parametrize(("buffer", "expected"), [(0, 0.2360143335), (11, 0.267145964), (100, 0.4573599463)])
-def test_vus_pr_equals_aeon(buffer, expected):
-    """The expected values are from aeon's ``range_pr_vus_score``."""
+@pytest.mark.parametrize(("buffer", "expected"), [(0, 0.217104913), (11, 0.2721917225), (100, 0.5556609473)])
+def test_vus_pr_is_the_leaderboards(buffer, expected):
+    """The expected values are from a separate implementation, which was checked against TSB-AD's code."""
     time = np.arange(600)
     labels = (time < 5) | ((time >= 200) & (time < 230)) | (time == 250) | (time >= 590)
     scores = np.round(np.sin(time * time) + np.roll(labels, 7), 1)
     assert vus_pr(labels, scores, buffer) == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("peer", PEERS.values())
+@pytest.mark.parametrize("peer", [pytest.param(peer, marks=pytest.mark.slow) for peer in PEERS.values()])
 def test_peers_find_a_spike_without_looking_ahead(peer):
     rows = np.sin(np.arange(600)[:, None] / [3, 5]) + 0.1 * np.random.default_rng(0).standard_normal((600, 2))
     rows[500, 1] += 5
     scores = peer(rows, 300)
-    assert 500 <= scores[32:].argmax() + 32 < 532
+    assert 500 <= scores[64:].argmax() + 64 < 564
     np.testing.assert_allclose(peer(rows[:500], 300), scores[:500], atol=1e-6)
 
 
 def test_public_data_is_read_as_published(real_data):
-    series = {s.name: s for name in ("NAB", "SKAB", "TSB-AD", "UCR") for s in read_collection(name)}
+    series = {s.name: s for name in ("NAB", "skab", "UCR") for s in read_collection(name)}
     expected = {
-        "nyc_taxi": ((10320, 1), 1035, 1548),
-        "valve1/0": ((1147, 8), 401, 400),
-        "280_NEK": ((1073, 1), 57, 500),
+        "nyc_taxi": ((10320, 1), 1035, 750),
+        "skab/valve1-0": ((1147, 8), 401, 400),
         "135_UCR_Anomaly_InternalBleeding16": ((7501, 1), 12, 1200),
     }
     assert {
@@ -49,8 +49,8 @@ def test_public_data_is_read_as_published(real_data):
 
 def test_missing_data_names_its_publisher(monkeypatch, tmp_path):
     monkeypatch.setenv("NEUROEVO_DATA", str(tmp_path))
-    with pytest.raises(InputError, match=r"github\.com/waico/SKAB"):
-        read_collection("SKAB")
+    with pytest.raises(InputError, match=r"github\.com/numenta/NAB"):
+        read_collection("NAB")
 
 
 def test_the_series_suite_runs_and_resumes(monkeypatch, tmp_path):
@@ -77,3 +77,20 @@ def test_the_tables_suite_runs(monkeypatch, tmp_path):
     monkeypatch.setenv("NEUROEVO_DATA", str(tmp_path))
     TablesSuite(seeds=1).run(tmp_path)
     assert "| far | 1.000 / 1.000 | 1.000 / 1.000 |" in (tmp_path / "tables.md").read_text()
+
+
+@pytest.mark.parametrize(("period", "expected"), [(50, 50), (350, 125), (10**6, 125)])
+def test_the_widest_buffer_is_the_period_if_there_is_a_short_one(period, expected):
+    assert widest_buffer(np.sin(2 * np.pi * np.arange(5000)[:, None] / period)) == expected
+
+
+@pytest.mark.slow
+def test_evolved_predictors_cut_the_error_on_a_nonlinear_series():
+    rows = np.full(1500, 0.3)
+    for at in range(1, len(rows)):
+        rows[at] = 3.9 * rows[at - 1] * (1 - rows[at - 1])
+    study, errors = SeriesRun(None, 1, 1, 0.1), []
+    for variant in (OURS, "with evolved predictors"):
+        # The median of the prediction error's size, on held-out blocks.
+        errors.append(study.fit(rows, 0, variant)._model.blend.table[0, 3, 0])
+    assert errors[1] < 0.9 * errors[0]

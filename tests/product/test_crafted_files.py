@@ -15,7 +15,14 @@ from neuroevo import InputError
 from neuroevo._runtime import storage
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-NAMES = ["dpc-v1", "ebfdd-v1", "novelty-records-v1", "novelty-series-v1"]
+NAMES = [
+    "dpc-v1",
+    "ebfdd-v1",
+    "novelty-records-v1",
+    "novelty-series-v1",
+    "novelty-records-v2",
+    "novelty-series-v2",
+]
 VALUES = [None, True, -1, 0, 1, 2, 7, 0.5, 2**31, 2**70, -(2**70), 1e300, math.nan, math.inf]
 VALUES += ["", "y", "x9", "bias", "error", [], [0], [[0, 0]], [0, 10**6], {}, {"y": 1}]
 ARRAY_CHANGES = [
@@ -47,7 +54,7 @@ def places(tree):
 @given(st.randoms(use_true_random=True))
 def test_a_changed_file_is_refused_or_scores(tmp_path_factory, name, random):
     path = tmp_path_factory.getbasetemp() / "crafted.safetensors"
-    kind, fields, arrays = storage.read(SAMPLES / f"{name}.safetensors")
+    kind, fields, arrays, version = storage.read(SAMPLES / f"{name}.safetensors")
     if random.random() < 0.25:
         key = random.choice(sorted(arrays))
         arrays[key] = random.choice(ARRAY_CHANGES)(arrays[key])
@@ -55,7 +62,7 @@ def test_a_changed_file_is_refused_or_scores(tmp_path_factory, name, random):
         del place[0][place[1]]
     else:
         place[0][place[1]] = copy.deepcopy(random.choice(VALUES))
-    storage.write(path, kind, fields, arrays)
+    storage.write(path, kind, fields, arrays, version)
     try:
         detector = neuroevo.load(path)
     except InputError as error:
@@ -66,6 +73,8 @@ def test_a_changed_file_is_refused_or_scores(tmp_path_factory, name, random):
     if kind == "novelty":
         assert detector.describe()["kind"] == detector.kind
         assert detector.stream(adapt=True).extend(rows)[1].shape == rows.shape
+    if kind == "novelty" and version > 1:
+        assert len(detector.explain(rows)) == len(detector.decision_function(rows, hindsight=True)) == 40
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):

@@ -106,7 +106,7 @@ def test_a_log_that_cannot_be_opened_is_named(finish, tmp_path):
 def test_a_checkpoint_cannot_make_hydra_call_anything(finish, tmp_path):
     folder, planted = tmp_path / "run", tmp_path / "planted"
     finish(*SMALL, "search.generations=2", f"hydra.run.dir={folder}")
-    kind, fields, arrays = storage.read(folder / "checkpoint.safetensors")
+    kind, fields, arrays, _ = storage.read(folder / "checkpoint.safetensors")
     fields["overrides"] += [
         f"++task={{_target_:os.mkdir,path:'{planted}'}}",
         "++task._target_=os.mkdir",

@@ -13,11 +13,12 @@ import yaml
 import neuroevo
 import neuroevo.tasks
 from neuroevo.cli.main import COMMANDS, main
+from neuroevo.cli.results import ALARM_COLUMNS, SCORE_COLUMNS
+from neuroevo.detectors.scanning import Scan
 from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, DPCNetwork, DPCPopulation
 
 HERE = Path(__file__).parent
-MANUAL = "".join(page.read_text(encoding="utf-8") for page in (HERE.parents[1] / "docs").glob("*.md"))
-SHOWN = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", MANUAL, re.DOTALL))))
+LISTED = set((HERE / "public_surface.txt").read_text(encoding="utf-8").splitlines())
 
 
 def with_arguments(name, function):
@@ -30,12 +31,23 @@ def with_arguments(name, function):
 
 
 def members(name, kind):
+    """A member is public only if it is listed, and then with all its arguments."""
     for base in (base for base in kind.__mro__ if base.__module__.startswith("neuroevo")):
-        for member in {*vars(base), *inspect.get_annotations(base)} & {*SHOWN, "forward"}:
-            if inspect.isroutine(value := getattr(kind, member, None)):
-                yield from with_arguments(f"{name}.{member}", value)
-            elif not member.startswith("_"):
-                yield f"{name}.{member}"
+        for member in {*vars(base), *inspect.get_annotations(base)}:
+            if (path := f"{name}.{member}") in LISTED:
+                value = getattr(kind, member, None)
+                yield from with_arguments(path, value) if inspect.isroutine(value) else [path]
+
+
+def returned_objects():
+    """What users get from a call, and never import."""
+    detector = neuroevo.load(HERE.parent / "samples" / "novelty-series-v2.safetensors")
+    yield from members("stream", type(detector.stream()))
+    yield from (f"stream.{name}" for name in vars(detector.stream()) if not name.startswith("_"))
+    yield from (f"scan result.{name}" for name in Scan._fields)
+    yield from (f"explanation: {part}" for part in detector.explain([[0, 0]]).columns.levels[0])
+    yield from (f"scores file: {at} {name}" for at, name in enumerate(SCORE_COLUMNS, 1))
+    yield from (f"alarms file: {at} {name}" for at, name in enumerate(ALARM_COLUMNS))
 
 
 def python_names():
@@ -76,7 +88,7 @@ def config_keys():
 
 def flags(monkeypatch, capsys):
     yield from (f"neuroevo {command}" for command in COMMANDS)
-    for command in ("fit", "score", "watch", "merge"):
+    for command in ("fit", "score", "watch", "scan", "merge"):
         monkeypatch.setattr("sys.argv", ["neuroevo", command, "--help"])
         with pytest.raises(SystemExit):
             main()
@@ -86,7 +98,6 @@ def flags(monkeypatch, capsys):
 
 def test_the_public_surface_is_the_listed_one(monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "1000")
-    now = {*python_names(), *state_keys(), *config_keys(), *flags(monkeypatch, capsys)}
-    listed = set((HERE / "public_surface.txt").read_text(encoding="utf-8").splitlines())
-    assert not listed - now, "this would break programs:\n" + "\n".join(sorted(listed - now))
-    assert not now - listed, "list these, or make them private:\n" + "\n".join(sorted(now - listed))
+    now = {*python_names(), *returned_objects(), *state_keys(), *config_keys(), *flags(monkeypatch, capsys)}
+    assert not LISTED - now, "this would break programs:\n" + "\n".join(sorted(LISTED - now))
+    assert not now - LISTED, "list these, or make them private:\n" + "\n".join(sorted(now - LISTED))

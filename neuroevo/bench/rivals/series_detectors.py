@@ -63,7 +63,7 @@ def linear_forecast(rows: np.ndarray, training: int) -> np.ndarray:
 
 
 def matrix_profile(rows: np.ndarray, training: int) -> np.ndarray:
-    """Each window's normalised distance to the nearest of the latest training windows, summed over channels."""
+    """Each window's normalised distance to the nearest late training window, summed over channels."""
     stumpy, scores = require_library("stumpy", "stumpy"), np.zeros(len(rows))
     for levels in np.ascontiguousarray(_standardised(rows, training).T):
         length, known = (

@@ -30,7 +30,7 @@ class EvolvedPrediction(Prediction):
         inputs = _inputs(line, training.levels)
         known = np.flatnonzero(np.isfinite(inputs[:, :, 0]).any(0))
         rows = training.random.permutation(known)[:MOST_ROWS]
-        # Fitness on one half and the choice of champion on the other. A missing row's error counts for nothing.
+        # One half gives fitness, and the other picks champions. A missing row's error counts for nothing.
         halves = [torch.from_numpy(inputs[:, part]) for part in np.array_split(rows, 2)]
 
         def error(networks: DPCPopulation, half: torch.Tensor) -> torch.Tensor:
@@ -60,11 +60,13 @@ class EvolvedPrediction(Prediction):
 
         out = desk.scores[:, :count, desk.slot :]
         out[:, :, 0], out[:, :, 1] = np.sqrt(averaged(errors**2, size)), np.abs(averaged(errors, mean))
-        out[:, :, 2] = -np.log1p(np.sqrt(averaged(errors**2, quiet)) / self.hush[:, None])
+        out[:, :, 2] = -np.log1p(
+            sliding_window_view(errors, quiet, 1)[:, -count:].std(2) / self.hush[:, None]
+        )
 
 
 def _inputs(line: Prediction, levels: np.ndarray) -> np.ndarray:
-    """``[channels, time, ·]``: the line's error at about unit size, own lags, and all channels' last levels."""
+    """``[channels, time, ·]``: the line's error at about unit size, own lags, and every last level."""
     windows = sliding_window_view(levels, line.weights.shape[1], 1)
     errors = windows[:, :, -1] - np.einsum("ctl,cl->ct", windows[:, :, :-1], line.weights[:, :-1])
     errors = (errors - line.weights[:, -1:]) * HUSH / line.hush[:, None]

@@ -57,6 +57,7 @@ def _score(
                     rate,
                     1.0 if scores[row] < threshold else flagged_pace,
                     limit,
+                    0.0,
                 )
     return scores, contributions
 

@@ -46,7 +46,7 @@ def share_out(energies: np.ndarray, loudest: float) -> float:
 @compiled
 def blend_rows(
     raw: np.ndarray,
-    roundings: np.ndarray,
+    extras: np.ndarray,
     table: np.ndarray,
     loudest: float,
     votes: np.ndarray,
@@ -56,11 +56,11 @@ def blend_rows(
     """For as many rows as ``scores`` has. ``votes`` is shaped like ``raw``, and takes them unweighted."""
     for row in range(len(scores)):
         for channel in range(len(table)):
-            energy, rounding = 0.0, roundings[channel, row]
+            energy, rounding, absurd = 0.0, extras[1, channel, row], extras[2, channel, row]
             for signal in range(table.shape[1]):
                 own = table[channel, signal]
-                cast = vote((raw[channel, row, signal] - own[MEDIAN] - rounding * own[SLACK]) / own[SPREAD])
-                votes[channel, row, signal] = cast
+                excess = (raw[channel, row, signal] - own[MEDIAN] - rounding * own[SLACK]) / own[SPREAD]
+                votes[channel, row, signal] = cast = vote(absurd or excess)
                 energy += own[WEIGHT] * cast
             contributions[row, channel] = energy
         scores[row] = share_out(contributions[row], loudest)
@@ -95,7 +95,7 @@ class Blend(StoredArrays):
             for at, signal in enumerate(signals):
                 median, spread, count = _median_and_spread(raw[channel, :, at])
                 spread = max(spread, signal.least_spread or LEAST_GRAINS * grain)
-                slack = 1 / noise if signal.least_spread else 1
+                slack = signal.touchiness / noise if signal.least_spread else 1
                 table[channel, at] = median, spread, signal.weight * (count > 0), slack
             weights = table[channel, :, WEIGHT]
             weights *= _say(levels[channel]) / max(weights.sum(), 1)

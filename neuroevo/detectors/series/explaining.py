@@ -13,7 +13,7 @@ from neuroevo.detectors.series.scaling import ORIGIN, SCALE
 LEAST_VOTE = 2.0
 # Of the objections that are at least this share of the loudest, the plainest is given.
 NEARLY = 0.5
-PLAINEST_FIRST = ("spike", "too quiet", "level", "out of step", "noisy")
+PLAINEST_FIRST = ("too quiet", "spike", "level", "out of step", "noisy")
 
 
 class Objections:
@@ -27,13 +27,15 @@ class Objections:
             [view.objection(at, channel, names) for view, at in signals] for channel in range(len(names))
         ]
         self._words = np.array(words, object)[:, self._order]
+        # Nothing else makes a channel too quiet, so that is given whenever it is heard.
+        self._decisive = np.array(kinds)[self._order] == "too quiet"
         self._heard = run.model.blend.table[:, None, :, WEIGHT] > 0
 
     def of(self, votes: np.ndarray) -> np.ndarray:
         """From ``[channels, rows, signals]`` to ``[channels, rows]``. Empty where no view objects."""
         votes = (votes * self._heard)[:, :, self._order]
         loudest = votes.max(2)
-        chosen = (votes >= NEARLY * loudest[:, :, None]).argmax(2)
+        chosen = (votes >= np.where(self._decisive, LEAST_VOTE, NEARLY * loudest[:, :, None])).argmax(2)
         return np.where(loudest >= LEAST_VOTE, np.take_along_axis(self._words, chosen, 1), "")
 
 
@@ -52,7 +54,9 @@ def explain(
         best = ranks.argmin(0)[None]
         expected[start:stop] = (np.take_along_axis(candidates, best, 0)[0] + run.extras[0, :, :count]).T
         widths[start:stop] = np.take_along_axis(bands, best, 0)[0].T
-        reasons[start:stop] = objections.of(run.votes[:, :count]).T
+        reasons[start:stop] = np.where(
+            run.extras[2, :, :count], "spike", objections.of(run.votes[:, :count])
+        ).T
 
     scores, contributions = run.advance(rows, clock, read)
     origin, scale = model.scaling.table[:, [ORIGIN, SCALE]].T

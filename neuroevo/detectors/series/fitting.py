@@ -103,7 +103,7 @@ def _scores(model: SeriesModel, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """Causal, and with hindsight."""
     channels, rows, _ = raw.shape
     votes, scores, changes = np.empty_like(raw), np.empty(rows), np.zeros((rows + 1, channels))
-    table, no_rounding = model.blend.table, np.zeros((channels, rows))
-    blend_rows(raw, no_rounding, table, model.loudest, votes, scores, np.empty((rows, channels)))
-    hindsight.spread_back(votes, table, model.spans, 0, rows, changes)
+    table, no_extras = model.blend.table, np.zeros((3, channels, rows))
+    blend_rows(raw, no_extras, table, model.loudest, votes, scores, np.empty((rows, channels)))
+    hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
     return scores, hindsight.smoothed(model, changes.cumsum(0)[:-1])[0]

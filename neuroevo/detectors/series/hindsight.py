@@ -17,13 +17,19 @@ WIDTHS = (4.0, 16.0, 40.0)
 
 @compiled
 def spread_back(
-    votes: np.ndarray, table: np.ndarray, spans: np.ndarray, start: int, stop: int, changes: np.ndarray
+    votes: np.ndarray,
+    extras: np.ndarray,
+    table: np.ndarray,
+    spans: np.ndarray,
+    start: int,
+    stop: int,
+    changes: np.ndarray,
 ) -> None:
     """Adds the votes of rows ``start`` to ``stop`` to ``changes [rows + 1, channels]``, for a cumsum."""
     for channel in range(len(spans)):
         for row in range(start, stop):
             for signal in range(spans.shape[1]):
-                span = spans[channel, signal]
+                span = 1 if extras[2, channel, row - start] else spans[channel, signal]
                 each = votes[channel, row - start, signal] * table[channel, signal, WEIGHT] / span
                 changes[max(row + 1 - span, 0), channel] += each
                 changes[row + 1, channel] -= each
@@ -37,7 +43,11 @@ def energies_of(model: "SeriesModel", rows: np.ndarray, threshold: float, adapt:
         model.spans,
     )
     run.advance(
-        rows, 0, lambda start, stop: spread_back(run.votes, model.blend.table, spans, start, stop, changes)
+        rows,
+        0,
+        lambda start, stop: spread_back(
+            run.votes, run.extras, model.blend.table, spans, start, stop, changes
+        ),
     )
     return changes.cumsum(0)[:-1]
 

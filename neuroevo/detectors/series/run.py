@@ -22,7 +22,7 @@ class SeriesRun:
         self._room = max(BLOCK_VALUES // model.channels, FEWEST_ROWS)
         self.panel = Panel(model.views, self._room)
         self.votes = np.empty_like(self.panel.raw)
-        self.extras = np.empty((2, model.channels, self._room))
+        self.extras = np.empty((3, model.channels, self._room))
         self._rounding = self.extras[1]
         self.levels = np.full((model.channels, 2 * self.panel.reach + self._room), np.nan)
         self.end = self.panel.reach
@@ -50,7 +50,7 @@ class SeriesRun:
             self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding))
             own = scores[start:stop]
             table, shares = model.blend.table, contributions[start:stop]
-            blend_rows(self.panel.raw, self._rounding, table, model.loudest, self.votes, own, shares)
+            blend_rows(self.panel.raw, self.extras, table, model.loudest, self.votes, own, shares)
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(own.tolist()) >= self._threshold

@@ -20,14 +20,14 @@ TAIL = 0.005
 CONSTANT_SCALE = 0.01
 LEAST_LIMIT, LIMIT_MARGIN = 8.0, 1.5
 FURTHEST = 1e12
-# A first reading this many limits out is no place to start a baseline from.
+# A reading this many limits out is as novel as can be, and otherwise counts as missing, so it leaves no trace.
 ABSURD = 100
 LEAST_GRAIN = 0.005
 # A baseline takes the quickest of these spans that the channel's normal swings barely move.
 FOLLOW_SPANS, FOLLOW_WOBBLE = (256, 512, 1024, 2048, 4096), 0.15
 # Drift is followed in part, and then in full, as a straight line explains these shares of the variance.
 DRIFT_SHARES = (0.5, 0.9)
-# With this many gaps in training, a reading stands in for the missing ones after it, as long as most gaps last.
+# With this many gaps in training, a reading stands in for missing ones, for as long as most gaps last.
 FREQUENT_GAPS, HELD_GAPS = 10, 0.95
 # This many new readings in a row that are all round show an export with fewer decimals than in training.
 ROUND_READINGS = 6
@@ -63,7 +63,7 @@ def _read(
     first: int,
     extras: np.ndarray,
 ) -> None:
-    """``extras [2, channels, rows]`` takes the baseline, and any rounding coarser than in training."""
+    """``extras [3, channels, rows]`` takes the baseline, any coarser rounding, and any absurd level's size."""
     for channel in range(len(table)):
         own, memory = table[channel], memories[channel]
         share, limit = 1.0 if pace else own[DRIFT], own[LIMIT]
@@ -77,14 +77,16 @@ def _read(
                     _note_decimals(reading, own, memory)
                 memory[HELD], memory[AGE] = reading, 0
             level = (reading - own[ORIGIN]) / own[SCALE]
-            level = math.copysign(FURTHEST, level) if abs(level) > FURTHEST else level
-            if not memory[SEEN] and abs(level) < ABSURD * limit:
+            extras[2, channel, row] = 0.0
+            if abs(level - share * memory[BASELINE]) > ABSURD * limit:
+                extras[2, channel, row], level = min(abs(level - share * memory[BASELINE]), FURTHEST), np.nan
+            if not (memory[SEEN] or math.isnan(level)):
                 memory[BASELINE], memory[SPEED], memory[SEEN] = own[DRIFT] * level, own[SLOPE], 1
             extras[0, channel, row] = baseline = share * memory[BASELINE]
             extras[1, channel, row] = memory[DECIMAL] / own[SCALE] * (memory[DECIMAL] > 1.5 * own[RESOLUTION])
             if share and memory[SEEN]:
                 away = level - memory[BASELINE]
-                follow(memory, away, own[RATE], max(pace, own[DRIFT]) if pace else 1.0, own[PULL])
+                follow(memory, away, own[RATE], max(pace, own[DRIFT]) if pace else 1.0, own[PULL], own[SLOPE])
                 if abs(away) < own[PULL] and memory[SEEN] * own[RATE] < 1:
                     # A drifting channel may start anywhere, so its baseline begins as the mean so far.
                     memory[SEEN] += 1
@@ -122,7 +124,7 @@ class Scaling(StoredArrays):
         """``[channels, time]`` of one recording, frozen."""
         levels = np.empty(rows.shape[::-1])
         self.read(
-            np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((2, *levels.shape))
+            np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((3, *levels.shape))
         )
         return levels
 
@@ -168,7 +170,7 @@ def _channel(readings: np.ndarray, missing: np.ndarray) -> list[float]:
     slope = centred @ levels / max(centred @ centred, 1)
     drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))
     rate = 1 / _follow_span(levels - drift * slope * centred)
-    coarsest = 10 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
+    coarsest = 10.0 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
     return [
         origin,
         scale,

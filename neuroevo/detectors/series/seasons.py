@@ -15,8 +15,13 @@ def season_and_cycle(levels: np.ndarray, longest_recording: int) -> tuple[int, i
     known = ~np.isnan(levels)
     centred = np.where(known, levels - levels[known].mean(), 0)
     lags = min(LONGEST_SEASON, longest_recording // LEAST_SEASONS)
-    products = correlate(centred, centred, method="fft")[len(centred) - 1 :][:lags]
-    correlation = products / max(products[0], 1e-12) / (1 - np.arange(lags) / len(centred))
+    # Over the energy of the rows that overlap at each lag, so that a part of a cycle does not move the peak.
+    zero = len(centred) - 1
+    products, energies = (
+        correlate(a, b, method="fft") for a, b in ((centred, centred), (centred**2, 1.0 * known))
+    )
+    overlap = (energies[zero:] + energies[zero::-1])[:lags] / 2
+    correlation = products[zero:][:lags] / np.maximum(overlap, 1e-9 * energies[zero] + 1e-12)
     peaks = find_peaks(correlation, height=LEAST_CORRELATION, prominence=LEAST_CORRELATION)[0]
     peaks = peaks[peaks >= SHORTEST_SEASON]
     season = cycle = 0

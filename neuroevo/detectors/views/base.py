@@ -21,6 +21,7 @@ class Signal(NamedTuple):
     objection: str
     weight: float = 1.0
     least_spread: float = 0.0
+    touchiness: float = 1.0  # of a relative score: how far it moves if rounding is as large as the noise
 
 
 class Training(NamedTuple):

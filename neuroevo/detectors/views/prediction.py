@@ -41,8 +41,12 @@ def _score(
             ring[newest], expected[channel, row] = levels[channel, first + row] - level, level
             out[channel, row, slot] = error_size(ring, newest, spans[channel, 0])
             out[channel, row, slot + 1] = abs(mean_error(ring, newest, spans[channel, 1]))
+            size, mean = (
+                error_size(ring, newest, spans[channel, 2]),
+                mean_error(ring, newest, spans[channel, 2]),
+            )
             out[channel, row, slot + 2] = -math.log(
-                error_size(ring, newest, spans[channel, 2]) / hush[channel] + 1
+                math.sqrt(abs(size * size - mean * mean)) / hush[channel] + 1
             )
 
 

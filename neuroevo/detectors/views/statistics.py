@@ -81,7 +81,7 @@ class Statistics(KernelView):
     """The extent of two windows, and the texture of two."""
 
     name = "statistics"
-    signals = (DISTANCE,) * 4
+    signals = (DISTANCE,) * 2 + (DISTANCE._replace(touchiness=1 / TEXTURE_BLUR),) * 2
     grains: np.ndarray
 
     @classmethod

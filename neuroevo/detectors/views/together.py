@@ -150,7 +150,7 @@ class Together(View):
         )
 
         def network(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Takes from each of these errors what the others tell of it. Gives weights and the noise left."""
+            """Takes from each error what the others tell of it. Gives weights and the noise left."""
             read = slice(len(errors))
             covariance = errors.T @ scatter[read, read] @ errors / rows
             precision = np.linalg.inv(
@@ -205,7 +205,7 @@ def named_partners(weights: np.ndarray, channel: int, names: Sequence[str]) -> s
 
 
 def _table(levels: np.ndarray) -> np.ndarray:
-    """``[lags × channels, rows]``, of the more complete half of the rows: as a rule, all the complete ones."""
+    """``[lags × channels, rows]``, of the more complete half of the rows: as a rule, the complete ones."""
     known = ~np.isnan(levels)
     levels = np.where(known.sum(1, keepdims=True) < LEAST_KNOWN * known.any(0).sum(), 0, levels)
     rows = levels.shape[1]
