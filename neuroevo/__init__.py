@@ -9,26 +9,28 @@ from typing import TYPE_CHECKING
 from neuroevo._runtime.lazy import on_first_use as _on_first_use
 
 if TYPE_CHECKING:
-    from neuroevo.detectors.alarms.tracking import Alarm
+    from neuroevo.detectors.alarms.episodes import Alarm
     from neuroevo.detectors.base import Detector
     from neuroevo.detectors.loading import load
     from neuroevo.detectors.novelty import NoveltyDetector
     from neuroevo.detectors.scanning import scan
     from neuroevo.errors import InputError
     from neuroevo.neat.search import Search
+    from neuroevo.runs.evaluation import evaluate
 else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
         {
-            "detectors.alarms.tracking": ["Alarm"],
+            "detectors.alarms.episodes": ["Alarm"],
             "detectors.base": ["Detector"],
             "detectors.loading": ["load"],
             "detectors.novelty": ["NoveltyDetector"],
             "detectors.scanning": ["scan"],
             "errors": ["InputError"],
             "neat.search": ["Search"],
+            "runs.evaluation": ["evaluate"],
         },
     )
 
 __version__ = "0.1.0"
-__all__ = ["Alarm", "Detector", "InputError", "NoveltyDetector", "Search", "load", "scan"]
+__all__ = ["Alarm", "Detector", "InputError", "NoveltyDetector", "Search", "evaluate", "load", "scan"]

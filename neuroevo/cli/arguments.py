@@ -30,3 +30,21 @@ def add_column_options(parser: argparse.ArgumentParser, label: str | None = None
 
 def is_setting(word: str) -> bool:
     return re.match(r"[\w.]+=", word) is not None and not Path(word).exists()
+
+
+def add_alarm_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("alarms, in place of the detector's own settings")
+    group.add_argument("--false-alarms", metavar="BUDGET", help="such as 1/week or '1/10000 rows'")
+    group.add_argument(
+        "--least-duration", metavar="TIME", help="leave out briefer alarms: such as 5min or 10rows"
+    )
+
+
+def add_state_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--state",
+        type=Path,
+        metavar="FILE",
+        help="carry on from this file if it exists, and keep it up to date",
+    )
+    parser.add_argument("--accept", action="store_true", help="take the first rows as the new normal")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neuroevo.cli.console import counted
+from neuroevo.tables.grid import Times
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Table
@@ -15,19 +16,23 @@ MOST_NAMED = 8
 
 
 class RowChecks:
-    def __init__(self, table: Table, channels: Sequence[str], times_are_plain: bool = False) -> None:
+    def __init__(
+        self, table: Table, channels: Sequence[str], times_are_plain: bool = False, spelling: str = ""
+    ) -> None:
         """Plain times have been read already: numbers among them no longer have the file's decimal mark."""
         self._table, self._channels = table, channels
         self._missing = np.zeros(len(channels), np.int64)
-        self._times = TimeCheck(Notation(ReadOptions()) if times_are_plain else table.notation, table.unit)
+        self.times = TimeCheck(
+            Notation(ReadOptions()) if times_are_plain else table.notation, table.unit, spelling
+        )
 
-    def extend(self, rows: np.ndarray, times: list[str], values: np.ndarray) -> None:
+    def extend(self, rows: np.ndarray, times: list[str], values: np.ndarray) -> list[Times]:
+        """Each way of reading the times."""
         self._missing += (~np.isfinite(values)).sum(0)
-        if times:
-            self._times.extend(rows, times)
+        return self.times.extend(rows, times) if times else []
 
     def warn(self) -> None:
-        findings = self._times.findings()
+        findings = self.times.findings()
         if total := int(self._missing.sum()):
             worst = [at for at in np.argsort(-self._missing, kind="stable") if self._missing[at]]
             named = ", ".join(f"{self._missing[at]:,} in {self._channels[at]!r}" for at in worst[:MOST_NAMED])

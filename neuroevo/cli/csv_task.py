@@ -24,6 +24,8 @@ class CsvTask(ReadOptions, ColumnOptions):
     false_alarm_rate: float = MISSING
     effort: float = MISSING
     adapt: bool = MISSING
+    false_alarms: str | None = None
+    least_duration: str | None = None
 
     def run(self, seed: int, folder: Path, overridden: Sequence[str]) -> None:
         # Here, because evolve imports this module whatever the task.
@@ -40,7 +42,10 @@ class CsvTask(ReadOptions, ColumnOptions):
         check_outputs({"detector": run.detector, "report": run.report, "summary": run.summary}, [path])
         with told_warnings() as notes:
             data = read_training_data([path], options=self, roles=self)
-            detector = fit(data, FitSettings(self.kind, self.false_alarm_rate, self.effort, self.adapt, seed))
+            paging = self.false_alarms, self.least_duration
+            detector = fit(
+                data, FitSettings(self.kind, self.false_alarm_rate, self.effort, self.adapt, seed, *paging)
+            )
             detector.save(run.detector)
             scored = report_on_training(detector, data, run.report, notes)
         summary: dict[str, Any] = {

@@ -12,6 +12,7 @@ COMMANDS = {
     "score": "score a file, as in: score pump.safetensors new.csv --out scores.csv",
     "watch": "score lines as they arrive, as in: watch pump.safetensors < live.csv",
     "scan": "rank what is unusual in one file, as in: scan history.csv --report report.html",
+    "evaluate": "judge alarms by known incidents, as in: evaluate pump.safetensors new.csv --label fault",
     "evolve": "evolve DPC detectors for a task, as in: evolve task=mackey_glass",
     "merge": "join the shards of a study into one table, as in: merge FOLDER",
     "train": "train a kernel network on a data set, as in: train model=ebfdd task=landsat",

@@ -9,13 +9,12 @@ import numpy as np
 
 from neuroevo.cli.console import counted
 from neuroevo.cli.outputs import as_text, csv_writer, score_text, text_output
-from neuroevo.cli.timed_alarms import TimedAlarms
-from neuroevo.detectors.protocol import Explanation
-from neuroevo.detectors.streams import Scored
-from neuroevo.reporting.html_report import Report, TimedAlarm
+from neuroevo.detectors.alarms.episodes import TimedAlarm
+from neuroevo.detectors.streams import Judged, RowStream
+from neuroevo.reporting.html_report import Report
 
 SCORE_COLUMNS = ("score", "alarm")
-ALARM_COLUMNS = ("start", "end", "rows", "peak", "score", "channels")
+ALARM_COLUMNS = ("start", "end", "rows", "peak", "score", "channels", "kind", "severity", "open")
 
 
 class Outputs(NamedTuple):
@@ -29,9 +28,9 @@ class Results:
     """Its files replace their targets when ``stack`` closes well."""
 
     def __init__(
-        self, stack: ExitStack, outputs: Outputs, kind: str, names: Sequence[str], threshold: float
+        self, stack: ExitStack, outputs: Outputs, stream: RowStream, names: Sequence[str], threshold: float
     ) -> None:
-        self._names, self._tracker = names, TimedAlarms(kind, names)
+        self._names, self._stream, self._first = names, stream, stream.rows_seen
         self._page = outputs.report and stack.enter_context(text_output(outputs.report))
         self._scores, self._alarms, self._explanations = (
             path and csv_writer(stack.enter_context(text_output(path)))
@@ -42,34 +41,36 @@ class Results:
         if self._alarms:
             self._alarms.writerow(ALARM_COLUMNS)
 
-    def add(
-        self, times: Sequence[str], values: np.ndarray, scored: Scored, why: Explanation | None = None
-    ) -> None:
-        """``times`` is empty for a table without them."""
-        keys: Sequence[object] = [*map(as_text, times)] or range(self.rows, self.rows + len(values))
-        header = ["time" if times else "row", *SCORE_COLUMNS]
-        columns = [keys, [*map(score_text, scored.scores.tolist())], scored.flags.astype(int).tolist()]
+    def add(self, labels: Sequence[str], values: np.ndarray, judged: Judged) -> None:
+        """``labels`` are the times as written, and empty for a table without them."""
+        first = self._first + self.rows
+        keys: Sequence[object] = [*map(as_text, labels)] or range(first, first + len(values))
+        header, flags = ["time" if labels else "row", *SCORE_COLUMNS], np.full(len(values), "", object)
+        flags[judged.order] = judged.flags[judged.order].astype(int)
+        columns = [keys, [*map(score_text, judged.scores.tolist())], flags.tolist()]
         if self._scores:
             self._write(self._scores, header, columns)
-        if self._explanations and why:
-            parts = why.parts(scored.contributions)
+        if self._explanations and judged.explanation:
+            parts = judged.explanation.parts(judged.contributions)
             for at, name in enumerate(self._names):
                 header += [as_text(f"{name} {part}") for part in parts]
                 columns += [_cells(part[:, at]) for part in parts.values()]
             self._write(self._explanations, header, columns)
-        self._record(self._tracker.extend(times, scored))
+        self._record(self._stream.ledger.take())
         if self._page:
-            self.report.extend(times, values, scored.scores, scored.flags)
-        self.rows, self._flagged = self.rows + len(values), self._flagged + int(scored.flags.sum())
+            self.report.add_judged(labels, values, judged)
+        self.rows, self._flagged = self.rows + len(values), self._flagged + int(judged.flags.sum())
 
     def finish(self, title: str, learnt: Mapping[str, Any], notes: Sequence[str]) -> str:
         """Gives a line that sums it up."""
-        self._record(self._tracker.close())
+        still_open, scored = self._stream.ledger.still_open(), self._stream.rows_seen - self._first
+        self._record(still_open)
         if self._page:
             self._page.write(self.report.html(title, learnt, notes))
         return (
-            f"Scored {counted(self.rows, 'row')}: {self._flagged:,} flagged "
-            f"({self._flagged / self.rows:.1%}), in {counted(self.report.alarm_count, 'alarm')}."
+            f"Scored {counted(scored, 'row')}: {self._flagged:,} flagged "
+            f"({self._flagged / max(scored, 1):.1%}), and {counted(self.report.alarm_count, 'alarm')}"
+            f"{', the last still open' * len(still_open)}."
         )
 
     def _write(self, writer: Any, header: list[str], columns: list[Sequence[object]]) -> None:
@@ -80,7 +81,7 @@ class Results:
     def _record(self, alarms: list[TimedAlarm]) -> None:
         if self._alarms:
             self._alarms.writerows(map(alarm_row, alarms))
-        self.report.add_alarms(alarms)
+        self.report.add_alarms(alarms, -self._first)
 
 
 def _cells(column: np.ndarray) -> list[str]:
@@ -88,7 +89,8 @@ def _cells(column: np.ndarray) -> list[str]:
     return [cell.replace(";", ",") if isinstance(cell, str) else score_text(cell) for cell in column.tolist()]
 
 
-def alarm_row(alarm: TimedAlarm) -> Sequence[object]:
+def alarm_row(timed: TimedAlarm) -> Sequence[object]:
+    alarm, (start, end, peak) = timed.alarm, map(as_text, (timed.start, timed.end, timed.peak))
     # Each name is guarded, because a spreadsheet set to semicolons would split the list.
     channels = "; ".join(map(as_text, alarm.channels))
-    return as_text(alarm.start), as_text(alarm.end), alarm.rows, as_text(alarm.peak), alarm.score, channels
+    return start, end, timed.rows, peak, alarm.score, channels, alarm.kind, alarm.severity, int(alarm.is_open)

@@ -9,7 +9,7 @@ from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detect
 from neuroevo.tables.options import ColumnOptions, ReadOptions, add_read_options
 
 SETTINGS = """settings, as KEY=VALUE after the file:
-  false_alarm_rate=0.01  the share of rows to flag
+  false_alarm_rate=0.01  the least share of rows to flag
   effort=1.0             how many windows to learn shapes from
   seed=0                 the same seed gives the same result"""
 

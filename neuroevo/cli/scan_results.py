@@ -6,8 +6,7 @@ from neuroevo.cli.console import counted, printable, tell
 from neuroevo.cli.results import Outputs, Results
 from neuroevo.cli.training import FitSettings, column_lines, estimator
 from neuroevo.cli.training_data import TrainingData
-from neuroevo.detectors.scanning import scan_columns
-from neuroevo.errors import InputError
+from neuroevo.detectors.scanning import Scanned
 from neuroevo.runs.notices import compile_notice
 
 MOST_LISTED = 10
@@ -15,25 +14,23 @@ METHOD = "Each quarter of the rows was scored by a model fitted to the other thr
 
 
 def scan_file(data: TrainingData, settings: FitSettings, outputs: Outputs, notes: list[str]) -> None:
-    if settings.adapt:
-        raise InputError("adapt does not apply to scan, which learns from the whole file")
     (file,), detector = data.files, estimator(settings.kind or "series", settings)
     for line in column_lines(data.columns):
         tell(line)
     with compile_notice():
-        scored, threshold = scan_columns(detector, file.values, data.columns)
+        stream = Scanned(detector, file.values, data.columns, file.moments)
     with ExitStack() as stack:
-        results = Results(stack, outputs, detector.kind, data.columns.features, threshold)
-        results.add(file.times, file.values, scored)
+        results = Results(stack, outputs, stream, data.columns.features, stream.threshold)
+        results.add(file.times, file.values, stream.judge(file.values, file.moments, file.times))
         summary = results.finish(file.path.name, {"kind": detector.kind, "method": METHOD}, notes)
     tell(summary)
     # Standard output may be taken by a table.
     say = tell if any(str(path) in ("-", "/dev/stdout") for path in outputs) else print
-    for rank, alarm in enumerate(results.report.highest[:MOST_LISTED], 1):
-        stretch = f"{alarm.start} to {alarm.end}" if file.times else f"rows {alarm.start} to {alarm.end}"
-        names = ", ".join(alarm.channels)
+    for rank, timed in enumerate(results.report.highest[:MOST_LISTED], 1):
+        stretch = f"{timed.start} to {timed.end}" if file.times else f"rows {timed.start} to {timed.end}"
+        names = ", ".join(timed.alarm.channels)
         say(
             printable(
-                f"{rank:>2}. {stretch} ({counted(alarm.rows, 'row')}), score {alarm.score:.2f}: {names}"
+                f"{rank:>2}. {stretch} ({counted(timed.rows, 'row')}), score {timed.alarm.score:.2f}: {names}"
             )
         )

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from neuroevo.cli.arguments import add_alarm_options, add_state_options
 from neuroevo.cli.console import command
-from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
+from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
 from neuroevo.tables.options import ReadOptions, add_read_options
 
 
@@ -18,18 +19,23 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="CSV, TSV, Excel, Parquet or .npy; - is standard input")
     for flag, meaning in {
         "--out": "CSV with time or row, score and alarm (default: standard output)",
-        "--alarms": "CSV with each alarm's start, end, peak and channels",
+        "--alarms": "CSV with each alarm's start, end, peak, channels, kind and severity",
         "--report": "an HTML report that works offline",
         "--explain": "CSV with each channel's share of the score, expected value, normal band and reason",
     }.items():
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
     parser.add_argument("--hindsight", action="store_true", help="look ahead too, which places events better")
+    add_state_options(parser)
+    add_alarm_options(parser)
     add_read_options(parser)
     arguments = parser.parse_args()
+    if arguments.hindsight and (arguments.state or arguments.accept):
+        parser.error("--hindsight is for a whole recording, so it takes neither --state nor --accept")
     with command() as notes:
         outputs = {"--out": arguments.out, "--alarms": arguments.alarms, "--report": arguments.report}
         outputs["--explain"] = arguments.explain
-        check_outputs(outputs, [arguments.detector, arguments.file])
+        check_outputs(outputs | {"--state": arguments.state}, [arguments.detector, arguments.file])
+        refuse_devices("--state", arguments.state)
         refuse_data_files({"--report": arguments.report})
         refuse_detector_files(outputs)
         options = ReadOptions.from_arguments(arguments)
@@ -38,4 +44,4 @@ def main() -> None:
         from neuroevo.cli.results import Outputs
 
         files = Outputs(arguments.out or Path("-"), arguments.alarms, arguments.report, arguments.explain)
-        score_file(arguments.detector, arguments.file, options, files, arguments.hindsight, notes)
+        score_file(arguments, options, files, notes)

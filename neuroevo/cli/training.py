@@ -11,7 +11,6 @@ from omegaconf import OmegaConf
 from neuroevo.cli.config import typed
 from neuroevo.cli.console import counted, printable
 from neuroevo.cli.outputs import text_output
-from neuroevo.cli.timed_alarms import TimedAlarms
 from neuroevo.cli.training_data import TrainingData
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.reporting.html_report import Report
@@ -28,6 +27,8 @@ class FitSettings:
     effort: float = 1.0
     adapt: bool = False
     seed: int = 0
+    false_alarms: str | None = None
+    least_duration: str | None = None
 
 
 def parse_settings(words: Sequence[str], kind: str | None) -> FitSettings:
@@ -62,11 +63,15 @@ def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
     labels = [file.labels for file in data.files if file.labels is not None]
     started = time.perf_counter()
     with compile_notice():
-        detector.fit_columns(values, labels or None, data.columns)
+        detector.fit_columns(values, labels or None, data.columns, [file.moments for file in data.files])
     print(
         f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more "
-        f"is an alarm, set for {100 * settings.false_alarm_rate:g}% false alarms."
+        f"is flagged, which should be {100 * settings.false_alarm_rate:g}% of normal rows."
     )
+    if settings.false_alarms:
+        print(f"Alarms are set for {settings.false_alarms} false ones.")
+    elif kind == "series":
+        print("To say how many false alarms you can bear, give a budget such as false_alarms=1/week.")
     return detector
 
 
@@ -100,10 +105,9 @@ def report_on_training(
     report, rows = Report(data.columns.features, detector.threshold_), 0
     with_times = all(file.times for file in data.files)
     for file in data.files:
-        scored, times = detector.stream().judge(file.values), file.times if with_times else []
-        tracker = TimedAlarms(detector.kind, data.columns.features, offset=rows)
-        report.extend(times, file.values, scored.scores, scored.flags)
-        report.add_alarms(tracker.extend(times, scored) + tracker.close())
+        stream, times = detector.stream(), file.times if with_times else []
+        report.add_judged(times, file.values, stream.judge(file.values, file.moments, times))
+        report.add_alarms(stream.ledger.take() + stream.ledger.still_open(), rows)
         rows += len(file.values)
     title = ", ".join(file.path.name for file in data.files)
     notes = ["These are the rows that the detector was fitted to.", *notes]

@@ -13,6 +13,7 @@ from neuroevo.cli.console import counted
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns, find_columns
 from neuroevo.tables.files import open_table
+from neuroevo.tables.grid import Times
 from neuroevo.tables.matching import Match, match
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import Table
@@ -22,7 +23,7 @@ from neuroevo.tables.times import time_text
 MAX_ROWS = 10_000_000
 MAX_CELLS = 100_000_000
 MAX_FILE_BYTES = 2**31
-TOO_MUCH = "fit on a shorter stretch, then score the whole"
+TOO_MUCH = "use a shorter stretch"
 
 
 class TrainingFile(NamedTuple):
@@ -30,6 +31,7 @@ class TrainingFile(NamedTuple):
     values: np.ndarray
     # Empty without a time column.
     times: list[str]
+    moments: Times | None
     labels: np.ndarray | None
 
 
@@ -57,6 +59,22 @@ def read_training_data(paths: Sequence[Path], options: ReadOptions, roles: Colum
                 raise InputError(f"{path}: {error}") from error
             files.append(_training_file(table, frame, columns, found, label))
     return TrainingData(columns, files)
+
+
+def read_labelled(path: Path, options: ReadOptions, columns: Columns, label: str | None) -> TrainingFile:
+    """A file with a detector's columns."""
+    with open_table(path, options) as table:
+        frame = _whole(table, 0)
+        try:
+            place = find_columns(table.names or columns.layout, [label] if label else [])
+            # A detector that goes by position must not take the labels for a channel.
+            rest = [at for at in range(table.width) if at not in place or columns.named]
+            found = match(columns, table.names and [table.names[at] for at in rest], frame.iloc[:, rest])
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        return _training_file(
+            table, frame, columns, Match(*([rest[at] for at in own] for own in found)), place
+        )
 
 
 def _whole(table: Table, rows: int) -> pd.DataFrame:
@@ -105,10 +123,10 @@ def _training_file(
         time_text(cells) for cells in zip(*(frame.iloc[:, at].tolist() for at in found.time), strict=True)
     ]
     checks = RowChecks(table, columns.features, times_are_plain=True)
-    checks.extend(frame.index.to_numpy(), times, values)
+    readings = checks.extend(frame.index.to_numpy(), times, values)
     checks.warn()
     labels = _labels(table, frame.iloc[:, label[0]]) if label else None
-    return TrainingFile(table.path, values, times, labels)
+    return TrainingFile(table.path, values, times, readings[checks.times.best] if times else None, labels)
 
 
 def _labels(table: Table, column: pd.Series) -> np.ndarray:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from neuroevo.cli.arguments import add_alarm_options, add_state_options
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_devices
 from neuroevo.tables.options import ReadOptions, add_read_options
@@ -16,23 +17,24 @@ def main() -> None:
     )
     parser.add_argument("detector", type=Path, help="a file saved by fit, evolve or train")
     parser.add_argument(
-        "--state",
-        type=Path,
-        metavar="FILE",
-        help="carry on from this file if it exists, and keep it up to date",
+        "--alarms", type=Path, metavar="FILE", help="CSV that each alarm is added to as it closes"
     )
+    add_state_options(parser)
     parser.add_argument(
         "--adapt",
         action=argparse.BooleanOptionalAction,
         help="follow slow drift (default: frozen, unless fitted with adapt=true)",
     )
+    add_alarm_options(parser)
     add_read_options(parser, sheets=False)
     arguments = parser.parse_args()
     with command(closed_pipe=0):
-        check_outputs({"--state": arguments.state}, [arguments.detector, Path("-")])
+        check_outputs(
+            {"--state": arguments.state, "--alarms": arguments.alarms}, [arguments.detector, Path("-")]
+        )
         refuse_devices("--state", arguments.state)
         options = ReadOptions.from_arguments(arguments)
 
         from neuroevo.cli.live_results import watch
 
-        watch(arguments.detector, options, arguments.state, arguments.adapt)
+        watch(arguments, options)

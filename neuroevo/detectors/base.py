@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuroevo.detectors.streams import PlainStream, RowStream, needs_fit
+from neuroevo.detectors.alarms.merging import MergingPager
+from neuroevo.detectors.streams import PlainStream, RowStream, StreamOptions, needs_fit
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
 
@@ -52,10 +53,16 @@ class Detector(ABC):
     def input_columns(self) -> Columns:
         return Columns.choose(np.empty((0, self.n_features_in_)))
 
-    def row_stream(self, adapt: bool | None = None, keeps_state: bool = False) -> RowStream:
-        if keeps_state or adapt is not None:
-            raise needs_fit("--state" if keeps_state else "--adapt")
-        return PlainStream(self._piece_scorer(), self.threshold_, self.warmup_)
+    def has_budget(self) -> bool:
+        return False
+
+    def row_stream(self, options: StreamOptions) -> RowStream:
+        flags = {"--adapt": options.adapt, "--false-alarms": options.false_alarms}
+        flags |= {"--least-duration": options.least_duration, "--state": options.keeps_state or None}
+        if given := [flag for flag, value in flags.items() if value is not None]:
+            raise needs_fit(given[0])
+        pager = MergingPager(self.kind, self.n_features_in_, self.threshold_, self.warmup_, graded=False)
+        return PlainStream(self._piece_scorer(), self.input_columns(), self.threshold_, self.warmup_, pager)
 
     def _piece_scorer(self) -> Callable[[np.ndarray], np.ndarray]:
         """Scores one piece of a recording after another."""

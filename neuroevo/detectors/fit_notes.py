@@ -5,7 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from neuroevo.detectors.alarms.bar import REACH
 from neuroevo.detectors.protocol import Fitted
+from neuroevo.detectors.recordings import Recordings
 
 COUNTS = {
     "rows": "rows learnt from",
@@ -24,26 +26,34 @@ class FitNotes(NamedTuple):
     set_aside: list[str]  # a line for each channel that had glitches
 
     @classmethod
-    def of(
-        cls, fitted: Fitted, recordings: list[np.ndarray], labels: np.ndarray, names: Sequence[str]
-    ) -> Self:
+    def of(cls, fitted: Fitted, given: Recordings, names: Sequence[str]) -> Self:
         marks, lines = fitted.set_aside, []
         suspects = np.flatnonzero(marks.any(1))
-        values = np.concatenate(recordings)[suspects]
+        values = np.concatenate(given.tables)[given.places[suspects]]
         for channel in np.flatnonzero(marks.any(0)).tolist():
             own = marks[suspects, channel]
             extent = " to ".join(dict.fromkeys(f"{end:g}" for end in np.sort(values[own, channel])[[0, -1]]))
             count, first = int(own.sum()), suspects[own][0]
             where = f"readings of {extent}, the first" if count > 1 else f"reading of {extent}"
             lines.append(f"{names[channel]}: {count:,} {where} in row {first:,}")
-        return cls(fitted.rows, int((labels == 1).sum()), len(suspects), fitted.calibration_rows, lines)
+        return cls(fitted.rows, int((given.labels == 1).sum()), len(suspects), fitted.calibration_rows, lines)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         counts = {key: int(fields[key]) for key in COUNTS}
         return cls(**counts, set_aside=[str(line) for line in dict(fields).get("set_aside", [])])
 
-    def warning(self) -> str:
+    def warnings(self, budget: float | None) -> list[str]:
+        """``budget`` is the rows between false alarms, if the user gave one."""
+        found = [self._glitches()] if self.set_aside else []
+        if budget and budget > REACH * self.calibration_rows:
+            found.append(
+                f"one false alarm in {budget:,.0f} rows needs about {budget / REACH:,.0f} normal rows, "
+                f"and there are {self.calibration_rows:,}: the bar rests on a fitted tail, and may be far out"
+            )
+        return found
+
+    def _glitches(self) -> str:
         more = f"; and in {len(self.set_aside) - MOST_TOLD} more channels" * (len(self.set_aside) > MOST_TOLD)
         return (
             f"set aside as glitches, and not learnt: {'; '.join(self.set_aside[:MOST_TOLD])}{more}. "

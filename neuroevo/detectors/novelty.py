@@ -3,6 +3,8 @@
 import math
 import os
 import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,25 +13,28 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from neuroevo._runtime import storage
-from neuroevo.detectors.alarms.tracking import Alarm, AlarmTracker
+from neuroevo.detectors.alarms.episodes import Alarm
+from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.fit_notes import FitNotes
-from neuroevo.detectors.novelty_input import as_labels, as_recordings
+from neuroevo.detectors.novelty_input import as_labels, as_recordings, times_of
 from neuroevo.detectors.novelty_stream import NoveltyStream
 from neuroevo.detectors.protocol import LEAST_ROWS, MAX_CHANNELS, Model, Settings
+from neuroevo.detectors.recordings import Recordings, on_a_grid
 from neuroevo.detectors.records.model import RecordsModel
 from neuroevo.detectors.series.fitting import fit_series
 from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.streams import StreamOptions
 from neuroevo.detectors.v1 import model as first
 from neuroevo.detectors.v1.run import FirstModel
 from neuroevo.detectors.views import VIEWS
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.tables.columns import Columns
+from neuroevo.tables.grid import Clock, Times
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PIECE_ROWS = 16_384
 MAX_EFFORT = 1000
 
 
@@ -40,6 +45,8 @@ class NoveltyDetector(Detector, BaseEstimator):
     ``false_alarm_rate`` is the share of normal rows that may be flagged.
     ``effort`` multiplies the number of windows that are learnt from.
     With ``adapt``, scoring follows drift, and learns from flagged rows only slowly.
+    ``false_alarms`` is a budget for ``alarms``, such as "1/week" or "1/10000 rows".
+    ``least_duration``, such as "5 min" or "10 rows", leaves out alarms that are briefer.
     """
 
     _views = VIEWS
@@ -51,12 +58,16 @@ class NoveltyDetector(Detector, BaseEstimator):
         effort: float = 1.0,
         adapt: bool = False,
         random_state: int | np.random.RandomState | None = 0,
+        false_alarms: Setting = None,
+        least_duration: Setting = None,
     ) -> None:
         self.kind = kind
         self.false_alarm_rate = false_alarm_rate
         self.effort = effort
         self.adapt = adapt
         self.random_state = random_state
+        self.false_alarms = false_alarms
+        self.least_duration = least_duration
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from an array, a DataFrame, or a list of separate recordings.
@@ -64,27 +75,29 @@ class NoveltyDetector(Detector, BaseEstimator):
         ``y`` may mark rows as anomalous (1), normal (0) or unknown (NaN).
         """
         tables = as_recordings(X, self.kind == "series")
-        return self.fit_columns(tables, y, Columns.choose(tables[0]))
+        columns = Columns.choose(tables[0])
+        return self.fit_columns(tables, y, columns, [times_of(table, columns) for table in tables])
 
-    def fit_columns(self, tables: list[Any], y: Any, columns: Columns) -> Self:
-        """``fit``, for a caller that has chosen the columns."""
-        recordings, labels, settings = self.prepare(tables, y, columns)
+    def fit_columns(self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]) -> Self:
+        """``fit``, for a caller that has chosen the columns and read the times."""
+        given, settings = self.prepare(tables, y, columns, times)
+        budget = policy_of(self.false_alarms, self.least_duration, given.clock).budget
         if self.kind == "series":
-            fitted = fit_series(recordings, labels, settings, self._views)
+            fitted = fit_series(given, settings, self._views)
         else:
             # Here, because nothing else needs torch.
             from neuroevo.detectors.records.fitting import fit_records
 
-            fitted = fit_records(np.concatenate(recordings), labels, settings)
-        notes = FitNotes.of(fitted, recordings, labels, columns.features)
-        if notes.set_aside:
-            warnings.warn(notes.warning(), stacklevel=3)
-        return self._adopt(fitted.model, fitted.threshold, notes, columns)
+            fitted = fit_records(np.concatenate(given.tables), given.labels, settings)
+        notes = FitNotes.of(fitted, given, columns.features)
+        for warning in notes.warnings(budget):
+            warnings.warn(warning, stacklevel=3)
+        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock)
 
     def prepare(
-        self, tables: list[Any], y: Any, columns: Columns
-    ) -> tuple[list[np.ndarray], np.ndarray, Settings]:
-        """Recordings, labels and settings, once they are known to be enough for a fit."""
+        self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]
+    ) -> tuple[Recordings, Settings]:
+        """Once they are known to be enough for a fit."""
         self._check_settings()
         if (width := len(columns.features)) > (most := MAX_CHANNELS[self.kind]):
             raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
@@ -95,45 +108,51 @@ class NoveltyDetector(Detector, BaseEstimator):
             raise InputError(f"fitting {self.kind} needs at least {least} normal rows, not {rows}")
         if not known.any(0).all():
             raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
-        return recordings, labels, Settings(float(self.false_alarm_rate), float(self.effort), self._seed())
+        given = on_a_grid(recordings, labels, times if self.kind == "series" else [None] * len(tables))
+        return given, Settings(float(self.false_alarm_rate), float(self.effort), self._seed())
 
     def decision_function(self, X: Any, hindsight: bool = False) -> np.ndarray:
         """A score for each row, from an empty history. Higher is more novel.
 
         It never looks ahead, unless asked for ``hindsight``, which places events better in a finished file.
         """
-        stream = self.stream()
-        if hindsight:
-            return stream.judge_whole(self._columns.values(X)).scores
-        return np.concatenate([stream.extend(piece)[0] for piece in self._pieces(X)])
+        return self.stream().judge_table(X, hindsight=hindsight).scores
 
-    def alarms(self, X: Any) -> list[Alarm]:
-        """The flagged rows, merged into alarms that name the channels responsible."""
-        stream = self.stream()
-        tracker = AlarmTracker(self.kind, self._columns.features)
-        return [
-            alarm for piece in self._pieces(X) for alarm in tracker.extend(stream.judge(piece))
-        ] + tracker.close()
+    def alarms(self, X: Any, false_alarms: Setting = None) -> list[Alarm]:
+        """What a person would be paged for, in time order. ``false_alarms`` overrides the budget."""
+        stream = self.row_stream(StreamOptions(false_alarms=false_alarms))
+        stream.judge_table(X)
+        waiting = stream.unjudged(only_now=True)
+        for finding in filter(None, [stream.unlike_training(), waiting and f"a recording is {waiting}"]):
+            warnings.warn(finding, stacklevel=2)
+        return stream.alarms()
 
     def explain(self, X: Any) -> "pd.DataFrame":
         """For each row and channel: ``share``, ``expected``, ``low``, ``high`` and ``reason``, as in
         ``explain(X)["reason"]["flow"]``."""
         import pandas as pd
 
-        scored, explanation = self.stream().judge_and_explain(self._columns.values(X))
+        judged = self.stream().judge_table(X, explain=True)
+        assert judged.explanation is not None
         index, names = X.index if hasattr(X, "iloc") else None, list(self._columns.features)
-        parts = explanation.parts(scored.contributions)
+        parts = judged.explanation.parts(judged.contributions)
         return pd.concat({name: pd.DataFrame(part, index, names) for name, part in parts.items()}, axis=1)
 
     def stream(self, adapt: bool | None = None) -> NoveltyStream:
         """A scorer for rows as they arrive. ``adapt`` overrides the detector's own setting."""
-        check_is_fitted(self)
-        return NoveltyStream(
-            self._model, self._columns, self.threshold_, self.adapt if adapt is None else adapt
-        )
+        return self.row_stream(StreamOptions(adapt))
 
-    def row_stream(self, adapt: bool | None = None, keeps_state: bool = False) -> NoveltyStream:
-        return self.stream(adapt)
+    def row_stream(self, options: StreamOptions) -> NoveltyStream:
+        check_is_fitted(self)
+        own = self.adapt, self.false_alarms, self.least_duration
+        adapt, budget, least = (
+            mine if given is None else given for mine, given in zip(own, options, strict=False)
+        )
+        policy = policy_of(budget, least, self._clock)
+        return NoveltyStream(self._model, self._columns, self._clock, self.threshold_, bool(adapt), policy)
+
+    def has_budget(self) -> bool:
+        return self._model.version > 1
 
     def input_columns(self) -> Columns:
         return self._columns
@@ -145,6 +164,12 @@ class NoveltyDetector(Detector, BaseEstimator):
             "false-alarm rate asked for": float(self.false_alarm_rate),
             "threshold": self.threshold_,
             "warm-up rows": self.warmup_,
+            "false alarms asked for": str(self.false_alarms or "the default"),
+            "time between rows": self._clock.words(self._clock.step) if self._clock else "not known",
+            "rows before each part judges fully": [
+                f"{part}: {rows:,}" for part, rows in self._model.waits.items()
+            ]
+            or "none",
             "columns left out": [f"{name}: {why}" for name, why in self._columns.left_out.items()] or "none",
             **self._notes.described(),
             **self._model.describe(self._columns.features),
@@ -154,18 +179,24 @@ class NoveltyDetector(Detector, BaseEstimator):
         check_is_fitted(self)
         self._check_settings()
         model, arrays = self._model.to_stored()
-        settings = {
+        settings: dict[str, Any] = {
             "false_alarm_rate": float(self.false_alarm_rate),
             "effort": float(self.effort),
             "adapt": bool(self.adapt),
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
         }
+        paging = {"false_alarms": self.false_alarms, "least_duration": self.least_duration}
+        settings |= {key: own if isinstance(own, str) else float(own) for key, own in paging.items() if own}
         fields: dict[str, Any] = {
             "settings": settings,
             "columns": self._columns.to_fields(),
             "notes": self._notes._asdict(),
         }
-        fields |= {"threshold": float(self.threshold_), "model": model}
+        fields |= {
+            "threshold": float(self.threshold_),
+            "model": model,
+            "clock": self._clock and asdict(self._clock),
+        }
         storage.write(path, "novelty", fields, arrays, self._model.version)
 
     @classmethod
@@ -178,17 +209,18 @@ class NoveltyDetector(Detector, BaseEstimator):
             raise InputError("the threshold must be finite")
         detector = cls(model.kind, **fields["settings"])
         detector._check_settings()
-        return detector._adopt(
-            model, float(fields["threshold"]), FitNotes.from_fields(fields["notes"]), columns
-        )
+        notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields.get("clock"))
+        return detector._adopt(model, float(fields["threshold"]), notes, columns, clock)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _adopt(self, model: Model, threshold: float, notes: FitNotes, columns: Columns) -> Self:
-        self._model, self._notes, self._columns = model, notes, columns
+    def _adopt(
+        self, model: Model, threshold: float, notes: FitNotes, columns: Columns, clock: Clock | None
+    ) -> Self:
+        self._model, self._notes, self._columns, self._clock = model, notes, columns, clock
         self.threshold_, self.warmup_, self.n_features_in_ = threshold, model.warmup, model.channels
         if columns.named:
             self.feature_names_in_ = np.array(columns.features, dtype=object)
@@ -196,12 +228,9 @@ class NoveltyDetector(Detector, BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def _pieces(self, X: Any) -> list[np.ndarray]:
-        values = self._columns.values(X)
-        return np.split(values, range(PIECE_ROWS, len(values), PIECE_ROWS))
-
     def _check_settings(self) -> None:
         require_one_of("kind", self.kind, list(LEAST_ROWS))
+        check_policy(self.false_alarms, self.least_duration)
         require_one_of("adapt", self.adapt, (False, True))
         if not (isinstance(self.false_alarm_rate, Real) and 0 < float(self.false_alarm_rate) < 1):
             raise InputError(f"false_alarm_rate must be above 0 and below 1, not {self.false_alarm_rate!r}")

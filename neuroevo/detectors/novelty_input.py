@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns
+from neuroevo.tables.grid import Times
 
 
 def as_recordings(data: Any, series: bool) -> list[Any]:
@@ -20,6 +22,14 @@ def as_recordings(data: Any, series: bool) -> list[Any]:
     ragged = isinstance(first, np.ndarray) and series and len({np.shape(item) for item in data}) > 1
     nested = isinstance(first, list | tuple) and len(first) > 0 and np.ndim(first[0]) == 1
     return list(data) if ragged or nested or getattr(first, "ndim", 0) == 2 else [data]
+
+
+def times_of(table: Any, columns: Columns) -> Times | None:
+    if columns.time is None or not hasattr(table, "iloc"):
+        return None
+    from neuroevo.tables.matching import frame_times
+
+    return frame_times(columns, table)
 
 
 def as_labels(y: Any, lengths: list[int]) -> np.ndarray:

@@ -3,71 +3,136 @@
 import hashlib
 import json
 import os
+import warnings
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from neuroevo._runtime import storage
-from neuroevo.detectors.protocol import Explanation, Model
-from neuroevo.detectors.streams import RowStream, Scored
+from neuroevo.detectors.alarms.episodes import Policy
+from neuroevo.detectors.alarms.ledger import Landmark, Ledger
+from neuroevo.detectors.protocol import Model
+from neuroevo.detectors.streams import Advanced, RowStream
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns
+from neuroevo.tables.columns import Columns, column_names
+from neuroevo.tables.grid import Clock, Grid
+
+# A stream whose alarms nobody asks for keeps only the latest.
+KEPT_ALARMS = 1000
 
 
 class NoveltyStream(RowStream):
     """Carries a detector's history on from row to row, in constant memory. Get one from ``stream()``."""
 
-    def __init__(self, model: Model, columns: Columns, threshold: float, adapt: bool) -> None:
-        super().__init__(threshold, model.warmup)
-        self._model, self._columns, self._adapt = model, columns, adapt
-        self._run, self._shape = model.start(threshold, adapt), (model.channels,)
+    def __init__(
+        self,
+        model: Model,
+        columns: Columns,
+        clock: Clock | None,
+        threshold: float,
+        adapt: bool,
+        policy: Policy,
+    ) -> None:
+        self._model, self._adapt, self._policy, self._shape = model, adapt, policy, (model.channels,)
+        self._run = model.start(threshold, adapt)
+        grid = Grid(clock, model.channels) if model.kind == "series" and model.version > 1 else None
+        super().__init__(columns, threshold, model.warmup, model.pager(self._run, threshold, policy), grid)
 
     def step(self, row: Any) -> float:
-        """The score of one row: a sequence in the features' order, or a mapping by name. NaN is missing."""
+        """The score of one row: a sequence in the features' order, or a mapping by name. NaN is missing.
+
+        A row that has its time goes on the grid, and one that came before has the score NaN.
+        """
+        if type(row) is not np.ndarray and self._grid and (frame := self._with_time(row)) is not None:
+            return self.extend(frame)[0].item()
         return self.extend(self._values(row)[None])[0].item()
 
-    def extend(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        results = self._run.advance(self._plain(values), self.rows_seen)
+    def extend(self, values: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Scores for ``[rows, features]`` or a DataFrame, and each feature's part in each row's novelty."""
+        if type(values) is not np.ndarray and hasattr(values, "iloc") and self._is_named(values):
+            judged = self.judge_table(values)
+            if len(judged.order) < len(judged.scores):
+                warnings.warn("a row that came before was skipped, and has no score", stacklevel=2)
+            del self._ledger.closed[:-KEPT_ALARMS]
+            return judged.scores, judged.contributions
+        # What `judge` does, without the grid, which would take longer than scoring one row.
+        results = self._run.advance(self._plain(values), self._clock, None)
+        if self._ledger.pager.extend(*results, self._clock):
+            seen = self.rows_seen
+            self._ledger.settle(self._clock, lambda at: Landmark(seen + at, seen + at, str(seen + at)))
+            del self._ledger.closed[:-KEPT_ALARMS]
+        if self._grid:
+            self._grid.pass_over(len(values))
+        self._clock += len(values)
         self.rows_seen += len(values)
         return results
 
-    def judge_and_explain(self, values: np.ndarray) -> tuple[Scored, Explanation]:
-        scores, contributions, explanation = self._model.explain(
-            self._run, self._plain(values), self.rows_seen, self._columns.features
-        )
-        self.rows_seen += len(values)
-        return self._flagged(scores, contributions), explanation
-
-    def judge_whole(self, values: np.ndarray) -> Scored:
-        scores, contributions = self._model.hindsight(self._plain(values), self._threshold, self._adapt)
-        return Scored(
-            scores, (scores >= self._threshold) & (np.arange(len(scores)) >= self._warmup), contributions
-        )
+    def accept(self) -> None:
+        """Take the present as normal: any alarm closes, and the next rows show what to expect from now on."""
+        self._run.accept(self._clock)
+        self._ledger.pager.close()
+        self._ledger.settle(self._clock, lambda _: Landmark(0, 0, ""))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        fields = {"detector": self._fingerprint(), "rows_seen": self.rows_seen}
-        storage.write(path, "stream", fields, self._run.state(), self._model.version)
+        fields = {"detector": self._fingerprint(), "rows_seen": self.rows_seen, "clock": self._clock}
+        arrays = self._run.state() | self._beside_the_run(self._ledger, self._grid)
+        storage.write(
+            path, "stream", fields | {"alarm": self._ledger.to_fields()}, arrays, self._model.version
+        )
 
     def restore(self, path: str | os.PathLike[str]) -> None:
         """Go on from where a stream of the same detector was saved."""
-        kind, fields, arrays, _ = storage.read(path)
+        kind, fields, arrays, version = storage.read(path)
         if kind != "stream":
             raise InputError(f"{path} holds a {kind!r}, not the state of a stream")
         if fields.get("detector") != self._fingerprint():
             raise InputError(f"{path} is the state of another detector's stream")
         run = self._model.start(self._threshold, self._adapt)
-        for name, blank in run.state().items():
-            array = arrays.get(name)
-            if array is None or (array.shape, array.dtype) != (blank.shape, blank.dtype):
-                raise InputError(f"{path} is damaged: {name!r} is missing or has the wrong shape")
-            # What starts as missing may be so again.
-            if not (np.isfinite(array) | np.isnan(blank)).all():
-                raise InputError(f"{path} is damaged: {name!r} holds a value that is not finite")
-            blank[...] = array
-        rows_seen = fields.get("rows_seen")
-        if not (isinstance(rows_seen, int) and 0 <= rows_seen < 2**62):
-            raise InputError(f"{path} is damaged: its count of rows is {rows_seen!r}")
-        self._run, self.rows_seen = run, rows_seen
+        ledger = Ledger(self._model.pager(run, self._threshold, self._policy), self._columns.features)
+        grid = self._grid and Grid(self._grid.clock, self._model.channels)
+        beside = self._beside_the_run(ledger, grid)
+        # The first release kept no alarms.
+        arrays = beside | arrays if version == 1 else arrays
+        with storage.checking(path):
+            for name, blank in (run.state() | beside).items():
+                blank[...] = _checked(name, arrays[name], blank)
+            counts = fields["rows_seen"], fields.get("clock", fields["rows_seen"])
+            if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
+                raise InputError(f"its count of rows is {counts[0]!r}")
+            ledger.restore(fields.get("alarm", {}))
+        self._run, self._ledger, self._grid, (self.rows_seen, self._clock) = run, ledger, grid, counts
+
+    @staticmethod
+    def _beside_the_run(ledger: Ledger, grid: Grid | None) -> dict[str, np.ndarray]:
+        return ledger.pager.state() | ({"grid": grid.memory, "grid.row": grid.last_row} if grid else {})
+
+    def _advance(self, rows: np.ndarray, wall: np.ndarray | None, explain: bool) -> Advanced:
+        if explain:
+            return self._model.explain(self._run, rows, self._clock, wall, self._columns.features)
+        return (*self._run.advance(rows, self._clock, wall), None)
+
+    def _look_back(self, rows: np.ndarray, wall: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        return self._model.hindsight(rows, wall, self._threshold, self._adapt)
+
+    def _waits(self) -> dict[str, int]:
+        return self._model.waits
+
+    def _is_named(self, table: Any) -> bool:
+        """Otherwise a DataFrame is taken as the array that it holds."""
+        return table.ndim == 2 and (self._columns.go_by_name(column_names(table)) or not self._columns.named)
+
+    def _with_time(self, row: Any) -> Any:
+        """A row that has a time, as a DataFrame. A pandas row may have it as its name."""
+        is_series = getattr(row, "ndim", 0) == 1 and hasattr(row, "iloc")
+        if not (is_series or isinstance(row, Mapping)):
+            return None
+        if self._columns.time not in row and not (is_series and isinstance(row.name, datetime)):
+            return None
+        import pandas as pd
+
+        return pd.DataFrame([row]).infer_objects()
 
     def _plain(self, rows: np.ndarray) -> np.ndarray:
         """One layout, so that kernels are compiled once."""
@@ -95,3 +160,12 @@ class NoveltyStream(RowStream):
         for array in arrays.values():
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+
+def _checked(name: str, array: np.ndarray, blank: np.ndarray) -> np.ndarray:
+    if (array.shape, array.dtype) != (blank.shape, blank.dtype):
+        raise InputError(f"{name!r} has the wrong shape")
+    # What starts as missing may be so again.
+    if not (np.isfinite(array) | np.isnan(blank)).all():
+        raise InputError(f"{name!r} holds a value that is not finite")
+    return array

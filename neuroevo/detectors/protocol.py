@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from neuroevo.detectors.alarms.episodes import Pager, Policy
+
 MAX_CHANNELS = {"series": 500, "records": 2000}
 LEAST_ROWS = {"series": 30, "records": 8}
 # The share of held-out readings within a normal band.
@@ -29,6 +31,10 @@ class Explanation(NamedTuple):
     widths: np.ndarray
     reasons: np.ndarray
 
+    @classmethod
+    def blank(cls, shape: tuple[int, ...]) -> "Explanation":
+        return cls(np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, "", object))
+
     def parts(self, contributions: np.ndarray) -> dict[str, np.ndarray]:
         """As users see it. A row's shares add up to 1, or to 0 if nothing in it is novel."""
         totals = contributions.sum(1, keepdims=True)
@@ -44,8 +50,11 @@ class Explanation(NamedTuple):
 class Run(Protocol):
     """A model at work on one recording. Rows are C-ordered float64, and ``clock`` counts those before."""
 
-    def advance(self, rows: np.ndarray, clock: int) -> tuple[np.ndarray, np.ndarray]:
-        """Scores ``[rows]``, and each channel's contribution to them."""
+    def advance(self, rows: np.ndarray, clock: int, wall: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Scores ``[rows]``, and each channel's contribution to them. ``wall`` is local time, in rows."""
+
+    def accept(self, clock: int) -> None:
+        """Takes the rows that come next as normal."""
 
     def state(self) -> dict[str, np.ndarray]:
         """The live arrays that hold its history. Writing to them restores it."""
@@ -64,13 +73,22 @@ class Model(Protocol):
     @property
     def warmup(self) -> int: ...
 
+    @property
+    def waits(self) -> dict[str, int]:
+        """How many rows each part needs before it speaks fully."""
+
+    def pager(self, run: Any, threshold: float, policy: Policy) -> Pager:
+        """For a run of its own."""
+
     def start(self, threshold: float, adapt: bool) -> Run: ...
 
-    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
+    def hindsight(
+        self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As ``Run.advance`` for a whole recording, but free to look ahead."""
 
     def explain(
-        self, run: Any, rows: np.ndarray, clock: int, names: Sequence[str]
+        self, run: Any, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         """Advances a run of its own, and explains the rows."""
 

@@ -5,17 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo.detectors.alarms.episodes import Alarm
+from neuroevo.detectors.alarms.merging import MergingPager
 from neuroevo.detectors.alarms.thresholds import quantile_bar
-from neuroevo.detectors.alarms.tracking import Alarm, AlarmTracker
 from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.novelty_input import times_of
 from neuroevo.detectors.protocol import Settings
+from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
-from neuroevo.detectors.series.fitting import SETTLING_ROWS, hold_out
+from neuroevo.detectors.series.fitting import LEAD_IN_ROWS, hold_out
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.series.training_rows import training_rows
-from neuroevo.detectors.streams import Scored
+from neuroevo.detectors.streams import Advanced, RowStream
 from neuroevo.detectors.views import VIEWS
+from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
+from neuroevo.tables.grid import Grid, Times
+
+# Beside the share of rows that was asked for, any with this many times the median novelty is flagged.
+STANDS_OUT = 5.0
+# A long fault is unusual to its end.
+NEVER_SETTLE = 2.0
 
 
 class Scan(NamedTuple):
@@ -28,41 +38,57 @@ class Scan(NamedTuple):
 
 def scan(X: Any, **settings: Any) -> Scan:
     """Rank what is unusual in one table. ``settings`` are those of ``NoveltyDetector``."""
-    detector, columns = NoveltyDetector(**settings), Columns.choose(X)
-    scored, threshold = scan_columns(detector, X, columns)
-    tracker = AlarmTracker(detector.kind, columns.features)
-    alarms = tracker.extend(scored) + tracker.close()
-    return Scan(scored.scores, threshold, sorted(alarms, key=lambda alarm: -alarm.score))
+    columns = Columns.choose(X)
+    times = times_of(X, columns)
+    stream = Scanned(NoveltyDetector(**settings), X, columns, times)
+    scores = stream.judge(columns.values(X), times).scores
+    return Scan(scores, stream.threshold, sorted(stream.alarms(), key=lambda alarm: -alarm.score))
 
 
-def scan_columns(detector: NoveltyDetector, table: Any, columns: Columns) -> tuple[Scored, float]:
-    """With the settings of a detector that need not be fitted. Gives the threshold too."""
-    (rows,), labels, settings = detector.prepare([table], None, columns)
-    look = _series if detector.kind == "series" else _records
-    scores, contributions = look(np.ascontiguousarray(rows), labels, settings)
-    threshold = float(np.log1p(quantile_bar(np.expm1(scores), settings.false_alarm_rate)))
-    return Scored(scores, scores >= threshold, contributions), threshold
+class Scanned(RowStream):
+    """Gives back a table's scores when it is shown that table. The detector lends only its settings."""
+
+    def __init__(self, detector: NoveltyDetector, table: Any, columns: Columns, times: Times | None) -> None:
+        if detector.adapt or detector.false_alarms or detector.least_duration:
+            raise InputError("adapt, a budget or a least duration does not apply to scan, which only ranks")
+        given, settings = detector.prepare([table], None, columns, [times])
+        is_series, channels = detector.kind == "series", len(columns.features)
+        self._scores, self._contributions = (_series if is_series else _records)(given, settings)
+        novelty = np.expm1(self._scores[given.places])
+        bar = min(quantile_bar(novelty, settings.false_alarm_rate), STANDS_OUT * quantile_bar(novelty, 0.5))
+        self.threshold = float(np.log1p(bar))
+        pager = MergingPager(detector.kind, channels, self.threshold)
+        super().__init__(
+            columns, self.threshold, 0, pager, Grid(given.clock, channels) if is_series else None
+        )
+
+    def _advance(self, rows: np.ndarray, wall: np.ndarray | None, explain: bool) -> Advanced:
+        own = slice(self._clock, self._clock + len(rows))
+        return self._scores[own], self._contributions[own], None
 
 
-def _series(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    training = training_rows([rows], labels)
+def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    (rows,), training = given.tables, training_rows(given)
     held_out, energies = hold_out(training, settings, VIEWS), np.empty(rows.shape)
     edges = [0, *training.sources[held_out.edges[1:-1]], len(rows)]
     for views, (start, stop) in zip(held_out.views, pairwise(edges), strict=True):
-        model = SeriesModel(training.scaling, views, held_out.blend)
-        margin = max(view.reach for view in views) + SETTLING_ROWS
-        first = max(start - margin, 0)
-        own = hindsight.energies_of(model, rows[first : stop + margin], 0.0, False)
-        energies[start:stop] = own[start - first : stop - first]
+        model = SeriesModel(training.scaling, views, held_out.blend, settling_share=NEVER_SETTLE)
+        margin = max(view.reach for view in views) + LEAD_IN_ROWS
+        seen = slice(max(start - margin, 0), stop + margin)
+        own = hindsight.energies_of(model, rows[seen], given.wall[seen], 0.0, False)
+        energies[start:stop] = own[start - seen.start : stop - seen.start]
     return hindsight.smoothed(model, energies)
 
 
-def _records(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def _records(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     from neuroevo.detectors.records.fitting import FOLDS, cross_fit
 
-    found, folds = cross_fit(rows, labels, settings), np.zeros(len(rows), int)
+    (rows,) = given.tables
+    found, folds = cross_fit(rows, given.labels, settings), np.zeros(len(rows), int)
     folds[found.used] = np.arange(len(found.used)) % FOLDS
     scores, contributions = np.empty(len(rows)), np.empty(rows.shape)
     for fold, model in enumerate(found.models):
-        scores[folds == fold], contributions[folds == fold] = model.hindsight(rows[folds == fold], 0.0, False)
+        scores[folds == fold], contributions[folds == fold] = model.hindsight(
+            rows[folds == fold], None, 0.0, False
+        )
     return scores, contributions

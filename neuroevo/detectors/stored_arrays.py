@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroevo.errors import InputError
 
-LONGEST_SPAN = 10_000
+LONGEST_SPAN = 40_000
 LARGEST = 1e300
 
 

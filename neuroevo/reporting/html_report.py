@@ -6,33 +6,19 @@ import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
 
+from neuroevo.detectors.alarms.episodes import TimedAlarm
+from neuroevo.detectors.streams import Judged
 from neuroevo.reporting.envelope import Envelope
 
 MOST_CHANNELS = 24
 MOST_ALARMS = 1_000
 # Room for the difference of two values in float32, which the page reads.
 LARGEST = 1e37
-
-
-class TimedAlarm(NamedTuple):
-    """``start``, ``end`` and ``peak`` are times as the table wrote them, or else row numbers."""
-
-    first_row: int
-    last_row: int
-    start: str
-    end: str
-    peak: str
-    score: float
-    channels: tuple[str, ...]
-
-    @property
-    def rows(self) -> int:
-        return self.last_row - self.first_row + 1
 
 
 class Report:
@@ -49,9 +35,22 @@ class Report:
         self._envelope.extend(np.column_stack([scores, values]), flags, times)
         self.flagged += int(flags.sum())
 
-    def add_alarms(self, alarms: Sequence[TimedAlarm]) -> None:
+    def add_judged(self, labels: Sequence[str], values: np.ndarray, judged: Judged) -> None:
+        """In time order."""
+        order = judged.order
+        if len(order):
+            self.extend(
+                labels and [labels[at] for at in order],
+                values[order],
+                judged.scores[order],
+                judged.flags[order],
+            )
+
+    def add_alarms(self, alarms: Sequence[TimedAlarm], offset: int = 0) -> None:
+        """``offset`` takes an alarm's place in its stream to its place on the page."""
         self.alarm_count += len(alarms)
-        self.highest = heapq.nlargest(MOST_ALARMS, [*self.highest, *alarms], key=lambda alarm: alarm.score)
+        moved = [*self.highest, *(timed._replace(first=timed.first + offset) for timed in alarms)]
+        self.highest = heapq.nlargest(MOST_ALARMS, moved, key=lambda timed: timed.alarm.score)
 
     def html(self, title: str, learnt: Mapping[str, Any], notes: Sequence[str]) -> str:
         envelope, drawn = self._envelope, self._drawn_channels()
@@ -66,7 +65,7 @@ class Report:
             figures={
                 "rows": f"{envelope.rows:,}",
                 "alarm" if self.alarm_count == 1 else "alarms": f"{self.alarm_count:,}",
-                "rows flagged": f"{self.flagged:,} ({self.flagged / envelope.rows:.1%})",
+                "rows flagged": f"{self.flagged:,} ({self.flagged / max(envelope.rows, 1):.1%})",
                 "threshold": _shown(self._threshold),
             },
             notes=notes,
@@ -80,6 +79,7 @@ class Report:
                 "threshold": self._threshold,
                 "labels": [label[:60] for label in envelope.labels],
                 "flagged": _packed(envelope.flagged_share),
+                "alarms": [(timed.first, timed.first + timed.rows) for timed in self.highest],
                 "series": [
                     self._series("score", 0),
                     *(self._series(self._channels[at], at + 1) for at in drawn),
@@ -94,7 +94,7 @@ class Report:
         everything = range(len(self._channels))
         if len(everything) <= MOST_CHANNELS:
             return everything
-        named = Counter(name for alarm in self.highest for name in alarm.channels)
+        named = Counter(name for timed in self.highest for name in timed.alarm.channels)
         return sorted(everything, key=lambda at: -named[self._channels[at]])[:MOST_CHANNELS]
 
     def _series(self, name: str, column: int) -> dict[str, Any]:

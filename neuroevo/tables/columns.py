@@ -81,7 +81,7 @@ class Columns:
                 left_out[name] = reason
             else:
                 features.append(name)
-        if time is None and _is_frame(table) and _has_time_index(table):
+        if time is None and _is_frame(table) and has_time_index(table):
             time = INDEX_NAME if table.index.name is None else str(table.index.name)
         find_columns(names, features)  # Refuses a name that two columns share.
         return cls(tuple(features), time, left_out, tuple(names), header is not None)
@@ -223,7 +223,7 @@ def _is_frame(table: Any) -> bool:
     return hasattr(table, "iloc")
 
 
-def _has_time_index(frame: Any) -> bool:
+def has_time_index(frame: Any) -> bool:
     return frame.index.nlevels == 1 and is_time(str(frame.index.name), frame.index.to_series())
 
 

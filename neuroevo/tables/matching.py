@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, find_columns, roles_in
-from neuroevo.tables.roles import names_a_time
+from neuroevo.tables.columns import Columns, column_names, find_columns, has_time_index, roles_in
+from neuroevo.tables.grid import Times
+from neuroevo.tables.roles import SAMPLE_ROWS, names_a_time
+from neuroevo.tables.times import column_times
 
 
 class Match(NamedTuple):
@@ -59,3 +61,21 @@ def _time(names: Sequence[str], features: list[int], *preferred: str | None) -> 
         if pair in (["date", "time"], ["datum", "zeit"]) and not taken & {date, date + 1}:
             return [date, date + 1]
     return clocks[:1]
+
+
+def frame_times(columns: Columns, frame: Any, preferred: str = "") -> Times | None:
+    """From a DataFrame's time column, or else its index. None if it has neither."""
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    if not len(frame):
+        return None
+    names = column_names(frame)
+    found = _time(names, columns.positions(names, frame.shape[1], frame), columns.time) if names else []
+    if names and not found and columns.time and (own := roles_in(frame.iloc[:SAMPLE_ROWS])):
+        found = [at for at, name in enumerate(names) if name == own.time and name not in columns.features][:1]
+    if len(found) == 2:
+        return column_times(
+            frame.iloc[:, found[0]].astype(str) + " " + frame.iloc[:, found[1]].astype(str), preferred
+        )
+    if found:
+        return column_times(frame.iloc[:, found[0]], preferred)
+    return column_times(frame.index, preferred) if has_time_index(frame.iloc[:SAMPLE_ROWS]) else None

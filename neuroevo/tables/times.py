@@ -1,4 +1,4 @@
-"""Gaps, repeats and disorder in a time column. They are reported; rows keep the order given."""
+"""Reading a time column, however it is spelt, and reporting its gaps, repeats and disorder."""
 
 import re
 import warnings
@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from neuroevo.tables.grid import DAY, Times
 from neuroevo.tables.header import cell_text
 from neuroevo.tables.numbers import Notation
+from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.roles import looks_like_time
 from neuroevo.tables.table import Piece
 from neuroevo.tables.text import Cell
 
 GAP_STEPS = 1.5
 GUESSED_ROWS = 20
+UTC_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
 NUMBER, CLOCK = "number", "clock"
 FINDINGS = {
     "unread": "missing or unreadable time",
@@ -35,22 +38,61 @@ def time_texts(piece: Piece, positions: Sequence[int]) -> list[str]:
     return [time_text(cells) for cells in zip(*(piece.columns[at].tolist() for at in positions), strict=True)]
 
 
-class TimeCheck:
-    """01/02 may be January or February, so each reading is followed, and the most regular is reported."""
+def column_times(column: "pd.Series | pd.Index", preferred: str = "") -> Times:
+    """Of a DataFrame's column or index."""
+    cells = pd.Index(column)
+    cells = cells.to_timestamp() if isinstance(cells, pd.PeriodIndex) else cells
+    if isinstance(cells, pd.DatetimeIndex):
+        seconds = _since_1970(cells.tz_convert(None) if cells.tz else cells)
+        return Times(seconds, _since_1970(cells.tz_localize(None)) - seconds, True)
+    if isinstance(cells, pd.TimedeltaIndex):
+        return Times(cells.total_seconds().to_numpy(), np.zeros(len(cells)), False)
+    if cells.dtype.kind in "iuf":
+        return _from_numbers(cells.to_numpy(np.float64, na_value=np.nan))
+    check = TimeCheck(Notation(ReadOptions()), "row", preferred)
+    return check.extend(np.arange(len(cells)), [str(cell).strip() for cell in cells])[check.best]
 
-    def __init__(self, notation: Notation, unit: str) -> None:
-        self._notation, self._unit = notation, unit
+
+def _from_numbers(numbers: np.ndarray) -> Times:
+    """Unix time may count seconds, or thousandths, millionths or billionths of one."""
+    typical = np.median(numbers[np.isfinite(numbers)]) if np.isfinite(numbers).any() else 0
+    unit = next((unit for unit in (1, 1e3, 1e6, 1e9) if 1e9 < typical / unit < 3e9), 0)
+    return Times(numbers / (unit or 1), np.zeros(len(numbers)), bool(unit), NUMBER)
+
+
+class TimeCheck:
+    """01/02 may be January or February, so each reading is followed, and the most regular is the best.
+
+    Among equals, that is the ``preferred`` spelling.
+    """
+
+    def __init__(self, notation: Notation, unit: str, preferred: str = "") -> None:
+        self._notation, self._unit, self._preferred = notation, unit, preferred
         self._readings: list[_Reading] = []
 
-    def extend(self, rows: np.ndarray, texts: list[str]) -> None:
-        self._readings = self._readings or [_Reading(spelling) for spelling in _spellings(texts)]
-        for reading in self._readings:
-            reading.extend(rows, texts, self._seconds(texts, reading.spelling))
+    def extend(self, rows: np.ndarray, texts: list[str]) -> list[Times]:
+        """The times under each reading."""
+        if all(reading.is_blank for reading in self._readings):
+            spellings = sorted(_spellings(texts), key=lambda spelling: spelling != self._preferred)
+            if spellings != [reading.spelling for reading in self._readings]:
+                self._readings = [_Reading(spelling) for spelling in spellings]
+        found = [self._times(texts, reading) for reading in self._readings]
+        for reading, times in zip(self._readings, found, strict=True):
+            reading.extend(rows, texts, times.seconds)
+        return found
+
+    @property
+    def best(self) -> int:
+        return min(range(len(self._readings)), key=lambda at: self._readings[at].oddness)
+
+    @property
+    def is_in_order(self) -> bool:
+        return not (self._readings and self._readings[self.best].counts["back"])
 
     def findings(self) -> list[str]:
         if not self._readings:
             return []
-        best = min(self._readings, key=lambda reading: (reading.counts["unread"], reading.counts.total()))
+        best = self._readings[self.best]
         usual = f"{best.step:g}" + ("" if best.spelling == NUMBER else " s")
         lines = []
         for kind, (row, text) in best.first.items():
@@ -59,45 +101,70 @@ class TimeCheck:
             lines.append(f"{what} at {self._unit} {row}, {text[:60]!r}{more}")
         return lines
 
-    def _seconds(self, texts: list[str], spelling: str) -> np.ndarray:
-        """NaN where a time cannot be read."""
+    def _times(self, texts: list[str], reading: "_Reading") -> Times:
+        spelling, offsets = reading.spelling, np.zeros(len(texts))
         if spelling == NUMBER:
             numbers, _ = self._notation.column(np.array(texts, dtype=object))
-            return pd.to_numeric(numbers, errors="coerce").astype(np.float64)
+            return _from_numbers(pd.to_numeric(numbers, errors="coerce").astype(np.float64))
         if spelling == CLOCK:
             padded = [text.replace(",", ".") + ":00" * (text.count(":") == 1) for text in texts]
-            return pd.to_timedelta(padded, errors="coerce").total_seconds().to_numpy()
+            seconds = np.append(reading.last, pd.to_timedelta(padded, errors="coerce").total_seconds())
+            # A time of day starts again at midnight.
+            seconds[~np.isnan(seconds)] = np.unwrap(seconds[~np.isnan(seconds)], period=DAY)
+            return Times(seconds[1:], offsets, False, spelling)
         seconds = _unix_time(texts, spelling)
         if np.isnan(seconds).any():
             # Spreadsheets write midnight as the date alone.
             seconds = np.fmin(seconds, _unix_time(texts, re.sub(r".%[HI].*", "", spelling)))
-        return seconds
+        if re.search(UTC_OFFSET, texts[0]) or re.search(UTC_OFFSET, texts[-1]):
+            offsets = np.array([_offset(text) for text in texts])
+        return Times(seconds, offsets, True, spelling)
+
+
+def _offset(text: str) -> float:
+    found = re.search(UTC_OFFSET, text)
+    return int(f"{found[1]}1") * (3600.0 * int(found[2]) + 60 * int(found[3] or 0)) if found else 0.0
 
 
 def _unix_time(texts: list[str], spelling: str) -> np.ndarray:
-    times = pd.to_datetime(texts, format=spelling, errors="coerce", utc=True)
-    return (times - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds().to_numpy()
+    return _since_1970(pd.to_datetime(texts, format=spelling, errors="coerce", utc=True))
+
+
+def _since_1970(times: pd.DatetimeIndex) -> np.ndarray:
+    return (times.values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 class _Reading:
     def __init__(self, spelling: str) -> None:
-        self.spelling, self.step, self._last = spelling, np.nan, np.nan
+        self.spelling, self.step, self.last = spelling, np.nan, np.nan
         self.counts: Counter[str] = Counter()
         self.first: dict[str, tuple[int, str]] = {}
+        self._earliest, self._latest = np.inf, -np.inf
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(np.isnan(self.last))
+
+    @property
+    def oddness(self) -> tuple[int, float]:
+        """Days that are read as months lie further apart, in whatever order the rows come."""
+        return self.counts["unread"], self._latest - self._earliest
 
     def extend(self, rows: np.ndarray, texts: list[str], seconds: np.ndarray) -> None:
         unread = ~np.isfinite(seconds)
-        steps = np.diff(np.where(unread, np.nan, seconds), prepend=self._last)
-        self._last = np.nan if unread[-1] else seconds[-1]
+        steps, known = np.full(len(seconds), np.nan), seconds[~unread]
+        if len(known):
+            steps[~unread], self.last = np.diff(known, prepend=self.last), known[-1]
+            self._earliest, self._latest = min(self._earliest, known.min()), max(self._latest, known.max())
         if np.isnan(self.step) and (steps > 0).any():
             self.step = float(np.median(steps[steps > 0]))
-        marks = {
+        is_gap = (steps > GAP_STEPS * self.step) & ~np.roll(unread, 1)
+        for kind, marked in {
             "unread": unread,
             "back": steps < 0,
             "repeat": steps == 0,
-            "gap": steps > GAP_STEPS * self.step,
-        }
-        for kind, marked in marks.items():
+            "gap": is_gap,
+        }.items():
             if marked.any():
                 self.counts[kind] += int(marked.sum())
                 self.first.setdefault(kind, (int(rows[marked.argmax()]), texts[marked.argmax()]))

@@ -64,7 +64,7 @@ def test_a_version_1_detector_stays_so_when_saved_and_says_what_it_lacks(tmp_pat
     assert storage.read(tmp_path / "again").version == 1
     np.testing.assert_array_equal(again.decision_function(ROWS), first.decision_function(ROWS))
     for call in (again.explain, lambda rows: again.decision_function(rows, hindsight=True)):
-        with pytest.raises(InputError, match="version 1 .* fit it again"):
+        with pytest.raises(InputError, match=r"version 1 .* fit it again"):
             call(ROWS)
 
 

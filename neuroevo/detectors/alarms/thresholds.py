@@ -9,7 +9,7 @@ from neuroevo.errors import InputError
 
 THRESHOLDS_TRIED = 200
 # A series' scores come in runs, so a rate rests on many more rows than its reciprocal.
-LEAST_EXCEEDANCES, LARGEST_MARGIN = 10, 2.0
+LEAST_EXCEEDANCES, LARGEST_MARGIN = 10, 3.0
 LEAST_BAR = 0.01
 
 

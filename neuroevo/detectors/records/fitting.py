@@ -1,5 +1,6 @@
 """Fitting a model to records: many kernels or one, whichever finds synthetic anomalies better."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def fit_records(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Fit
     points, table = found.points, found.models[0].table.copy()
     misses = [own.expected(points[at::FOLDS])[0] - points[at::FOLDS] for at, own in enumerate(found.models)]
     table[BAND] = np.quantile(np.abs(np.concatenate(misses)), BAND_SHARE, axis=0) + LEAST_ERROR
-    model = _fit(found.predicts, table, points, settings.seed)
+    model = replace(_fit(found.predicts, table, points, settings.seed), held_out=np.sort(found.scores))
     set_aside = np.zeros(rows.shape, bool)
     away = np.nan_to_num(np.abs(rows[found.set_aside] - table[ORIGIN]) / table[SCALE])
     set_aside[found.set_aside, away.argmax(1)] = True

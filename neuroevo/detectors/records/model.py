@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from neuroevo._runtime.jit import compiled
+from neuroevo.detectors.alarms.bar import records_bar
+from neuroevo.detectors.alarms.episodes import Policy
+from neuroevo.detectors.alarms.merging import MergingPager
 from neuroevo.detectors.baseline import FLAGGED_PACE, PULL_LIMIT, follow
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.detectors.mixture import (
@@ -24,7 +27,7 @@ from neuroevo.detectors.mixture import (
 from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
 from neuroevo.detectors.stored_arrays import require_array, require_positive
 from neuroevo.detectors.views.together import named_partners
-from neuroevo.errors import require_between
+from neuroevo.errors import InputError, require_between
 
 KERNEL_ARRAYS = ("means", "whitening", "log_weights")
 # Rows of `RecordsModel.table`. The last three are in levels: training's range, and half the normal band.
@@ -68,6 +71,7 @@ class RecordsModel:
 
     table: np.ndarray  # [5, channels]
     kernels: KernelDetector  # on levels
+    held_out: np.ndarray = field(default_factory=lambda: np.zeros(2))  # scores, sorted, for a budget
     follow_rate: float = 1 / 512  # of an adapting stream's baselines
     flagged_pace: float = FLAGGED_PACE
     pull_limit: float = PULL_LIMIT
@@ -80,13 +84,24 @@ class RecordsModel:
     def numbers(self) -> np.ndarray:
         return lanes(self.kernels)
 
+    @property
+    def waits(self) -> dict[str, int]:
+        return {}
+
+    def pager(self, run: "RecordsRun", threshold: float, policy: Policy) -> MergingPager:
+        """Without a budget, each flagged record is an alarm."""
+        if policy.least_duration > 1:
+            raise InputError("least_duration is for a series: records do not follow each other")
+        bar = records_bar(self.held_out, policy.budget) if policy.budget else threshold
+        return MergingPager(self.kind, self.channels, bar)
+
     def start(self, threshold: float, adapt: bool) -> "RecordsRun":
         return RecordsRun(self, threshold, adapt)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self.start(0.0, False).advance(np.ascontiguousarray(rows), 0)[0]
 
-    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> Results:
+    def hindsight(self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool) -> Results:
         """A record has no neighbours to look at."""
         return self.start(threshold, adapt).advance(rows, 0)
 
@@ -103,7 +118,7 @@ class RecordsModel:
         return expected, nearest
 
     def explain(
-        self, run: "RecordsRun", rows: np.ndarray, clock: int, names: Sequence[str]
+        self, run: "RecordsRun", rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         scores, contributions, origins = np.empty(len(rows)), np.empty(rows.shape), np.empty(rows.shape)
         for at in range(len(rows)):
@@ -127,7 +142,9 @@ class RecordsModel:
         return {"model": f"EBFDD with {count} elliptical kernel{'s' * (count > 1)}"}
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = {"table": self.table} | {name: getattr(self.kernels, name) for name in KERNEL_ARRAYS}
+        arrays = {"table": self.table, "held_out": self.held_out} | {
+            name: getattr(self.kernels, name) for name in KERNEL_ARRAYS
+        }
         return {name: getattr(self, name) for name in ("kind", *NUMBERS)}, arrays
 
     @classmethod
@@ -139,7 +156,9 @@ class RecordsModel:
         require_positive(scales=table[SCALE])
         for name, bounds in NUMBERS.items():
             require_between(name, fields[name], *bounds)
-        return cls(table, kernels, **{name: float(fields[name]) for name in NUMBERS})
+        held_out = np.sort(arrays["held_out"])
+        require_array("held_out", held_out, np.float64, (max(len(held_out), 2),))
+        return cls(table, kernels, held_out, **{name: float(fields[name]) for name in NUMBERS})
 
 
 class RecordsRun:
@@ -152,8 +171,11 @@ class RecordsRun:
         following = model.follow_rate * adapt, model.flagged_pace, model.pull_limit
         self._settings = np.array([-logsumexp(weights), len(weights), threshold, *following])
 
-    def advance(self, rows: np.ndarray, clock: int) -> Results:
+    def advance(self, rows: np.ndarray, clock: int, wall: np.ndarray | None = None) -> Results:
         return score_with_gaps(rows, self._model.kernels, self.scaling, self._score)
+
+    def accept(self, clock: int) -> None:
+        raise InputError("only a series has a present to accept: fit again with the new records")
 
     def state(self) -> dict[str, np.ndarray]:
         return {"baselines": self._baselines}

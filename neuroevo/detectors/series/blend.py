@@ -8,9 +8,11 @@ from typing import Self
 import numpy as np
 
 from neuroevo._runtime.jit import compiled, inlined
-from neuroevo.detectors.series.scaling import GRAIN, NOISE, Scaling
+from neuroevo.detectors.alarms.episodes import ABSORBED, PROMPT, PROMPT_SPAN, SEASONAL, STALLED, WINDOWED
+from neuroevo.detectors.series.scaling import ABSURDITY, GRAIN, NOISE, ROUNDING, STALL, Scaling
+from neuroevo.detectors.series.settling import ACCEPTING_STRIDE, CENTRE, SAMPLES, STRETCH, note
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
-from neuroevo.detectors.views.base import Layout, Signal
+from neuroevo.detectors.views.base import ECHOES, ENDS, Layout, View
 
 # A signal's spread is from its median to a high quantile, or a share of the way to a far one if that is more.
 HIGH, FAR, FAR_SHARE = 0.95, 0.999, 0.1
@@ -22,7 +24,7 @@ STRETCHES, LEAST_SAY = 8, 0.3
 # The loudest channel counts this much beside the mean, so that it is heard among hundreds.
 LOUDEST = 0.02
 # Along the last axis of `Blend.table`. The slack is how far one level of rounding can move a raw score.
-MEDIAN, SPREAD, WEIGHT, SLACK = range(4)
+MEDIAN, SPREAD, WEIGHT, SLACK, SPAN, TAIL = range(6)
 
 
 @inlined
@@ -48,21 +50,52 @@ def blend_rows(
     raw: np.ndarray,
     extras: np.ndarray,
     table: np.ndarray,
-    loudest: float,
+    rules: np.ndarray,
+    clock: int,
+    accepted: int,
+    rings: np.ndarray,
     votes: np.ndarray,
     scores: np.ndarray,
     contributions: np.ndarray,
+    evidence: np.ndarray,
 ) -> None:
-    """For as many rows as ``scores`` has. ``votes`` is shaped like ``raw``, and takes them unweighted."""
+    """For as many rows as ``scores`` has. ``votes`` is shaped like ``raw``, and takes them unweighted.
+
+    ``accepted`` is the clock when the present was last accepted as normal, and ``evidence`` is for the pager.
+    """
+    loudest, stride, share, least, widening = rules[0], int(rules[1]), rules[2], rules[3], rules[4]
     for row in range(len(scores)):
+        now = clock + row
+        is_sampled, since = now % stride == 0, now - accepted - SAMPLES * ACCEPTING_STRIDE
         for channel in range(len(table)):
-            energy, rounding, absurd = 0.0, extras[1, channel, row], extras[2, channel, row]
+            rounding, absurd = extras[ROUNDING, channel, row], extras[ABSURDITY, channel, row]
+            energy = prompt = windowed = seasonal = absorbed = 0.0
             for signal in range(table.shape[1]):
-                own = table[channel, signal]
+                own, ring = table[channel, signal], rings[channel, signal]
                 excess = (raw[channel, row, signal] - own[MEDIAN] - rounding * own[SLACK]) / own[SPREAD]
-                votes[channel, row, signal] = cast = vote(absurd or excess)
+                is_accepting = since < own[SPAN]
+                if (is_sampled or is_accepting) and abs(excess) < np.inf:
+                    note(
+                        ring,
+                        now // (ACCEPTING_STRIDE if is_accepting else stride),
+                        excess,
+                        share,
+                        least,
+                        widening,
+                    )
+                if ring[CENTRE]:
+                    excess = (excess - ring[CENTRE]) / ring[STRETCH]
+                    absorbed += own[WEIGHT] * vote(ring[CENTRE] + ring[STRETCH] - 1)
+                votes[channel, row, signal] = cast = vote(absurd or (0.0 if is_accepting else excess))
                 energy += own[WEIGHT] * cast
-            contributions[row, channel] = energy
+                seasonal += own[WEIGHT] * cast if own[TAIL] == ECHOES else 0.0
+                if own[TAIL] == ENDS:
+                    windowed += own[WEIGHT] * cast
+                    prompt += own[WEIGHT] * cast if own[SPAN] <= PROMPT_SPAN else 0.0
+            contributions[row, channel], told = energy, evidence[row, channel]
+            told[PROMPT], told[WINDOWED] = prompt / len(table), windowed / len(table)
+            told[SEASONAL] = seasonal / len(table)
+            told[ABSORBED], told[STALLED] = absorbed / len(table), extras[STALL, channel, row]
         scores[row] = share_out(contributions[row], loudest)
 
 
@@ -77,7 +110,7 @@ def share_rows(energies: np.ndarray, loudest: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Blend(StoredArrays):
-    table: np.ndarray  # [channels, signals, 4]
+    table: np.ndarray  # [channels, signals, 6]
     bands: np.ndarray  # [channels, views]: how far normal levels stray from what each view expects
 
     @classmethod
@@ -85,18 +118,23 @@ class Blend(StoredArrays):
         cls,
         raw: np.ndarray,
         bands: np.ndarray,
-        signals: Sequence[Signal],
+        views: Sequence[View],
         scaling: Scaling,
         levels: np.ndarray,
     ) -> Self:
         """``raw [channels, time, signals]`` is held out."""
-        table = np.zeros((len(raw), len(signals), SLACK + 1))
+        signals, spans = (
+            [signal for view in views for signal in view.signals],
+            np.hstack([view.spans for view in views]),
+        )
+        table = np.zeros((len(raw), len(signals), TAIL + 1))
         for channel, (grain, noise) in enumerate(scaling.table[:, [GRAIN, NOISE]]):
             for at, signal in enumerate(signals):
                 median, spread, count = _median_and_spread(raw[channel, :, at])
                 spread = max(spread, signal.least_spread or LEAST_GRAINS * grain)
                 slack = signal.touchiness / noise if signal.least_spread else 1
-                table[channel, at] = median, spread, signal.weight * (count > 0), slack
+                weight = signal.weight * (count > 0)
+                table[channel, at] = median, spread, weight, slack, spans[channel, at], signal.tail
             weights = table[channel, :, WEIGHT]
             weights *= _say(levels[channel]) / max(weights.sum(), 1)
         table[:, :, WEIGHT] /= max(table[:, :, WEIGHT].sum(1).mean(), LEAST_SAY)
@@ -104,7 +142,7 @@ class Blend(StoredArrays):
 
     def layout(self) -> Layout:
         return {
-            "table": (np.float64, (self.table.shape[1], SLACK + 1)),
+            "table": (np.float64, (self.table.shape[1], TAIL + 1)),
             "bands": (np.float64, (self.bands.shape[-1],)),
         }
 

@@ -7,7 +7,7 @@ import numpy as np
 from neuroevo.detectors.protocol import Explanation
 from neuroevo.detectors.series.blend import WEIGHT
 from neuroevo.detectors.series.run import SeriesRun
-from neuroevo.detectors.series.scaling import ORIGIN, SCALE
+from neuroevo.detectors.series.scaling import ABSURDITY, OFFSET, ORIGIN, SCALE
 
 # A signal objects from this vote on, which is twice as far from its median as 95% of normal rows get.
 LEAST_VOTE = 2.0
@@ -40,7 +40,7 @@ class Objections:
 
 
 def explain(
-    run: SeriesRun, rows: np.ndarray, clock: int, names: Sequence[str]
+    run: SeriesRun, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, Explanation]:
     """The band given is the narrowest that the reading lies outside of, or else the narrowest of all."""
     model, objections = run.model, Objections(run, names)
@@ -52,12 +52,12 @@ def explain(
         outside = np.abs(run.levels[:, run.end - count : run.end] - candidates) > bands
         ranks = np.where(np.isnan(candidates), np.inf, np.where(outside, -1 / bands, bands))
         best = ranks.argmin(0)[None]
-        expected[start:stop] = (np.take_along_axis(candidates, best, 0)[0] + run.extras[0, :, :count]).T
+        expected[start:stop] = (np.take_along_axis(candidates, best, 0)[0] + run.extras[OFFSET, :, :count]).T
         widths[start:stop] = np.take_along_axis(bands, best, 0)[0].T
         reasons[start:stop] = np.where(
-            run.extras[2, :, :count], "spike", objections.of(run.votes[:, :count])
+            run.extras[ABSURDITY, :, :count], "spike", objections.of(run.votes[:, :count])
         ).T
 
-    scores, contributions = run.advance(rows, clock, read)
+    scores, contributions = run.advance(rows, clock, wall, read)
     origin, scale = model.scaling.table[:, [ORIGIN, SCALE]].T
     return scores, contributions, Explanation(origin + scale * expected, scale * widths, reasons)

@@ -4,27 +4,34 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo.detectors.alarms.bar import stretch_peaks
+from neuroevo.detectors.alarms.episodes import EVIDENCE, PROMPT
+from neuroevo.detectors.alarms.pager import BLIP
 from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_bar
 from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
+from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
 from neuroevo.detectors.series.blend import Blend, blend_rows
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.series.panel import Panel
-from neuroevo.detectors.series.scaling import GRAIN, LIMIT
-from neuroevo.detectors.series.seasons import season_and_cycle
+from neuroevo.detectors.series.run import NEVER
+from neuroevo.detectors.series.scaling import EXTRAS, GRAIN, LIMIT
+from neuroevo.detectors.series.seasons import season_and_cycle, season_lags
+from neuroevo.detectors.series.settling import blank_rings
 from neuroevo.detectors.series.training_rows import TrainingRows, training_rows
 from neuroevo.detectors.views import VIEWS
 from neuroevo.detectors.views.base import Rows, Training, View
 
 BLOCKS = 4
 WINDOWS, FEWEST_WINDOWS = 4000, 400
-# Rows that the views' memories are given to settle, before a block.
-SETTLING_ROWS = 256
+# Rows that the views' memories are given to fill, before a block.
+LEAD_IN_ROWS = 256
 PROGRESS_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -41,29 +48,38 @@ class HeldOut(NamedTuple):
     blend: Blend
 
 
-def fit_series(
-    recordings: list[np.ndarray], labels: np.ndarray, settings: Settings, kinds: Sequence[type[View]] = VIEWS
-) -> Fitted:
-    held_out = hold_out(training_rows(recordings, labels), settings, kinds)
+def fit_series(given: Recordings, settings: Settings, kinds: Sequence[type[View]] = VIEWS) -> Fitted:
+    held_out = hold_out(training_rows(given), settings, kinds)
     rows, rate = held_out.rows, settings.false_alarm_rate
     views = tuple(type(view).fit(held_out.training) for view in held_out.views[0])
     model, normal = SeriesModel(rows.scaling, views, held_out.blend), ~np.isnan(rows.levels).all(0)
-    causal, later = (np.expm1(scores[normal]) for scores in _scores(model, held_out.raw))
+    causal, later, paged = (novelty[normal] for novelty in _novelty(model, held_out.raw))
     bar = quantile_bar(causal, rate)
-    model = replace(model, hindsight_gain=bar / quantile_bar(later, rate))
+    model = replace(model, hindsight_gain=bar / quantile_bar(later, rate), peaks=stretch_peaks(paged))
     threshold = float(np.log1p(bar * margin_for_few_rows(len(causal), rate)))
-    return Fitted(model, threshold, int((rows.sources >= 0).sum()), len(causal), rows.set_aside)
+    learnt = int(np.isin(np.unique(given.places), rows.sources).sum())
+    return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places])
 
 
 def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]) -> HeldOut:
     levels, table = rows.levels, rows.scaling.table
-    kinds = [kind for kind in kinds if len(levels) >= kind.least_channels]
     longest = max(stop - start for start, stop in rows.recordings)
     seasons, cycles = np.array([season_and_cycle(own, longest) for own in levels]).T
-    windows, random = max(settings.scaled(WINDOWS), FEWEST_WINDOWS), np.random.default_rng(settings.seed)
-    training = Training(
-        levels, seasons, cycles, table[:, GRAIN].copy(), table[:, LIMIT].copy(), windows, random
+    lags, calendars = zip(
+        *map(partial(season_lags, wall=rows.wall, day=rows.day), levels, seasons), strict=True
     )
+    training = Training(
+        levels=levels,
+        seasons=np.array(lags),
+        cycles=cycles,
+        grain=table[:, GRAIN].copy(),
+        limits=table[:, LIMIT].copy(),
+        windows=max(settings.scaled(WINDOWS), FEWEST_WINDOWS),
+        random=np.random.default_rng(settings.seed),
+        wall=rows.wall,
+        calendars=np.array(calendars),
+    )
+    kinds = [kind for kind in kinds if kind.applies(training)]
     known = np.flatnonzero(~np.isnan(levels).all(0))
     edges = [0, *(int(part[0]) for part in np.array_split(known, BLOCKS)[1:] if len(part)), levels.shape[1]]
     signals = [signal for kind in kinds for signal in kind.signals]
@@ -75,21 +91,26 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
         fitted.append(tuple(kind.fit(training._replace(levels=rest)) for kind in kinds))
         for begin, end in rows.recordings:
             if (first := max(begin, start)) < (last := min(end, stop)):
-                raw[:, first:last], expected = _look(fitted[-1], levels[:, begin:last], first - begin)
+                raw[:, first:last], expected = _look(
+                    fitted[-1], levels[:, begin:last], rows.wall[begin:last], first - begin
+                )
                 misses[:, :, first:last] = np.abs(levels[:, first:last] - expected)
         if time.monotonic() - told > PROGRESS_SECONDS:
             log.info("Scored %d of %d held-out blocks", len(fitted), BLOCKS)
             told = time.monotonic()
     bands = np.array([[_band(own) for own in view] for view in misses]).T + 2 * training.grain[:, None]
-    return HeldOut(rows, training, edges, fitted, raw, Blend.fit(raw, bands, signals, rows.scaling, levels))
+    return HeldOut(rows, training, edges, fitted, raw, Blend.fit(raw, bands, fitted[0], rows.scaling, levels))
 
 
-def _look(views: Sequence[View], levels: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
+def _look(
+    views: Sequence[View], levels: np.ndarray, wall: np.ndarray, first: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Raw scores and expected levels, for a recording's rows from ``first`` on."""
-    start = max(first - SETTLING_ROWS, 0)
+    start = max(first - LEAD_IN_ROWS, 0)
     panel = Panel(views, levels.shape[1] - start)
     padded = np.ascontiguousarray(np.pad(levels, ((0, 0), (panel.reach, 0)), constant_values=np.nan))
-    panel.score(Rows(padded, panel.reach + start, padded.shape[1], start, 0.0, np.zeros(levels.shape)))
+    wall = np.append(np.full(panel.reach, np.nan), wall)
+    panel.score(Rows(padded, panel.reach + start, padded.shape[1], start, 0.0, np.zeros(levels.shape), wall))
     return panel.raw[:, first - start :], panel.expected[:, :, first - start :]
 
 
@@ -99,11 +120,14 @@ def _band(misses: np.ndarray) -> float:
     return float(np.quantile(known, BAND_SHARE)) if len(known) else 1e6
 
 
-def _scores(model: SeriesModel, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Causal, and with hindsight."""
-    channels, rows, _ = raw.shape
+def _novelty(model: SeriesModel, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Causal, with hindsight, and as the pager takes it."""
+    channels, rows, signals = raw.shape
     votes, scores, changes = np.empty_like(raw), np.empty(rows), np.zeros((rows + 1, channels))
-    table, no_extras = model.blend.table, np.zeros((3, channels, rows))
-    blend_rows(raw, no_extras, table, model.loudest, votes, scores, np.empty((rows, channels)))
+    table, no_extras = model.blend.table, np.zeros((EXTRAS, channels, rows))
+    evidence, rings = np.empty((rows, channels, EVIDENCE)), blank_rings(channels, signals)
+    outputs = votes, scores, np.empty((rows, channels)), evidence
+    blend_rows(raw, no_extras, table, model.blend_rules, 0, NEVER, rings, *outputs)
     hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
-    return scores, hindsight.smoothed(model, changes.cumsum(0)[:-1])[0]
+    causal, later = np.expm1(scores), np.expm1(hindsight.smoothed(model, changes.cumsum(0)[:-1])[0])
+    return causal, later, causal - model.paging[BLIP] * evidence[:, :, PROMPT].sum(1)

@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from neuroevo._runtime.jit import compiled
 from neuroevo.detectors.series.blend import WEIGHT, share_rows
+from neuroevo.detectors.series.scaling import ABSURDITY
 
 if TYPE_CHECKING:
     from neuroevo.detectors.series.model import SeriesModel
@@ -29,13 +30,15 @@ def spread_back(
     for channel in range(len(spans)):
         for row in range(start, stop):
             for signal in range(spans.shape[1]):
-                span = 1 if extras[2, channel, row - start] else spans[channel, signal]
+                span = 1 if extras[ABSURDITY, channel, row - start] else spans[channel, signal]
                 each = votes[channel, row - start, signal] * table[channel, signal, WEIGHT] / span
                 changes[max(row + 1 - span, 0), channel] += each
                 changes[row + 1, channel] -= each
 
 
-def energies_of(model: "SeriesModel", rows: np.ndarray, threshold: float, adapt: bool) -> np.ndarray:
+def energies_of(
+    model: "SeriesModel", rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool
+) -> np.ndarray:
     """Each channel's votes on each row, ``[rows, channels]``."""
     run, changes, spans = (
         model.start(threshold, adapt),
@@ -45,6 +48,7 @@ def energies_of(model: "SeriesModel", rows: np.ndarray, threshold: float, adapt:
     run.advance(
         rows,
         0,
+        wall,
         lambda start, stop: spread_back(
             run.votes, run.extras, model.blend.table, spans, start, stop, changes
         ),

@@ -1,36 +1,52 @@
 """What a fitted model of a series holds, which is all that its scores depend on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from neuroevo.detectors.alarms import pager
+from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.baseline import FLAGGED_PACE
 from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
-from neuroevo.detectors.series import explaining, hindsight
+from neuroevo.detectors.series import explaining, hindsight, settling
 from neuroevo.detectors.series.blend import LOUDEST, Blend
 from neuroevo.detectors.series.run import SeriesRun
 from neuroevo.detectors.series.scaling import COARSEST, DRIFT, HOLD, Scaling
-from neuroevo.detectors.stored_arrays import LONGEST_SPAN
+from neuroevo.detectors.stored_arrays import LONGEST_SPAN, require_array
 from neuroevo.detectors.views import VIEWS, View
 from neuroevo.errors import InputError, require_between, require_one_of
 
 LESSON_ROWS = 16
 # The numbers beside the arrays, with their ranges.
-NUMBERS = {"loudest": (0, 1), "flagged_pace": (0, 1), "lesson_rows": (1, 1000), "hindsight_gain": (0, 1e12)}
+NUMBERS = {
+    "loudest": (0, 1),
+    "settling_stride": (1, LONGEST_SPAN),
+    "settling_share": (0, 2),
+    "settling_excess": (0, 1e12),
+    "settling_widening": (0, 1e12),
+    "flagged_pace": (0, 1),
+    "lesson_rows": (1, 1000),
+    "hindsight_gain": (0, 1e12),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class SeriesModel:
-    kind, version = "series", 2
-    # A step takes two readings, and the first of a drifting channel only places its baseline.
-    warmup = 1
+    kind, version, warmup = "series", 2, 0
 
     scaling: Scaling
     views: tuple[View, ...]
     blend: Blend
+    peaks: np.ndarray = field(default_factory=lambda: np.zeros(1))  # of held-out novelty, for the pager's bar
+    paging: np.ndarray = field(default_factory=pager.RULES.copy)
     loudest: float = LOUDEST
+    settling_stride: int = settling.STRIDE
+    settling_share: float = settling.SHARE
+    settling_excess: float = settling.EXCESS
+    settling_widening: float = settling.WIDENING
     flagged_pace: float = FLAGGED_PACE
     lesson_rows: int = LESSON_ROWS  # of an adapting stream, between changes of pace
     hindsight_gain: float = 1.0  # brings those scores to the scale of the threshold
@@ -44,16 +60,33 @@ class SeriesModel:
     def spans(self) -> np.ndarray:
         return np.hstack([view.spans for view in self.views])
 
+    @cached_property
+    def blend_rules(self) -> np.ndarray:
+        rules = self.settling_stride, self.settling_share, self.settling_excess, self.settling_widening
+        return np.array([self.loudest, *rules])
+
+    @property
+    def waits(self) -> dict[str, int]:
+        return {view.name: view.wait for view in self.views if view.wait > 1}
+
+    def pager(self, run: SeriesRun, threshold: float, policy: Policy) -> pager.SeriesPager:
+        echoes = [view.first_echo for view in self.views if view.first_echo]
+        return pager.SeriesPager(
+            run, self.peaks, self.paging, policy, int(self.spans.max()), min(echoes, default=0)
+        )
+
     def start(self, threshold: float, adapt: bool) -> SeriesRun:
         return SeriesRun(self, threshold, adapt)
 
-    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
-        return hindsight.smoothed(self, hindsight.energies_of(self, rows, threshold, adapt))
+    def hindsight(
+        self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return hindsight.smoothed(self, hindsight.energies_of(self, rows, wall, threshold, adapt))
 
     def explain(
-        self, run: SeriesRun, rows: np.ndarray, clock: int, names: Sequence[str]
+        self, run: SeriesRun, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
-        return explaining.explain(run, rows, clock, names)
+        return explaining.explain(run, rows, clock, wall, names)
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         return {
@@ -64,27 +97,23 @@ class SeriesModel:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in (*NUMBERS, "kind", "hindsight_widths")}
         arrays = self.scaling.to_arrays("scaling") | self.blend.to_arrays("blend")
+        arrays |= {"peaks": self.peaks, "paging": self.paging}
         for view in self.views:
             arrays |= view.to_arrays(f"views.{view.name}")
         return fields | {"views": [view.name for view in self.views]}, arrays
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        channels, known, names = (
-            len(arrays["scaling.table"]),
-            {view.name: view for view in VIEWS},
-            fields["views"],
-        )
+        channels, names = len(arrays["scaling.table"]), fields["views"]
+        known = {view.name: view for view in VIEWS}
         require_between("the number of channels", channels, 1, MAX_CHANNELS["series"])
         for name in names:
             require_one_of("a view", name, list(known))
         views = tuple(
             known[name].from_arrays(f"views.{name}", arrays, channels) for name in dict.fromkeys(names)
         )
-        blend, signals = (
-            Blend.from_arrays("blend", arrays, channels),
-            sum(len(view.signals) for view in views),
-        )
+        blend = Blend.from_arrays("blend", arrays, channels)
+        signals = sum(len(view.signals) for view in views)
         if (blend.table.shape[1], blend.bands.shape[1]) != (signals, len(views)):
             raise InputError("the blend does not fit the views")
         for name, bounds in NUMBERS.items():
@@ -94,9 +123,11 @@ class SeriesModel:
         for width in widths:
             require_between("a width", width, 1, LONGEST_SPAN)
         numbers = {name: type(getattr(cls, name))(fields[name]) for name in NUMBERS}
-        return cls(
-            Scaling.from_arrays("scaling", arrays, channels), views, blend, **numbers, hindsight_widths=widths
-        )
+        peaks, paging = arrays["peaks"].copy(), arrays["paging"].copy()
+        require_array("peaks", peaks, np.float64, (len(peaks),))
+        require_array("paging", paging, np.float64, pager.RULES.shape)
+        scaling = Scaling.from_arrays("scaling", arrays, channels)
+        return cls(scaling, views, blend, peaks, paging, **numbers, hindsight_widths=widths)
 
     def _channel(self, channel: int, names: Sequence[str]) -> str:
         own = self.scaling.table[channel]

@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neuroevo.detectors.alarms.episodes import EVIDENCE
 from neuroevo.detectors.series.blend import blend_rows
 from neuroevo.detectors.series.panel import Panel
+from neuroevo.detectors.series.scaling import EXTRAS, ROUNDING
+from neuroevo.detectors.series.settling import blank_rings
 from neuroevo.detectors.views.base import Rows
 
 if TYPE_CHECKING:
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 # Rows are scored in blocks of about this many values, which stay in the cache.
 BLOCK_VALUES, FEWEST_ROWS = 4096, 32
+NEVER = -(2**62)
 
 
 class SeriesRun:
@@ -22,20 +26,29 @@ class SeriesRun:
         self._room = max(BLOCK_VALUES // model.channels, FEWEST_ROWS)
         self.panel = Panel(model.views, self._room)
         self.votes = np.empty_like(self.panel.raw)
-        self.extras = np.empty((3, model.channels, self._room))
-        self._rounding = self.extras[1]
+        self.extras = np.empty((EXTRAS, model.channels, self._room))
+        self._rounding = self.extras[ROUNDING]
         self.levels = np.full((model.channels, 2 * self.panel.reach + self._room), np.nan)
+        self._wall = np.full(self.levels.shape[1], np.nan)
         self.end = self.panel.reach
+        self._rings, self._accepted = blank_rings(*model.spans.shape), np.array([NEVER])
+        # What the pager needs to know of the rows that were scored last.
+        self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
         # Whether a row was flagged in the last lesson, and in this one.
         self._flagged = np.zeros(2, bool)
 
     def advance(
-        self, rows: np.ndarray, clock: int, after_block: Callable[[int, int], None] | None = None
+        self,
+        rows: np.ndarray,
+        clock: int,
+        wall: np.ndarray | None = None,
+        after_block: Callable[[int, int], None] | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scores and contributions. ``after_block(start, stop)`` may read the tables of those rows."""
         model, total = self.model, len(rows)
         scores, contributions, start = np.empty(total), np.empty(rows.shape), 0
+        self.evidence, accepted = np.empty((total, model.channels, EVIDENCE)), self._accepted.item()
         while start < total:
             count, pace = min(total - start, self._room), 0.0
             if self._adapt:
@@ -47,10 +60,20 @@ class SeriesRun:
             first, stop = self.end, start + count
             self.end += count
             model.scaling.read(rows[start:stop], self._scaling, pace, self.levels, first, self.extras)
-            self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding))
+            self._wall[first : self.end] = np.nan if wall is None else wall[start:stop]
+            self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding, self._wall))
             own = scores[start:stop]
-            table, shares = model.blend.table, contributions[start:stop]
-            blend_rows(self.panel.raw, self.extras, table, model.loudest, self.votes, own, shares)
+            outputs = self.votes, own, contributions[start:stop], self.evidence[start:stop]
+            blend_rows(
+                self.panel.raw,
+                self.extras,
+                model.blend.table,
+                model.blend_rules,
+                clock,
+                accepted,
+                self._rings,
+                *outputs,
+            )
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(own.tolist()) >= self._threshold
@@ -63,9 +86,18 @@ class SeriesRun:
 
     def state(self) -> dict[str, np.ndarray]:
         self._rewind()
-        recent = self.levels[:, : self.end]
-        return {"recent": recent, "scaling": self._scaling, "flagged": self._flagged, **self.panel.memories()}
+        recent = {
+            "recent": self.levels[:, : self.end],
+            "wall": self._wall[: self.end],
+            "scaling": self._scaling,
+        }
+        learnt = {"flagged": self._flagged, "settling": self._rings, "accepted": self._accepted}
+        return recent | learnt | self.panel.memories()
+
+    def accept(self, clock: int) -> None:
+        self._accepted[0] = clock
 
     def _rewind(self) -> None:
         reach = self.panel.reach
+        self._wall[:reach] = self._wall[self.end - reach : self.end]
         self.levels[:, :reach], self.end = self.levels[:, self.end - reach : self.end], reach

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from neuroevo._runtime.jit import compiled, inlined
+from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
 from neuroevo.detectors.baseline import PULL_LIMIT, follow
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
 from neuroevo.detectors.views.base import Layout
@@ -20,7 +21,7 @@ TAIL = 0.005
 CONSTANT_SCALE = 0.01
 LEAST_LIMIT, LIMIT_MARGIN = 8.0, 1.5
 FURTHEST = 1e12
-# A reading this many limits out is as novel as can be, and otherwise counts as missing, so it leaves no trace.
+# A reading this many limits out is as novel as can be, and otherwise counts as missing: it leaves no trace.
 ABSURD = 100
 LEAST_GRAIN = 0.005
 # A baseline takes the quickest of these spans that the channel's normal swings barely move.
@@ -32,9 +33,18 @@ FREQUENT_GAPS, HELD_GAPS = 10, 0.95
 # This many new readings in a row that are all round show an export with fewer decimals than in training.
 ROUND_READINGS = 6
 
-# Columns of `Scaling.table`, and of its memory.
+# A sensor has stalled when it is silent or still for this many times as long as ever in training.
+STALL_MARGIN, LEAST_SILENCE, LEAST_STILLNESS = 3, 30, 20
+
+# Columns of `Scaling.table`.
 ORIGIN, SCALE, LIMIT, GRAIN, NOISE, HOLD, DRIFT, SLOPE, RATE, PULL, RESOLUTION, PROOF, COARSEST = range(13)
-BASELINE, SPEED, SEEN, HELD, AGE, CHANGES, LATEST, DECIMAL = range(8)
+ABSURD_FROM, SILENT_FROM, STILL_FROM = range(13, 16)
+# Columns of its memory.
+BASELINE, SPEED, SEEN, HELD, AGE, STILL, CHANGES, LATEST, DECIMAL = range(9)
+# What `read` gives beside the levels: the baseline, any rounding coarser than in training, the size of an
+# absurd level, and any stall.
+EXTRAS = 4
+OFFSET, ROUNDING, ABSURDITY, STALL = range(EXTRAS)
 
 
 @inlined
@@ -63,7 +73,6 @@ def _read(
     first: int,
     extras: np.ndarray,
 ) -> None:
-    """``extras [3, channels, rows]`` takes the baseline, any coarser rounding, and any absurd level's size."""
     for channel in range(len(table)):
         own, memory = table[channel], memories[channel]
         share, limit = 1.0 if pace else own[DRIFT], own[LIMIT]
@@ -75,15 +84,20 @@ def _read(
             else:
                 if reading != memory[HELD] and reading != 0:
                     _note_decimals(reading, own, memory)
+                memory[STILL] = memory[STILL] + 1 if reading == memory[HELD] else 1
                 memory[HELD], memory[AGE] = reading, 0
             level = (reading - own[ORIGIN]) / own[SCALE]
-            extras[2, channel, row] = 0.0
-            if abs(level - share * memory[BASELINE]) > ABSURD * limit:
-                extras[2, channel, row], level = min(abs(level - share * memory[BASELINE]), FURTHEST), np.nan
+            extras[ABSURDITY, channel, row], size = 0.0, abs(level - share * memory[BASELINE])
+            if size > own[ABSURD_FROM]:
+                extras[ABSURDITY, channel, row], level = min(size, FURTHEST), np.nan
             if not (memory[SEEN] or math.isnan(level)):
                 memory[BASELINE], memory[SPEED], memory[SEEN] = own[DRIFT] * level, own[SLOPE], 1
-            extras[0, channel, row] = baseline = share * memory[BASELINE]
-            extras[1, channel, row] = memory[DECIMAL] / own[SCALE] * (memory[DECIMAL] > 1.5 * own[RESOLUTION])
+            extras[OFFSET, channel, row] = baseline = share * memory[BASELINE]
+            rounding = memory[DECIMAL] / own[SCALE] * (memory[DECIMAL] > 1.5 * own[RESOLUTION])
+            # Readings that are rounded past their noise repeat of themselves.
+            is_still = memory[STILL] >= own[STILL_FROM] and rounding < own[NOISE] / 2
+            extras[ROUNDING, channel, row] = rounding
+            extras[STALL, channel, row] = MISSING if memory[AGE] >= own[SILENT_FROM] else FROZEN * is_still
             if share and memory[SEEN]:
                 away = level - memory[BASELINE]
                 follow(memory, away, own[RATE], max(pace, own[DRIFT]) if pace else 1.0, own[PULL], own[SLOPE])
@@ -103,7 +117,10 @@ class Scaling(StoredArrays):
     @classmethod
     def fit(cls, rows: np.ndarray, missing: np.ndarray) -> Self:
         """``missing`` marks the readings that never came. Other NaN in ``rows`` were left out by us."""
-        table = np.array([_channel(column, gaps) for column, gaps in zip(rows.T, missing.T, strict=True)])
+        stops = np.asarray(missing.all(1))
+        table = np.array(
+            [_channel(column, gaps, stops) for column, gaps in zip(rows.T, missing.T, strict=True)]
+        )
         # Baselines that move at one rate keep the ties between channels.
         steady = table[:, DRIFT] == 0
         table[steady, RATE] = table[steady, RATE].min(initial=1)
@@ -124,7 +141,7 @@ class Scaling(StoredArrays):
         """``[channels, time]`` of one recording, frozen."""
         levels = np.empty(rows.shape[::-1])
         self.read(
-            np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((3, *levels.shape))
+            np.ascontiguousarray(rows), self.blank_memory(), 0.0, levels, 0, np.empty((EXTRAS, *levels.shape))
         )
         return levels
 
@@ -134,7 +151,7 @@ class Scaling(StoredArrays):
         return memory
 
     def layout(self) -> Layout:
-        return {"table": (np.float64, (COARSEST + 1,))}
+        return {"table": (np.float64, (STILL_FROM + 1,))}
 
     def check(self) -> None:
         require_positive(scaling=self.table[:, [SCALE, LIMIT, GRAIN, NOISE, RATE, PULL, RESOLUTION]])
@@ -155,7 +172,8 @@ def location_and_scale(
     return mean, constant * (abs(mean) or 1)
 
 
-def _channel(readings: np.ndarray, missing: np.ndarray) -> list[float]:
+def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> list[float]:
+    """``stops`` are the rows in which no channel has a reading."""
     time = np.flatnonzero(~np.isnan(readings))
     origin, scale = location_and_scale(readings[time], TAIL)
     levels, steps = (readings[time] - origin) / scale, np.diff(np.unique(readings[time]))
@@ -164,28 +182,21 @@ def _channel(readings: np.ndarray, missing: np.ndarray) -> list[float]:
     resolution = np.median(steps) if len(steps) > 1 else LEAST_GRAIN * scale
     grain = max(min(resolution / scale, 1) / 2, LEAST_GRAIN)
     noise = math.hypot(grain, np.abs(np.diff(levels, 2)).mean() / 2 if len(levels) > 2 else 1)
-    gaps = np.diff(runs_of(missing)).ravel()
+    runs = runs_of(missing)
+    gaps, longest_gap = np.diff(runs).ravel(), np.diff(runs).max(initial=0)
+    # Nothing stands in for a night or a weekend without rows.
+    gaps = gaps[(gaps < LEAST_SILENCE) | ~stops[runs.sum(1) // 2]]
     hold = np.quantile(gaps, HELD_GAPS, method="higher") if len(gaps) >= FREQUENT_GAPS else 0
     centred = time - time.mean()
     slope = centred @ levels / max(centred @ centred, 1)
     drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))
     rate = 1 / _follow_span(levels - drift * slope * centred)
     coarsest = 10.0 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
-    return [
-        origin,
-        scale,
-        limit,
-        grain,
-        noise,
-        hold,
-        drift,
-        drift * slope,
-        rate,
-        PULL_LIMIT,
-        resolution,
-        ROUND_READINGS,
-        coarsest,
-    ]
+    longest_stillness = np.diff(runs_of(np.diff(readings[time]) == 0)).max(initial=0) + 1
+    silent = max(STALL_MARGIN * longest_gap, LEAST_SILENCE)
+    still = max(STALL_MARGIN * longest_stillness, LEAST_STILLNESS) if len(steps) else FURTHEST
+    following, rounding = (drift, drift * slope, rate, PULL_LIMIT), (resolution, ROUND_READINGS, coarsest)
+    return [origin, scale, limit, grain, noise, hold, *following, *rounding, ABSURD * limit, silent, still]
 
 
 def _follow_span(levels: np.ndarray) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series.glitches import glitches
 from neuroevo.detectors.series.scaling import Scaling
 from neuroevo.errors import InputError
@@ -21,6 +22,8 @@ class TrainingRows(NamedTuple):
     levels: np.ndarray  # [channels, time], without labelled rows and glitches
     sources: np.ndarray  # [time], each row's place among the rows given; -1 between recordings
     set_aside: np.ndarray  # [rows given, channels], the glitches
+    wall: np.ndarray  # [time], the local time in rows, or NaN
+    day: float  # in rows, or 0
 
     @property
     def recordings(self) -> list[tuple[int, int]]:
@@ -28,8 +31,8 @@ class TrainingRows(NamedTuple):
         return [(start + 1, stop) for start, stop in pairwise(edges)]
 
 
-def training_rows(recordings: list[np.ndarray], labels: np.ndarray) -> TrainingRows:
-    """``labels`` has an entry for each row of the recordings, end to end: 1, 0 or NaN."""
+def training_rows(given: Recordings) -> TrainingRows:
+    recordings, labels = given.tables, given.labels
     if (longest := max(map(len, recordings))) < SHORTEST_RECORDING:
         raise InputError(
             f"the recordings are too short: the longest has {longest} of the {SHORTEST_RECORDING} rows needed"
@@ -51,7 +54,14 @@ def training_rows(recordings: list[np.ndarray], labels: np.ndarray) -> TrainingR
     levels = np.hstack([scaling.levels_of(piece) for piece in np.split(rows, starts[1:])])
     levels[((np.isnan(rows) & ~missing) | (labels == 1)).T] = np.nan
     levels = np.ascontiguousarray(np.insert(levels, starts, np.nan, axis=1))
-    return TrainingRows(scaling, levels, np.insert(kept, starts, -1), set_aside)
+    return TrainingRows(
+        scaling,
+        levels,
+        np.insert(kept, starts, -1),
+        set_aside,
+        np.insert(given.wall[kept], starts, np.nan),
+        given.day,
+    )
 
 
 def _kept(rows: int, channels: int) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from neuroevo.detectors.alarms.episodes import Policy
+from neuroevo.detectors.alarms.merging import MergingPager
 from neuroevo.detectors.mixture import Results, score_with_gaps
 from neuroevo.detectors.v1 import engine
 from neuroevo.detectors.v1.description import describe_model
@@ -23,13 +25,24 @@ class FirstModel:
         # A drifting channel's first value is a step, which takes two readings.
         self.warmup = stored.longest_lag + any(channel.drifts for channel in stored.channels)
 
+    @property
+    def waits(self) -> dict[str, int]:
+        return {"the detector": self.warmup}
+
+    def pager(self, run: Any, threshold: float, policy: Policy) -> MergingPager:
+        if policy != Policy():
+            raise InputError("a detector from a version 1 file has no budget or least duration: fit it again")
+        return MergingPager(self.kind, self.channels, threshold, self.warmup)
+
     def start(self, threshold: float, adapt: bool) -> "FirstRun":
         return FirstRun(self, threshold if adapt else -math.inf)
 
-    def hindsight(self, rows: np.ndarray, threshold: float, adapt: bool) -> NoReturn:
+    def hindsight(self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool) -> NoReturn:
         raise InputError("a detector from a version 1 file has no hindsight: fit it again")
 
-    def explain(self, run: Any, rows: np.ndarray, clock: int, names: Sequence[str]) -> NoReturn:
+    def explain(
+        self, run: Any, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
+    ) -> NoReturn:
         raise InputError("a detector from a version 1 file cannot explain its scores: fit it again")
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
@@ -44,7 +57,7 @@ class FirstRun:
         self._stored, self._program, self._learn_below = model.stored, model.program, learn_below
         self._state = blank_state(model.program)
 
-    def advance(self, rows: np.ndarray, clock: int) -> Results:
+    def advance(self, rows: np.ndarray, clock: int, wall: np.ndarray | None) -> Results:
         tables, memory, pooled = tuple(self._program), tuple(self._state), self._stored.pooled
 
         def score(piece: np.ndarray) -> Results:
@@ -56,6 +69,9 @@ class FirstRun:
             if pooled
             else score(rows)
         )
+
+    def accept(self, clock: int) -> NoReturn:
+        raise InputError("a detector from a version 1 file cannot accept the present: fit it again")
 
     def state(self) -> dict[str, np.ndarray]:
         return self._state._asdict()

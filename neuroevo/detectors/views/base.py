@@ -13,6 +13,8 @@ import numpy as np
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
 
 Layout = dict[str, tuple[type, tuple[int, ...]]]
+# After its span has passed a cause, a signal ends, or fades slowly, or echoes a cause that lasted for seasons.
+ENDS, FADES, ECHOES = range(3)
 
 
 class Signal(NamedTuple):
@@ -22,18 +24,21 @@ class Signal(NamedTuple):
     weight: float = 1.0
     least_spread: float = 0.0
     touchiness: float = 1.0  # of a relative score: how far it moves if rounding is as large as the noise
+    tail: int = ENDS
 
 
 class Training(NamedTuple):
     """What a view learns from. Rows that are held out are missing from ``levels``."""
 
     levels: np.ndarray
-    seasons: np.ndarray  # [channels], in rows; 0 for none
+    seasons: np.ndarray  # [channels, 3], the lags at which it repeats, in rising order; 0 for none
     cycles: np.ndarray  # [channels], a window that holds about one whole shape
     grain: np.ndarray  # [channels], the smallest change in level that means anything
     limits: np.ndarray  # [channels], beyond which a level is wild
     windows: int  # how many to learn from
     random: np.random.Generator
+    wall: np.ndarray  # [time], the local time in rows; NaN without a clock
+    calendars: np.ndarray  # [channels], the rows in the day or the week that it follows; 0 for neither
 
 
 class Rows(NamedTuple):
@@ -45,6 +50,7 @@ class Rows(NamedTuple):
     clock: int  # rows that came before ``first``, since the recording began
     pace: float  # of learning: 0 is frozen
     rounding: np.ndarray  # [channels, rows], where readings are written more coarsely than in training
+    wall: np.ndarray  # as in `Training`, for each of ``levels``
 
 
 class Desk(NamedTuple):
@@ -62,8 +68,11 @@ class View(StoredArrays, ABC):
 
     name: ClassVar[str]
     signals: ClassVar[tuple[Signal, ...]]
-    least_channels: ClassVar[int] = 1
     spans: np.ndarray
+
+    @classmethod
+    def applies(cls, training: Training) -> bool:
+        return True
 
     @classmethod
     @abstractmethod
@@ -85,6 +94,16 @@ class View(StoredArrays, ABC):
     @property
     def reach(self) -> int:
         return int(self.spans.max())
+
+    @property
+    def wait(self) -> int:
+        """How many rows it needs before all its signals speak."""
+        return self.reach
+
+    @property
+    def first_echo(self) -> int:
+        """The fewest rows after a cause begins at which a signal may echo it. 0 for never."""
+        return 0
 
     def describe(self, channel: int, names: Sequence[str]) -> str | None:
         """What it learnt about a channel, if that is worth telling."""

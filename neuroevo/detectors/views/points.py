@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from neuroevo._runtime.jit import compiled
-from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
+from neuroevo.detectors.views.base import FADES, Desk, Layout, Rows, Signal, Training, View, per_signal
 
 MEAN_ROWS = 128
 
@@ -44,7 +44,7 @@ def _score(
 @dataclass(frozen=True, eq=False)
 class Points(View):
     name = "points"
-    signals = (Signal("spike"), Signal("level"), Signal("level"))
+    signals = (Signal("spike"), Signal("level"), Signal("level", tail=FADES))
     settings: np.ndarray  # the median, the rows in the running mean, and the furthest level that it takes in
 
     @classmethod

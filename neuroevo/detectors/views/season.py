@@ -10,10 +10,24 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled
-from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
+from neuroevo._runtime.jit import compiled, inlined
+from neuroevo.detectors.views.base import ECHOES, Desk, Layout, Rows, Signal, Training, View, per_signal
 
 SEASONS = 3
+# A lag may grow by one part in this many, which allows for the hour that clocks go back.
+SLACK = 20
+
+
+@inlined
+def _by_the_clock(wall: np.ndarray, now: int, lag: int) -> int:
+    """The rows back to the same local time, which a long gap or a change of clocks moves. 0 for none."""
+    drift = wall[now] - wall[now - lag] - lag
+    if not abs(drift) >= 0.5:
+        return lag
+    if not -(lag // SLACK) <= drift < lag:
+        return 0
+    moved = lag - round(drift)
+    return moved if abs(wall[now] - wall[now - moved] - lag) < 0.5 else 0
 
 
 @compiled
@@ -21,6 +35,7 @@ def _score(
     levels: np.ndarray,
     first: int,
     stop: int,
+    wall: np.ndarray,
     out: np.ndarray,
     slot: int,
     expected: np.ndarray,
@@ -32,8 +47,8 @@ def _score(
         for now in range(first, stop):
             for signal in range(spans.shape[1]):
                 nearest, known, level = np.inf, 0, np.nan
-                for lag in lags[channel]:
-                    squares = 0.0
+                for wanted in lags[channel]:
+                    lag, squares = _by_the_clock(wall, now, wanted), 0.0
                     for back in range(spans[channel, signal] if lag else 0):
                         squares += (own[now - back] - own[now - back - lag]) ** 2
                     if lag and not math.isnan(squares):
@@ -48,16 +63,28 @@ def _score(
 @dataclass(frozen=True, eq=False)
 class Season(View):
     name = "season"
-    signals = (Signal("unlike earlier seasons"),) * 2
+    signals = (Signal("unlike earlier seasons", tail=ECHOES),) * 2
     lags: np.ndarray
 
     @classmethod
+    def applies(cls, training: Training) -> bool:
+        return bool(training.seasons.any())
+
+    @classmethod
     def fit(cls, training: Training) -> Self:
-        return cls(per_signal(training, 2, 16), training.seasons[:, None] * np.arange(1, SEASONS + 1))
+        return cls(per_signal(training, 2, 16), training.seasons)
 
     def score(self, rows: Rows, desk: Desk) -> None:
         _score(
-            rows.levels, rows.first, rows.stop, desk.scores, desk.slot, desk.expected, self.spans, self.lags
+            rows.levels,
+            rows.first,
+            rows.stop,
+            rows.wall,
+            desk.scores,
+            desk.slot,
+            desk.expected,
+            self.spans,
+            self.lags,
         )
 
     def layout(self) -> Layout:
@@ -65,7 +92,15 @@ class Season(View):
 
     @property
     def reach(self) -> int:
-        return int(self.spans.max() + self.lags.max())
+        return int(self.spans.max() + self.lags.max() + self.lags.max() // SLACK)
+
+    @property
+    def wait(self) -> int:
+        return int(self.spans.max() + self.lags[:, 1].max())
+
+    @property
+    def first_echo(self) -> int:
+        return int(self.lags[self.lags[:, 0] > 0, 1].min(initial=self.lags.max()))
 
     def describe(self, channel: int, names: Sequence[str]) -> str | None:
         return f"a season of {season:,} rows" if (season := self.lags[channel, 0]) else None

@@ -132,11 +132,14 @@ class Together(View):
     name = "together"
     # It is one view against five of each channel alone.
     signals = (Signal("out of step", weight=3.0),) * 3
-    least_channels = 2
     # [channels, inputs]: a channel's error as a sum over the present, the rows before it if any, and 1.
     with_past: np.ndarray
     present: np.ndarray
     settings: np.ndarray
+
+    @classmethod
+    def applies(cls, training: Training) -> bool:
+        return len(training.levels) > 1
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -165,7 +168,7 @@ class Together(View):
         return cls(per_signal(training, 4, 16, 8), with_past, present, settings)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(*rows, *desk, self.spans, self.settings)
+        _score(*rows[:6], *desk, self.spans, self.settings)
 
     def layout(self) -> Layout:
         channels = len(self.spans)

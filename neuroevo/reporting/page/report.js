@@ -83,14 +83,20 @@ function trace(panel, yOf) {
 function shade(panel) {
   pen.fillStyle = "#f5f7fa";
   pen.fillRect(LEFT, panel.top, width(), panel.height);
-  // By the share of rows flagged, or else a long series' rare false alarms would fill every pixel.
+  pen.fillStyle = "rgba(240, 80, 55, 0.3)";
+  for (const rows of data.alarms) {
+    const [from, to] = rows.map((row) => Math.min(last, Math.max(first, row / data.step)));
+    if (to > from) pen.fillRect(xOf(from), panel.top, Math.max(1, xOf(to) - xOf(from)), panel.height);
+  }
+  if (!panel.isScore) return;
+  // By the share of rows flagged, or else a long series' rare flags would fill every pixel.
   const stride = Math.ceil((last - first) / width());
   for (let start = first; start < last; start += stride) {
     const stop = Math.min(start + stride, last), left = Math.round(xOf(start));
     const share = flagged.subarray(start, stop).reduce((sum, part) => sum + part, 0) / (stop - start);
     if (!share) continue;
-    pen.fillStyle = `rgba(240, 80, 55, ${0.05 + 0.3 * Math.sqrt(share)})`;
-    pen.fillRect(left, panel.top, Math.max(1, Math.round(xOf(stop)) - left), panel.height);
+    pen.fillStyle = `rgba(230, 130, 0, ${0.1 + 0.9 * Math.sqrt(share)})`;
+    pen.fillRect(left, panel.top + panel.height - 4, Math.max(1, Math.round(xOf(stop)) - left), 4);
   }
 }
 

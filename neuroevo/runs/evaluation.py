@@ -1,0 +1,110 @@
+"""Judging a detector's alarms against known incidents."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.base import Detector
+from neuroevo.detectors.novelty_input import as_labels
+from neuroevo.detectors.streams import StreamOptions
+from neuroevo.errors import InputError
+from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
+from neuroevo.tables.grid import DAY, Times
+from neuroevo.tables.incidents import incident_rows
+from neuroevo.tables.matching import frame_times
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BUDGETS = (100, 300, 1000, 3000, 10_000, 30_000, 100_000, 1_000_000)
+
+
+class Incident(NamedTuple):
+    """Its first and last row, as they were given. ``delay`` is the rows to its alarm, or None if missed."""
+
+    start: int
+    end: int
+    delay: int | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """``curve`` maps budgets, in rows between false alarms, to the incidents found and the false alarms."""
+
+    found: list[Incident]
+    missed: list[Incident]
+    false_alarms: int
+    false_alarms_a_week: float | None  # None for rows without dates
+    delay: float | None  # the median, in rows
+    f1: float
+    curve: dict[float, tuple[int, int]]
+
+    def plot(self) -> "Figure":
+        from neuroevo.reporting.budget_figure import budget_figure
+
+        chosen = len(self.found), self.false_alarms
+        return budget_figure(self.curve, chosen, len(self.found) + len(self.missed))
+
+
+def evaluate(detector: Detector, X: Any, y: Any = None, incidents: Any = None) -> Evaluation:
+    """Against labels ``y``, or ``incidents``: pairs of a first and a last time or row number."""
+    if (y is None) == (incidents is None):
+        raise InputError("give either labels y or a list of incidents")
+    columns = detector.input_columns()
+    values, times = columns.values(X), frame_times(columns, X) if hasattr(X, "iloc") else None
+    if y is not None:
+        return evaluate_rows(detector, StreamOptions(), values, times, as_labels(y, [len(values)]) == 1)
+    try:
+        pairs = incidents[["start", "end"]].to_numpy() if hasattr(incidents, "iloc") else incidents
+        spans = [(str(start), str(end)) for start, end in pairs]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"incidents must be pairs, or have the columns start and end: {error}") from error
+    return evaluate_rows(detector, StreamOptions(), values, times, marked(spans, times, len(values)))
+
+
+def marked(spans: Sequence[tuple[str, str]], times: Times | None, rows: int) -> np.ndarray:
+    labels, found = np.zeros(rows, bool), incident_rows(spans, times, rows)
+    for own in found:
+        labels[own] = True
+    if outside := [span for span, own in zip(spans, found, strict=True) if not len(own)]:
+        warnings.warn(
+            f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}", stacklevel=3
+        )
+    return labels
+
+
+def evaluate_rows(
+    detector: Detector, options: StreamOptions, values: np.ndarray, times: Times | None, labels: np.ndarray
+) -> Evaluation:
+    leeway = LEEWAY[detector.kind]
+
+    def judged(options: StreamOptions) -> tuple[Tally, np.ndarray]:
+        stream = detector.row_stream(options)
+        order = stream.judge(values, times).order
+        alarms = [
+            (own.first, own.first + own.rows) for own in stream.ledger.take() + stream.ledger.still_open()
+        ]
+        spans = incidents_in(labels[order], leeway)
+        return tally(spans, np.array(alarms, int).reshape(-1, 2), len(order), leeway), order[spans - [0, 1]]
+
+    (result, ends), curve = judged(options), {}
+    for budget in BUDGETS if detector.has_budget() else ():
+        own = judged(options._replace(false_alarms=budget))[0]
+        curve[float(budget)] = own.found, own.false
+    delays = [None if np.isnan(delay) else int(delay) for delay in result.delays]
+    incidents = [
+        Incident(start, end, delay) for (start, end), delay in zip(ends.tolist(), delays, strict=True)
+    ]
+    weeks = (np.nanmax(times.seconds) - np.nanmin(times.seconds)) / (7 * DAY) if times and times.dated else 0
+    return Evaluation(
+        found=[own for own in incidents if own.delay is not None],
+        missed=[own for own in incidents if own.delay is None],
+        false_alarms=result.false,
+        false_alarms_a_week=float(result.false / weeks) if weeks > 0 else None,
+        delay=float(np.nanmedian(result.delays)) if result.found else None,
+        f1=result.f1,
+        curve=curve,
+    )
