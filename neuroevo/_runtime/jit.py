@@ -22,19 +22,24 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:8]
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: Any) -> F:
     """Callable from Python, and cached on disk."""
     # Numba notices edits to the function's own file only, and would keep its callees' old code.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     try:
-        return cast(F, _njit(function, cache=True))
+        return cast(F, _njit(function, cache=True, **options))
     except RuntimeError:
         warnings.warn(
             "neither the install nor the home folder can be written to, so every process compiles its "
             "kernels again: set NUMBA_CACHE_DIR to a folder that can",
             stacklevel=1,
         )
-        return cast(F, _njit(function))
+        return cast(F, _njit(function, **options))
+
+
+def lean(function: F) -> F:
+    """Compiled, and neither allocates nor returns an array. Without reference counts it is quicker."""
+    return compiled(function, _nrt=False)
 
 
 def internal(function: F) -> F:
@@ -43,7 +48,7 @@ def internal(function: F) -> F:
 
 
 def hot(function: F) -> F:
-    """Internal, and neither allocates nor returns an array. Without reference counts it is quicker."""
+    """Internal, and lean."""
     return cast(F, _njit(function, no_cpython_wrapper=True, _nrt=False))
 
 

@@ -21,6 +21,7 @@ from neuroevo.tables.grid import Clock, Grid
 
 # A stream whose alarms nobody asks for keeps only the latest.
 KEPT_ALARMS = 1000
+FLOAT = np.dtype(np.float64)
 
 
 class NoveltyStream(RowStream):
@@ -47,7 +48,7 @@ class NoveltyStream(RowStream):
         """
         if type(row) is not np.ndarray and self._grid and (frame := self._with_time(row)) is not None:
             return self.extend(frame)[0].item()
-        return self.extend(self._values(row)[None])[0].item()
+        return self._extend_untimed(self._values(row)[None])[0].item()
 
     def extend(self, values: Any) -> tuple[np.ndarray, np.ndarray]:
         """Scores for ``[rows, features]`` or a DataFrame, and each feature's part in each row's novelty."""
@@ -57,7 +58,10 @@ class NoveltyStream(RowStream):
                 warnings.warn("a row that came before was skipped, and has no score", stacklevel=2)
             del self._ledger.closed[:-KEPT_ALARMS]
             return judged.scores, judged.contributions
-        # What `judge` does, without the grid, which would take longer than scoring one row.
+        return self._extend_untimed(values)
+
+    def _extend_untimed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What ``judge`` does, without the grid, which would take longer than scoring one row."""
         results = self._run.advance(self._plain(values), self._clock, None)
         if self._ledger.pager.extend(*results, self._clock):
             seen = self.rows_seen
@@ -125,6 +129,8 @@ class NoveltyStream(RowStream):
 
     def _with_time(self, row: Any) -> Any:
         """A row that has a time, as a DataFrame. A pandas row may have it as its name."""
+        if type(row) is dict and self._columns.time not in row:
+            return None
         is_series = getattr(row, "ndim", 0) == 1 and hasattr(row, "iloc")
         if not (is_series or isinstance(row, Mapping)):
             return None
@@ -136,7 +142,7 @@ class NoveltyStream(RowStream):
 
     def _plain(self, rows: np.ndarray) -> np.ndarray:
         """One layout, so that kernels are compiled once."""
-        if not (type(rows) is np.ndarray and rows.dtype == np.float64 and rows.flags.carray):
+        if not (type(rows) is np.ndarray and rows.dtype == FLOAT and rows.flags.carray):
             rows = np.require(rows, np.float64, ["C", "W", "A", "E"])
         if rows.shape[1:] != self._shape:
             raise InputError(f"rows must have shape [rows, {self._shape[0]}], not {list(rows.shape)}")
@@ -144,9 +150,11 @@ class NoveltyStream(RowStream):
 
     def _values(self, row: Any) -> np.ndarray:
         """Plain rows take a short cut. ``Columns`` deals with the rest, and explains what is wrong."""
+        if type(row) is np.ndarray and row.shape == self._shape and row.dtype == FLOAT:
+            return row
         try:
             cells = [row[name] for name in self._columns.features] if type(row) is dict else row
-            if type(cells) in (list, tuple) or (type(cells) is np.ndarray and cells.dtype == np.float64):
+            if type(cells) in (list, tuple):
                 values = np.asarray(cells, np.float64)
                 if values.shape == self._shape:
                     return values

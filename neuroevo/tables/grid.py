@@ -166,7 +166,7 @@ class Grid:
 
     def pass_over(self, rows: int) -> None:
         """Rows that came without times."""
-        if self.clock:
+        if self.clock and not math.isnan(self.memory.item(ANCHOR)):
             self.memory[ANCHOR] += rows * self.clock.step
 
     def _can_use(self, times: Times) -> bool:

@@ -1,5 +1,6 @@
 """The compiled views and scorers against plain formulas and other libraries."""
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,10 +73,12 @@ def test_one_kernel_gives_the_mahalanobis_distance(monkeypatch):
     monkeypatch.setattr(kernels, "SHRINKAGE", 0)
     random = np.random.default_rng(0)
     points = random.standard_normal((200, 4)) @ random.random((4, 4))
-    numbers, precision = kernels.place(points, 1, 0.0), np.linalg.inv(np.cov(points.T, bias=True))
-    for point in points[:5] + 1:
-        found = kernels.distance.py_func(numbers, point, np.empty(1), np.empty(1))
-        assert found == pytest.approx(mahalanobis(point, points.mean(0), precision), rel=1e-4)
+    numbers, precision = kernels.place(points[:39], 8, 0.0), np.linalg.inv(np.cov(points[:39].T, bias=True))
+    for point in points[:2] + 1:
+        found = numba.njit(lambda *given: kernels.distance(*given))(
+            np.ascontiguousarray(numbers, np.float32), point
+        )
+        assert found == pytest.approx(mahalanobis(point, points[:39].mean(0), precision), rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", [Shape, Statistics])

@@ -215,7 +215,7 @@ class SeriesPager:
         row, tables = 0, (self._rules, self._memory, self._channels, self._peaks)
         while (row := _page(scores, contributions, self._run.evidence, row, clock, *tables)) < len(scores):
             self.close()
-        return bool(self.closed) or self._memory[START] >= 0
+        return bool(self.closed) or self._memory.item(START) >= 0
 
     def current(self) -> Episode | None:
         start, end, peak, score, kind, excess = self._memory[:HIGHEST].tolist()

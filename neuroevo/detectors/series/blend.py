@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, inlined
+from neuroevo._runtime.jit import compiled, inlined, lean
 from neuroevo.detectors.alarms.episodes import ABSORBED, PROMPT, PROMPT_SPAN, SEASONAL, STALLED, WINDOWED
 from neuroevo.detectors.series.scaling import ABSURDITY, GRAIN, NOISE, ROUNDING, STALL, Scaling
 from neuroevo.detectors.series.settling import ACCEPTING_STRIDE, CENTRE, SAMPLES, STRETCH, note
@@ -45,32 +45,34 @@ def share_out(energies: np.ndarray, loudest: float) -> float:
     return math.log1p(total)
 
 
-@compiled
+@lean
 def blend_rows(
     raw: np.ndarray,
     extras: np.ndarray,
     table: np.ndarray,
     rules: np.ndarray,
+    rings: np.ndarray,
     clock: int,
     accepted: int,
-    rings: np.ndarray,
+    start: int,
+    stop: int,
     votes: np.ndarray,
     scores: np.ndarray,
     contributions: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
-    """For as many rows as ``scores`` has. ``votes`` is shaped like ``raw``, and takes them unweighted.
+    """Fills the last three from ``start`` to ``stop``. ``votes`` is like ``raw``, and takes them unweighted.
 
     ``accepted`` is the clock when the present was last accepted as normal, and ``evidence`` is for the pager.
     """
     loudest, stride, share, least, widening = rules[0], int(rules[1]), rules[2], rules[3], rules[4]
-    for row in range(len(scores)):
+    for row in range(stop - start):
         now = clock + row
         is_sampled, since = now % stride == 0, now - accepted - SAMPLES * ACCEPTING_STRIDE
-        for channel in range(len(table)):
+        for channel in range(np.uint64(len(table))):
             rounding, absurd = extras[ROUNDING, channel, row], extras[ABSURDITY, channel, row]
             energy = prompt = windowed = seasonal = absorbed = 0.0
-            for signal in range(table.shape[1]):
+            for signal in range(np.uint64(table.shape[1])):
                 own, ring = table[channel, signal], rings[channel, signal]
                 excess = (raw[channel, row, signal] - own[MEDIAN] - rounding * own[SLACK]) / own[SPREAD]
                 is_accepting = since < own[SPAN]
@@ -86,17 +88,20 @@ def blend_rows(
                 if ring[CENTRE]:
                     excess = (excess - ring[CENTRE]) / ring[STRETCH]
                     absorbed += own[WEIGHT] * vote(ring[CENTRE] + ring[STRETCH] - 1)
-                votes[channel, row, signal] = cast = vote(absurd or (0.0 if is_accepting else excess))
+                votes[channel, row, signal], excess = 0.0, absurd or (0.0 if is_accepting else excess)
+                if not excess > 0:
+                    continue
+                votes[channel, row, signal] = cast = vote(excess)
                 energy += own[WEIGHT] * cast
                 seasonal += own[WEIGHT] * cast if own[TAIL] == ECHOES else 0.0
                 if own[TAIL] == ENDS:
                     windowed += own[WEIGHT] * cast
                     prompt += own[WEIGHT] * cast if own[SPAN] <= PROMPT_SPAN else 0.0
-            contributions[row, channel], told = energy, evidence[row, channel]
+            contributions[start + row, channel], told = energy, evidence[start + row, channel]
             told[PROMPT], told[WINDOWED] = prompt / len(table), windowed / len(table)
             told[SEASONAL] = seasonal / len(table)
             told[ABSORBED], told[STALLED] = absorbed / len(table), extras[STALL, channel, row]
-        scores[row] = share_out(contributions[row], loudest)
+        scores[start + row] = share_out(contributions[start + row], loudest)
 
 
 @compiled

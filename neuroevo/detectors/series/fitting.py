@@ -127,7 +127,7 @@ def _novelty(model: SeriesModel, raw: np.ndarray) -> tuple[np.ndarray, np.ndarra
     table, no_extras = model.blend.table, np.zeros((EXTRAS, channels, rows))
     evidence, rings = np.empty((rows, channels, EVIDENCE)), blank_rings(channels, signals)
     outputs = votes, scores, np.empty((rows, channels)), evidence
-    blend_rows(raw, no_extras, table, model.blend_rules, 0, NEVER, rings, *outputs)
+    blend_rows(raw, no_extras, table, model.blend_rules, rings, 0, NEVER, 0, rows, *outputs)
     hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
     causal, later = np.expm1(scores), np.expm1(hindsight.smoothed(model, changes.cumsum(0)[:-1])[0])
     return causal, later, causal - model.paging[BLIP] * evidence[:, :, PROMPT].sum(1)

@@ -32,6 +32,7 @@ class SeriesRun:
         self._wall = np.full(self.levels.shape[1], np.nan)
         self.end = self.panel.reach
         self._rings, self._accepted = blank_rings(*model.spans.shape), np.array([NEVER])
+        self._blend_inputs = self.panel.raw, self.extras, model.blend.table, model.blend_rules, self._rings
         # What the pager needs to know of the rows that were scored last.
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
@@ -48,7 +49,7 @@ class SeriesRun:
         """Scores and contributions. ``after_block(start, stop)`` may read the tables of those rows."""
         model, total = self.model, len(rows)
         scores, contributions, start = np.empty(total), np.empty(rows.shape), 0
-        self.evidence, accepted = np.empty((total, model.channels, EVIDENCE)), self._accepted.item()
+        self.evidence, accepted = np.empty((*rows.shape, EVIDENCE)), self._accepted.item()
         while start < total:
             count, pace = min(total - start, self._room), 0.0
             if self._adapt:
@@ -62,21 +63,11 @@ class SeriesRun:
             model.scaling.read(rows[start:stop], self._scaling, pace, self.levels, first, self.extras)
             self._wall[first : self.end] = np.nan if wall is None else wall[start:stop]
             self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding, self._wall))
-            own = scores[start:stop]
-            outputs = self.votes, own, contributions[start:stop], self.evidence[start:stop]
-            blend_rows(
-                self.panel.raw,
-                self.extras,
-                model.blend.table,
-                model.blend_rules,
-                clock,
-                accepted,
-                self._rings,
-                *outputs,
-            )
+            outputs = self.votes, scores, contributions, self.evidence
+            blend_rows(*self._blend_inputs, clock, accepted, start, stop, *outputs)
             clock += count
             if self._adapt:
-                self._flagged[1] |= max(own.tolist()) >= self._threshold
+                self._flagged[1] |= max(scores[start:stop].tolist()) >= self._threshold
                 if clock % model.lesson_rows == 0:
                     self._flagged[:] = self._flagged[1], False
             if after_block:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.signal import lfilter
 
-from neuroevo._runtime.jit import compiled, inlined
+from neuroevo._runtime.jit import inlined, lean
 from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
 from neuroevo.detectors.baseline import PULL_LIMIT, follow
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
@@ -63,7 +63,7 @@ def _note_decimals(reading: float, own: np.ndarray, memory: np.ndarray) -> None:
         memory[DECIMAL], memory[LATEST], memory[CHANGES] = memory[LATEST], own[COARSEST], 0
 
 
-@compiled
+@lean
 def _read(
     rows: np.ndarray,
     table: np.ndarray,

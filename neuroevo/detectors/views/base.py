@@ -13,7 +13,7 @@ import numpy as np
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
 
 Layout = dict[str, tuple[type, tuple[int, ...]]]
-# After its span has passed a cause, a signal ends, or fades slowly, or echoes a cause that lasted for seasons.
+# Once its span has passed a cause, a signal ends, or fades slowly, or echoes one that lasted for seasons.
 ENDS, FADES, ECHOES = range(3)
 
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, inlined
+from neuroevo._runtime.jit import inlined, lean
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
 from neuroevo.errors import InputError
 
@@ -18,7 +18,7 @@ def _usual(profile: np.ndarray, period: int, wall: float) -> float:
     return profile[math.floor(wall + 0.25) % period] if period and abs(wall) < 1e15 else np.nan
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,

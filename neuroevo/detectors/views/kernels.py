@@ -11,15 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo._runtime.jit import hot
+from neuroevo._runtime.vectors import LANES, PARTS, add_product, load, smallest, spread
 from neuroevo.detectors.stored_arrays import require_positive
 from neuroevo.detectors.views.base import Layout, Signal, Training, View
 
 # Channels share this many kernels a signal, so that wide tables stay small and quick.
-SHARED_KERNELS, MOST_KERNELS, FEWEST_KERNELS = 256, 64, 8
+SHARED_KERNELS, MOST_KERNELS, FEWEST_KERNELS = 128, 64, 8
 WINDOWS_PER_KERNEL, ITERATIONS = 20, 6
 # Each covariance is drawn towards the pooled one by this many windows a dimension, and then towards a sphere.
 POOLING, SHRINKAGE = 0.25, 0.1
-# A window is scored this many times while it passes.
+# A window is scored about this many times while it passes.
 LOOKS = 8
 DISTANCE = Signal("shape", least_spread=0.3)
 
@@ -38,7 +39,7 @@ class KernelView(View):
         signals, count = len(self.signals), self.kernels.shape[-1]
         return View.layout(self) | {
             "strides": (np.int64, (signals,)),
-            "kernels": (np.float32, (signals, _numbers_for(dimensions), count)),
+            "kernels": (np.float32, (signals, _numbers_for(dimensions), count // LANES * LANES)),
         }
 
     def check(self) -> None:
@@ -53,7 +54,7 @@ def remember(
     training: Training, spans: np.ndarray, dimensions: int, sample: Sampler, blur: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A ``KernelView``'s strides and kernels. None is narrower than its ``blur [channels, signals]``."""
-    count = int(np.clip(SHARED_KERNELS // len(spans) // 8 * 8, FEWEST_KERNELS, MOST_KERNELS))
+    count = int(np.clip(SHARED_KERNELS // len(spans) // LANES * LANES, FEWEST_KERNELS, MOST_KERNELS))
     wanted = training.windows * count // MOST_KERNELS
     kernels = np.zeros((*spans.shape, _numbers_for(dimensions), count), np.float32)
     for channel, levels in enumerate(training.levels):
@@ -64,7 +65,7 @@ def remember(
                 ends = training.random.choice(ends, min(wanted, len(ends)), replace=False)
                 numbers = place(sample(channel, signal, ends), count, blur[channel, signal])
                 kernels[channel, signal, : len(numbers)] = numbers
-    return np.maximum(spans // LOOKS, 1), kernels
+    return -(-spans // LOOKS), kernels
 
 
 def place(points: np.ndarray, count: int, blur: float) -> np.ndarray:
@@ -95,24 +96,20 @@ def _cluster(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @hot
-def distance(numbers: np.ndarray, point: np.ndarray, whitened: np.ndarray, squares: np.ndarray) -> float:
+def distance(numbers: np.ndarray, point: np.ndarray) -> float:
     """To the nearest kernel, in its own widths. NaN if the point is incomplete or there are no kernels."""
-    kernels, at = numbers.shape[1], 0
-    for kernel in range(kernels):
-        squares[kernel] = 0
-    for row in range(len(point)):
-        if math.isnan(point[row]) or numbers[1, 0] == 0:
-            return np.nan
-        for kernel in range(kernels):
-            whitened[kernel] = numbers[at, kernel]
-        for column in range(row + 1):
-            value, weights = np.float32(point[column]), numbers[at + 1 + column]
-            for kernel in range(kernels):
-                whitened[kernel] += weights[kernel] * value
-        for kernel in range(kernels):
-            squares[kernel] += whitened[kernel] * whitened[kernel]
-        at += row + 2
-    least = squares[0]
-    for kernel in range(kernels):
-        least = min(least, squares[kernel])
+    if math.isnan(point.sum()) or numbers[1, 0] == 0:
+        return np.nan
+    least, last = np.inf, numbers.shape[1] - LANES
+    for first in range(0, last + 1, PARTS * LANES):
+        # Past the last kernel, the second part repeats the first.
+        starts = first, min(first + LANES, last)
+        squares, at = spread(0.0), 0
+        for row in range(len(point)):
+            whitened = load(numbers, at, starts)
+            for column in range(row + 1):
+                value = spread(point[np.uint64(column)])
+                whitened = add_product(whitened, load(numbers, at + 1 + column, starts), value)
+            squares, at = add_product(squares, whitened, whitened), at + row + 2
+        least = min(least, smallest(squares))
     return math.sqrt(least)

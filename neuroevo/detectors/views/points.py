@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled
+from neuroevo._runtime.jit import lean
 from neuroevo.detectors.views.base import FADES, Desk, Layout, Rows, Signal, Training, View, per_signal
 
 MEAN_ROWS = 128
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from neuroevo._runtime.jit import compiled
+from neuroevo._runtime.jit import lean
 from neuroevo.detectors.ridge import Moments
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
 from neuroevo.detectors.views.errors import error_size, mean_error
@@ -17,7 +17,7 @@ MOST_LAGS, ROWS_PER_LAG = 16, 20
 HUSH = 0.1
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, inlined
+from neuroevo._runtime.jit import inlined, lean
 from neuroevo.detectors.views.base import ECHOES, Desk, Layout, Rows, Signal, Training, View, per_signal
 
 SEASONS = 3
@@ -30,7 +30,7 @@ def _by_the_clock(wall: np.ndarray, now: int, lag: int) -> int:
     return moved if abs(wall[now] - wall[now - moved] - lag) < 0.5 else 0
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,
@@ -50,7 +50,7 @@ def _score(
                 for wanted in lags[channel]:
                     lag, squares = _by_the_clock(wall, now, wanted), 0.0
                     for back in range(spans[channel, signal] if lag else 0):
-                        squares += (own[now - back] - own[now - back - lag]) ** 2
+                        squares += (own[np.uint64(now - back)] - own[np.uint64(now - back - lag)]) ** 2
                     if lag and not math.isnan(squares):
                         known += 1
                         if squares < nearest:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, hot
+from neuroevo._runtime.jit import compiled, hot, lean
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Training, per_signal
 from neuroevo.detectors.views.kernels import DISTANCE, KernelView, distance, remember
 
@@ -21,12 +21,13 @@ OUTLINE_GRAINS, OUTLINE_BLUR = 5, 0.03
 @hot
 def _features(window: np.ndarray, centring: float, least_size: float, point: np.ndarray) -> None:
     """A ``least_size`` of 0 keeps the window's own size."""
-    count, mean, squares = len(point), 0.0, 0.0
+    count, mean, squares, start = len(point), 0.0, 0.0, np.uint64(0)
     for at in range(count):
-        start, stop, total = at * len(window) // count, (at + 1) * len(window) // count, 0.0
+        # A window with fewer than POINTS rows has a point for each.
+        stop, total = np.uint64(max((at + 1) * len(window) // POINTS, at + 1)), 0.0
         for row in range(start, stop):
             total += window[row]
-        point[at] = total / (stop - start)
+        point[at], start = total / (stop - start), stop
         mean += point[at]
     for at in range(count):
         point[at] -= centring * mean / count
@@ -45,7 +46,7 @@ def _sample(
     return points
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,
@@ -58,8 +59,8 @@ def _score(
     strides: np.ndarray,
     kernels: np.ndarray,
     forms: np.ndarray,
+    room: np.ndarray,
 ) -> None:
-    room, work = np.empty(POINTS), np.empty((2, kernels.shape[3]), np.float32)
     for channel in range(len(levels)):
         for signal in range(spans.shape[1]):
             span, form = spans[channel, signal], forms[channel, signal]
@@ -67,7 +68,7 @@ def _score(
                 if (clock + row) % strides[channel, signal] == 0:
                     point, end = room[: min(span, POINTS)], first + row + 1
                     _features(levels[channel, end - span : end], form[0], form[1], point)
-                    last[channel, signal] = distance(kernels[channel, signal], point, work[0], work[1])
+                    last[channel, signal] = distance(kernels[channel, signal], point)
                 out[channel, row, slot + signal] = last[channel, signal]
 
 
@@ -95,9 +96,8 @@ class Shape(KernelView):
         return cls(spans, *remember(training, spans, POINTS, sample, blur), forms)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(
-            *rows[:4], desk.scores, desk.slot, desk.memory, self.spans, self.strides, self.kernels, self.forms
-        )
+        own = self.spans, self.strides, self.kernels, self.forms, np.empty(POINTS)
+        _score(rows.levels, rows.first, rows.stop, rows.clock, desk.scores, desk.slot, desk.memory, *own)
 
     def layout(self) -> Layout:
         return self.kernel_layout(POINTS) | {"forms": (np.float64, (len(self.signals), 2))}

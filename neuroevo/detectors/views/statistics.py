@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, hot
+from neuroevo._runtime.jit import compiled, hot, lean
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Training, per_signal
 from neuroevo.detectors.views.kernels import DISTANCE, KernelView, distance, remember
 
@@ -50,7 +50,7 @@ def _sample(levels: np.ndarray, ends: np.ndarray, span: int, grain: float) -> np
     return points
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,
@@ -63,8 +63,8 @@ def _score(
     strides: np.ndarray,
     kernels: np.ndarray,
     grains: np.ndarray,
+    room: np.ndarray,
 ) -> None:
-    room, work = np.empty(EXTENT), np.empty((2, kernels.shape[3]), np.float32)
     for channel in range(len(levels)):
         for signal in range(spans.shape[1]):
             span, grain = spans[channel, signal], grains[channel, signal]
@@ -72,7 +72,7 @@ def _score(
                 if (clock + row) % strides[channel, signal] == 0:
                     point, end = room[: TEXTURE if grain else EXTENT], first + row + 1
                     _features(levels[channel, end - span : end], grain, point)
-                    last[channel, signal] = distance(kernels[channel, signal], point, work[0], work[1])
+                    last[channel, signal] = distance(kernels[channel, signal], point)
                 out[channel, row, slot + signal] = last[channel, signal]
 
 
@@ -97,16 +97,8 @@ class Statistics(KernelView):
         return cls(spans, *remember(training, spans, EXTENT, sample, blur), grains)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(
-            *rows[:4],
-            desk.scores,
-            desk.slot,
-            desk.memory,
-            self.spans,
-            self.strides,
-            self.kernels,
-            self.grains,
-        )
+        own = self.spans, self.strides, self.kernels, self.grains, np.empty(EXTENT)
+        _score(rows.levels, rows.first, rows.stop, rows.clock, desk.scores, desk.slot, desk.memory, *own)
 
     def layout(self) -> Layout:
         return self.kernel_layout(EXTENT) | {"grains": (np.float64, (len(self.signals),))}

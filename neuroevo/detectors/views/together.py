@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, hot
+from neuroevo._runtime.jit import hot, lean
 from neuroevo.detectors.ridge import PENALTY
 from neuroevo.detectors.stored_arrays import require_positive
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
@@ -88,7 +88,7 @@ def _learn(
                 own[target] -= level * errors[target] if lag or target != source else 0.0
 
 
-@compiled
+@lean
 def _score(
     levels: np.ndarray,
     first: int,
@@ -102,9 +102,10 @@ def _score(
     memory: np.ndarray,
     spans: np.ndarray,
     settings: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """``memory`` is ``[·, channels]``: each network's weights, and then each network's ring of errors."""
-    channels, work = len(levels), np.empty((2, len(levels)))
+    channels = len(levels)
     edges = 0, (LAGS + 1) * channels + 1, (LAGS + 2) * channels + 2
     length = (len(memory) - edges[2]) // 2
     for row in range(stop - first):
@@ -168,7 +169,7 @@ class Together(View):
         return cls(per_signal(training, 4, 16, 8), with_past, present, settings)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        _score(*rows[:6], *desk, self.spans, self.settings)
+        _score(*rows[:6], *desk, self.spans, self.settings, np.empty((2, len(self.spans))))
 
     def layout(self) -> Layout:
         channels = len(self.spans)
