@@ -108,8 +108,7 @@ def _saving(stream: RowStream, state: Path | None, busy: threading.Lock) -> Iter
     """From a thread, since the main one may wait for a line for ever."""
     done = threading.Event()
 
-    def keep_saving(state: Path) -> None:
-        saved = stream.rows_seen
+    def keep_saving(state: Path, saved: int) -> None:
         while not done.wait(SAVE_SECONDS):
             with busy:
                 try:
@@ -121,7 +120,7 @@ def _saving(stream: RowStream, state: Path | None, busy: threading.Lock) -> Iter
                     tell(f"warning: {state}: {error.strerror}")
 
     if state:
-        threading.Thread(target=keep_saving, args=[state], daemon=True).start()
+        threading.Thread(target=keep_saving, args=[state, stream.rows_seen], daemon=True).start()
     try:
         yield
     finally:

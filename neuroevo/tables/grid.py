@@ -149,7 +149,8 @@ class Grid:
         order = np.argsort(seconds[known], kind="stable")
         seconds, ordered = seconds[order], values[order]
         self._check_step(seconds)
-        before = np.vstack([self.last_row, ordered[:-1]])
+        # A row at the time where the last piece ended is held against that piece's last row.
+        before = np.where((seconds == self.memory[LAST])[:, None], self.last_row, np.roll(ordered, 1, 0))
         is_copy = ((ordered == before) | (np.isnan(ordered) & np.isnan(before))).all(1) & bool(step)
         advances, anchors = _advances(seconds, is_copy, step, times.dated, self.memory)
         taken = np.maximum(advances, 0).astype(np.int64).cumsum() - 1

@@ -43,7 +43,7 @@ def column_times(column: "pd.Series | pd.Index", preferred: str = "") -> Times:
     cells = pd.Index(column)
     cells = cells.to_timestamp() if isinstance(cells, pd.PeriodIndex) else cells
     if isinstance(cells, pd.DatetimeIndex):
-        seconds = _since_1970(cells.tz_convert(None) if cells.tz else cells)
+        seconds = _since_1970(cells)
         return Times(seconds, _since_1970(cells.tz_localize(None)) - seconds, True)
     if isinstance(cells, pd.TimedeltaIndex):
         return Times(cells.total_seconds().to_numpy(), np.zeros(len(cells)), False)
@@ -131,7 +131,9 @@ def _unix_time(texts: list[str], spelling: str) -> np.ndarray:
 
 
 def _since_1970(times: pd.DatetimeIndex) -> np.ndarray:
-    return (times.values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return (
+        (times.tz_convert(None) if times.tz else times).to_numpy() - np.datetime64(0, "s")
+    ) / np.timedelta64(1, "s")
 
 
 class _Reading:

@@ -7,8 +7,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neuroevo import Alarm
+from neuroevo.detectors.alarms.episodes import TimedAlarm
 from neuroevo.reporting import envelope
-from neuroevo.reporting.html_report import MOST_ALARMS, MOST_CHANNELS, Report, TimedAlarm
+from neuroevo.reporting.html_report import MOST_ALARMS, MOST_CHANNELS, Report
 
 HOSTILE = '</script><img src=x onerror="alert(1)">{{7*7}}'
 
@@ -49,7 +51,7 @@ def test_users_text_stays_text_and_nothing_is_fetched():
     report.extend(
         [HOSTILE] * 2, np.array([[np.nan], [np.inf]]), np.array([0.0, 2.0]), np.array([False, True])
     )
-    report.add_alarms([TimedAlarm(1, 1, HOSTILE, HOSTILE, HOSTILE, 2.0, (HOSTILE,))])
+    report.add_alarms([TimedAlarm(Alarm(1, 1, 1, 2.0, (HOSTILE,)), 1, 1, HOSTILE, HOSTILE, HOSTILE)])
     page = Page(report.html(HOSTILE, {HOSTILE: [{HOSTILE: [HOSTILE]}]}, [HOSTILE]))
     assert "img" not in page.tags and page.tags.count("script") == 2
     assert not page.attributes & {"src", "href", "onerror"}
@@ -64,7 +66,9 @@ def test_a_long_wide_table_gives_a_small_page_that_keeps_its_spike():
     report = Report(names, 1.0)
     report.extend([], values, scores, scores > 1)
     for row in range(MOST_ALARMS + 5):
-        report.add_alarms([TimedAlarm(row, row, f"at {row}", "", "", float(row), ("sensor 39",))])
+        report.add_alarms(
+            [TimedAlarm(Alarm(row, row, row, float(row), ("sensor 39",)), row, 1, f"at {row}", "", "")]
+        )
     html = report.html("long", {}, [])
     page = Page(html)
     named = page.chart["series"][1]

@@ -19,10 +19,13 @@ def test_scan_lists_the_fault_first_and_writes_every_output(run, pump):
         "scan", "history.csv", "--out", "s.csv", "--alarms", "a.csv", "--report", "r.html", "effort=0.1"
     )
     assert result.status == 0, result.err
-    assert result.out.startswith(" 1. 2024-01-01 10:") and result.out.splitlines()[0].endswith("=pressure")
+    assert result.out.startswith(" 1. 2024-01-01 ") and ": =pressure" in result.out.splitlines()[0]
     scores = pd.read_csv("s.csv")
     np.testing.assert_allclose(scores["score"], neuroevo.scan(whole, effort=0.1).scores)
-    assert scores["alarm"][620:625].all() and "'=pressure" in pd.read_csv("a.csv")["channels"].tolist()
+    assert (
+        scores["alarm"][620:625].all()
+        and pd.read_csv("a.csv").nlargest(1, "score")["peak"].item()[:15] == "2024-01-01 10:2"
+    )
     assert "history.csv" in Path("r.html").read_text()
 
 

@@ -2,11 +2,13 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 import neuroevo
+from neuroevo.cli import live_results
 from neuroevo.tables.text import MAX_LINE
 
 
@@ -85,15 +87,20 @@ def test_a_closed_pipe_ends_it_quietly(run, pump_detector, lines, monkeypatch):
     assert (result.status, result.err) == (0, "")
 
 
-def test_each_line_is_answered_at_once_and_kill_saves_the_state(pump_detector, lines, answers, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_each_line_is_answered_at_once_and_a_signal_saves_the_state(
+    run, pump_detector, lines, answers, tmp_path, stop
+):
     command = [sys.executable, "-m", "neuroevo", "watch", pump_detector]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with subprocess.Popen([*command, "--state", tmp_path / "state"], **pipes) as process:
         for line, answer in zip(lines[:11], answers, strict=False):
             process.stdin.write(line)
             assert process.stdout.readline() == answer + "\n"
-        process.terminate()
-        assert process.wait() == 128 + signal.SIGTERM
+        for other in (["watch", pump_detector], ["score", pump_detector, "-"]):
+            assert "in use by another process" in run(*other, "--state", "state", stdin="".join(lines)).err
+        process.send_signal(stop)
+        assert process.wait() == 128 + stop
     stream = neuroevo.load(pump_detector).stream()
     stream.restore(tmp_path / "state")
     assert stream.rows_seen == 10
@@ -111,3 +118,32 @@ def test_a_row_of_units_is_reported_and_changes_no_score(run, pump, pump_detecto
     clean = run("watch", pump_detector, stdin="\n".join([header, *rows]))
     result = run("watch", pump_detector, stdin="\n".join([header, units, *rows]))
     assert "line 2 was not scored" in result.err and result.out.splitlines()[2:] == clean.out.splitlines()[1:]
+
+
+def test_replayed_lines_are_reported_and_change_no_other(run, pump_detector, lines, answers):
+    run("watch", pump_detector, "--state", "state", stdin="".join(lines[:101]))
+    result = run(
+        "watch", pump_detector, "--state", "state", stdin="".join(lines[:1] + lines[81:150] + lines[149:])
+    )
+    assert result.err.count("is replayed") == 21
+    assert [line for line in result.out.splitlines()[1:] if not line.endswith(",,")] == answers[101:]
+
+
+def test_one_wildly_wrong_time_does_not_make_all_later_lines_replays(run, pump_detector, lines):
+    lines[50] = lines[50].replace("2024", "2099")
+    assert ",,\n" not in run("watch", pump_detector, stdin="".join(lines)).out
+
+
+def test_the_state_is_saved_while_no_line_arrives(pump, pump_detector, tmp_path, monkeypatch):
+    monkeypatch.setattr(live_results, "SAVE_SECONDS", 0.01)
+    stream, saved = neuroevo.load(pump_detector).stream(), threading.Event()
+    monkeypatch.setattr(stream, "save", lambda _: saved.set())
+    with live_results._saving(stream, tmp_path / "state", busy := threading.Lock()):
+        with busy:
+            stream.extend(pump[1])
+        assert saved.wait(30)
+
+
+def test_a_stream_with_another_step_is_refused(run, pump_detector, lines):
+    result = run("watch", pump_detector, stdin="".join(lines[::5]))
+    assert result.status == 2 and "every 5 min, and the training rows came every 1 min" in result.err

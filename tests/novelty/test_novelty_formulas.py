@@ -15,7 +15,17 @@ from neuroevo.detectors.records.fitting import RIDGE, _predictors
 from neuroevo.detectors.records.model import RecordsModel
 from neuroevo.detectors.ridge import Moments
 from neuroevo.detectors.series.fitting import _look
-from neuroevo.detectors.views import VIEWS, Points, Prediction, Season, Shape, Statistics, Together, kernels
+from neuroevo.detectors.views import (
+    VIEWS,
+    Calendar,
+    Points,
+    Prediction,
+    Season,
+    Shape,
+    Statistics,
+    Together,
+    kernels,
+)
 from neuroevo.detectors.views.base import Training
 from neuroevo.models import EBFDD
 
@@ -32,11 +42,12 @@ def levels():
 def looked(kind, levels):
     """The view, its raw scores, and the levels that it expected."""
     each = np.ones(len(levels), int)
+    lags, wall = SEASON * np.outer(each, [1, 2, 3]), np.arange(600.0)
     training = Training(
-        levels, SEASON * each, 32 * each, 1e-4 * each, 8.0 * each, 500, np.random.default_rng(0)
+        levels, lags, 32 * each, 1e-4 * each, 8.0 * each, 500, np.random.default_rng(0), wall, SEASON * each
     )
     view = kind.fit(training)
-    raw, expected = _look([view], levels, 0)
+    raw, expected = _look([view], levels, wall, 0)
     return view, raw, expected[0]
 
 
@@ -63,6 +74,12 @@ def test_the_nearest_of_three_seasons_counts(levels):
     np.testing.assert_allclose(looked(Season, levels)[1][0, 100:, 1], np.min(distances, 0)[100:], atol=1e-6)
 
 
+def test_the_calendar_expects_the_median_of_each_time_of_day(levels):
+    np.testing.assert_allclose(
+        looked(Calendar, levels)[2][0, :SEASON], np.median(levels[0].reshape(-1, SEASON), 0), atol=1e-6
+    )
+
+
 def test_together_expects_what_a_regression_on_the_others_does(levels):
     others = levels[:2].T
     regression = LinearRegression().fit(others, levels[2]).predict(others)
@@ -86,10 +103,10 @@ def test_a_window_of_familiar_levels_in_a_new_order_is_far(kind, levels):
     view, raw, _ = looked(kind, levels)
     shuffled = levels.copy()
     shuffled[0, 300:340] = np.random.default_rng(0).permutation(levels[0, 300:340])
-    assert np.nanmax(_look([view], shuffled, 0)[0][0, 300:340]) > 2 * np.nanmax(raw[0])
+    assert np.nanmax(_look([view], shuffled, np.arange(600.0), 0)[0][0, 300:340]) > 2 * np.nanmax(raw[0])
 
 
-@pytest.mark.parametrize("kind", VIEWS)
+@pytest.mark.parametrize("kind", [view for view in VIEWS if view is not Calendar])
 def test_calibration_and_scoring_get_the_same_raw_scores(kind, series_detector, later):
     """The threshold comes from the one and is applied to the other."""
     model, rows = series_detector._model, later[:500].to_numpy(copy=True, dtype=float)
@@ -98,7 +115,9 @@ def test_calibration_and_scoring_get_the_same_raw_scores(kind, series_detector, 
     run.advance(np.ascontiguousarray(rows), 0)
     slot = sum(len(view.signals) for view in model.views[:at])
     streamed = run.panel.raw[:, :500, slot : slot + len(kind.signals)]
-    np.testing.assert_array_equal(_look([model.views[at]], model.scaling.levels_of(rows), 0)[0], streamed)
+    np.testing.assert_array_equal(
+        _look([model.views[at]], model.scaling.levels_of(rows), np.full(500, np.nan), 0)[0], streamed
+    )
     assert np.isfinite(streamed).any()
 
 
@@ -109,7 +128,7 @@ def test_records_score_as_ebfdd_does(seed, features, count):
     table, rows = np.zeros((5, features)), 5 * random.normal(size=(20, features))
     table[1] = 1
     scores, contributions = RecordsModel(table, KernelDetector.uncalibrated(network)).hindsight(
-        rows, 0.0, False
+        rows, None, 0.0, False
     )
     expected = network.novelty(rows).detach() + network.weights.detach().sum().log()
     np.testing.assert_allclose(np.expm1(scores), expected, atol=1e-6)

@@ -14,8 +14,10 @@ import neuroevo
 import neuroevo.tasks
 from neuroevo.cli.main import COMMANDS, main
 from neuroevo.cli.results import ALARM_COLUMNS, SCORE_COLUMNS
+from neuroevo.detectors.alarms.episodes import KINDS
 from neuroevo.detectors.scanning import Scan
 from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, DPCNetwork, DPCPopulation
+from neuroevo.runs.evaluation import Evaluation, Incident
 
 HERE = Path(__file__).parent
 LISTED = set((HERE / "public_surface.txt").read_text(encoding="utf-8").splitlines())
@@ -45,6 +47,10 @@ def returned_objects():
     yield from members("stream", type(detector.stream()))
     yield from (f"stream.{name}" for name in vars(detector.stream()) if not name.startswith("_"))
     yield from (f"scan result.{name}" for name in Scan._fields)
+    yield from (f"evaluation.{field.name}" for field in dataclasses.fields(Evaluation))
+    yield from members("evaluation", Evaluation)
+    yield from (f"incident.{name}" for name in Incident._fields)
+    yield from (f"alarm kind: {kind}" for kind in KINDS)
     yield from (f"explanation: {part}" for part in detector.explain([[0, 0]]).columns.levels[0])
     yield from (f"scores file: {at} {name}" for at, name in enumerate(SCORE_COLUMNS, 1))
     yield from (f"alarms file: {at} {name}" for at, name in enumerate(ALARM_COLUMNS))
@@ -88,7 +94,7 @@ def config_keys():
 
 def flags(monkeypatch, capsys):
     yield from (f"neuroevo {command}" for command in COMMANDS)
-    for command in ("fit", "score", "watch", "scan", "merge"):
+    for command in ("fit", "score", "watch", "scan", "evaluate", "merge"):
         monkeypatch.setattr("sys.argv", ["neuroevo", command, "--help"])
         with pytest.raises(SystemExit):
             main()

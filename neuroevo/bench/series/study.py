@@ -13,13 +13,18 @@ import numpy as np
 from neuroevo.bench.results import ResultLog
 from neuroevo.bench.series.evolved_view import EvolvedPrediction
 from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.detectors.views import VIEWS, Prediction, View
+from neuroevo.detectors.views import VIEWS, Calendar, Prediction, View
 from neuroevo.tasks.series_sets import LabelledSeries, read_collection
 
 OURS = "NoveltyDetector"
 VARIANTS: dict[str, tuple[type[View], ...]] = {
     OURS: VIEWS,
-    **{f"without {left.name}": tuple(view for view in VIEWS if view is not left) for left in VIEWS},
+    # These collections have no times, so the calendar never takes part.
+    **{
+        f"without {left.name}": tuple(view for view in VIEWS if view is not left)
+        for left in VIEWS
+        if left is not Calendar
+    },
     "with evolved predictors": tuple(EvolvedPrediction if view is Prediction else view for view in VIEWS),
 }
 

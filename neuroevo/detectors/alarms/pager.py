@@ -11,6 +11,7 @@ from neuroevo.detectors.alarms.bar import bar_for
 from neuroevo.detectors.alarms.episodes import (
     ABSORBED,
     ANOMALY,
+    MISSING,
     NEW_STATE,
     PROMPT,
     PROMPT_SPAN,
@@ -30,6 +31,7 @@ BUDGET, REACH, BLOCK, WINDOW, ECHO = range(10, 15)
 KEPT_BLOCKS, ROWS_PER_BAR = 4096, 200
 # What an alarm has shown reaches HEARD after one to two periods. What is tolerated rests on the last kind.
 LAG_ROWS, PROMPT_LAG_ROWS, RECENT_ROWS = 16, 4, 200
+TOLERANCE = 1.5
 
 # The memory. An alarm's start is -1 while none is open.
 START, END, PEAK, SCORE, KIND, EXCESS, HIGHEST, ACTIVE, LAST_PROMPT, LOUDEST_PROMPT, CALM_UNTIL = range(11)
@@ -54,12 +56,17 @@ def _hear(channels: np.ndarray, channel: int, first: int, value: float, turns: b
 
 
 @hot
+def _tolerable(channels: np.ndarray, channel: int) -> float:
+    return TOLERANCE * max(channels[RECENT, channel], channels[RECENT + 1, channel])
+
+
+@hot
 def _remember(channels: np.ndarray, parts: np.ndarray, now: int, release: float) -> None:
-    """Keeps each channel's recent peak, and tolerates no more than that."""
+    """Keeps each channel's recent peak, and tolerates little more than that."""
     turns, tolerated = now % RECENT_ROWS == 0, 0.0
     for channel in range(len(parts)):
         if turns:
-            peak = max(channels[RECENT, channel], channels[RECENT + 1, channel])
+            peak = _tolerable(channels, channel)
             channels[TOLERATED, channel] = min(channels[TOLERATED, channel], peak)
             channels[RECENT, channel], channels[RECENT + 1, channel] = channels[RECENT + 1, channel], 0.0
             tolerated += channels[TOLERATED, channel]
@@ -89,7 +96,9 @@ def _page(
             memory[BAR] = bar_for(peaks[:known], rules[BLOCK] / budget)
         bar, is_open = memory[BAR], memory[START] >= 0
         novelty = prompt = windowed = seasonal = absorbed = rise = held = loudest = 0.0
-        is_held, stalling = False, -1
+        is_held, is_wild, stalling = False, False, -1
+        # A fault has not shown its worst until it has met every part of a cycle.
+        worse = rules[WORSE] ** (3 if now - memory[START] < rules[WINDOW] else 1)
         for channel in range(len(parts)):
             own, tolerated = told[channel], channels[TOLERATED, channel]
             part, quick = max(parts[channel] - tolerated, 0.0), max(own[PROMPT] - tolerated, 0.0)
@@ -104,9 +113,11 @@ def _page(
                 stalling = channel
             if is_open and channels[HOLDS, channel]:
                 is_held, held = True, held + part
+                # A silent sensor that comes back with a wild reading has a fault of another kind.
+                is_wild |= memory[KIND] == MISSING and not own[STALLED] and part >= 2 * bar
             elif is_open:
                 # Long windows go on filling after a fault has begun, so they must rise much further.
-                sudden = 2 * (quick - rules[WORSE] * channels[HEARD_PROMPT, channel])
+                sudden = 2 * (quick - worse * channels[HEARD_PROMPT, channel])
                 rise += max(sudden, part - 4 * rules[WORSE] * channels[HEARD, channel], 0.0)
             loudest = max(loudest, channels[BLAME, channel])
         if is_open:
@@ -117,15 +128,13 @@ def _page(
             is_again = memory[LOUDEST_PROMPT] >= rules[CLEAR] * bar and now - memory[END] > pause
             is_again = is_again and prompt >= rules[CLEAR] * bar and novelty >= bar
             is_new_stall = stalling >= 0 and channels[BLAME, stalling] < loudest / 4
-            if not is_calm and (is_other or is_again or is_new_stall):
+            if is_wild or (not is_calm and (is_other or is_again or is_new_stall)):
                 return row
             if now - memory[ACTIVE] > rules[HOLD]:
                 return row
             if now - memory[START] >= rules[LONGEST] and not is_held:
                 for channel in range(len(parts)):
-                    channels[TOLERATED, channel] = max(
-                        channels[RECENT, channel], channels[RECENT + 1, channel]
-                    )
+                    channels[TOLERATED, channel] = _tolerable(channels, channel)
                 memory[KIND] = memory[KIND] or NEW_STATE
                 return row
         elif novelty >= bar or stalling >= 0:

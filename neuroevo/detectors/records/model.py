@@ -61,6 +61,7 @@ def _score(
                     1.0 if scores[row] < threshold else flagged_pace,
                     limit,
                     0.0,
+                    limit,
                 )
     return scores, contributions
 

@@ -10,7 +10,7 @@ import numpy as np
 from neuroevo._runtime.jit import compiled, inlined, lean
 from neuroevo.detectors.alarms.episodes import ABSORBED, PROMPT, PROMPT_SPAN, SEASONAL, STALLED, WINDOWED
 from neuroevo.detectors.series.scaling import ABSURDITY, GRAIN, NOISE, ROUNDING, STALL, Scaling
-from neuroevo.detectors.series.settling import ACCEPTING_STRIDE, CENTRE, SAMPLES, STRETCH, note
+from neuroevo.detectors.series.settling import CENTRE, SAMPLES, SHUFFLE, STRETCH, note
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
 from neuroevo.detectors.views.base import ECHOES, ENDS, Layout, View
 
@@ -66,9 +66,10 @@ def blend_rows(
     ``accepted`` is the clock when the present was last accepted as normal, and ``evidence`` is for the pager.
     """
     loudest, stride, share, least, widening = rules[0], int(rules[1]), rules[2], rules[3], rules[4]
+    quick_stride = int(rules[5])
     for row in range(stop - start):
         now = clock + row
-        is_sampled, since = now % stride == 0, now - accepted - SAMPLES * ACCEPTING_STRIDE
+        is_sampled, since = now % stride == 0, now - accepted - SAMPLES * quick_stride
         for channel in range(np.uint64(len(table))):
             rounding, absurd = extras[ROUNDING, channel, row], extras[ABSURDITY, channel, row]
             energy = prompt = windowed = seasonal = absorbed = 0.0
@@ -77,14 +78,8 @@ def blend_rows(
                 excess = (raw[channel, row, signal] - own[MEDIAN] - rounding * own[SLACK]) / own[SPREAD]
                 is_accepting = since < own[SPAN]
                 if (is_sampled or is_accepting) and abs(excess) < np.inf:
-                    note(
-                        ring,
-                        now // (ACCEPTING_STRIDE if is_accepting else stride),
-                        excess,
-                        share,
-                        least,
-                        widening,
-                    )
+                    turn = now // quick_stride * SHUFFLE if is_accepting else now // stride
+                    note(ring, turn, excess, share, least, widening)
                 if ring[CENTRE]:
                     excess = (excess - ring[CENTRE]) / ring[STRETCH]
                     absorbed += own[WEIGHT] * vote(ring[CENTRE] + ring[STRETCH] - 1)

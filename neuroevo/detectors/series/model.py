@@ -63,7 +63,8 @@ class SeriesModel:
     @cached_property
     def blend_rules(self) -> np.ndarray:
         rules = self.settling_stride, self.settling_share, self.settling_excess, self.settling_widening
-        return np.array([self.loudest, *rules])
+        accepting = max(settling.ACCEPTING_STRIDE, -(-self.spans.max() // settling.SAMPLES))
+        return np.array([self.loudest, *rules, accepting])
 
     @property
     def waits(self) -> dict[str, int]:

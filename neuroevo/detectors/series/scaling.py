@@ -26,6 +26,8 @@ ABSURD = 100
 LEAST_GRAIN = 0.005
 # A baseline takes the quickest of these spans that the channel's normal swings barely move.
 FOLLOW_SPANS, FOLLOW_WOBBLE = (256, 512, 1024, 2048, 4096), 0.15
+# A steady channel that moves them all by more than its noise, such as a switch, is hardly followed.
+SWITCH_SPAN, SMOOTHING, NEAR = 2**18, 6, 0.4
 # Drift is followed in part, and then in full, as a straight line explains these shares of the variance.
 DRIFT_SHARES = (0.5, 0.9)
 # With this many gaps in training, a reading stands in for missing ones, for as long as most gaps last.
@@ -40,7 +42,7 @@ STALL_MARGIN, LEAST_SILENCE, LEAST_STILLNESS = 3, 30, 20
 ORIGIN, SCALE, LIMIT, GRAIN, NOISE, HOLD, DRIFT, SLOPE, RATE, PULL, RESOLUTION, PROOF, COARSEST = range(13)
 ABSURD_FROM, SILENT_FROM, STILL_FROM = range(13, 16)
 # Columns of its memory.
-BASELINE, SPEED, SEEN, HELD, AGE, STILL, CHANGES, LATEST, DECIMAL = range(9)
+BASELINE, SPEED, SWING, SEEN, HELD, AGE, STILL, CHANGES, LATEST, DECIMAL = range(10)
 # What `read` gives beside the levels: the baseline, any rounding coarser than in training, the size of an
 # absurd level, and any stall.
 EXTRAS = 4
@@ -99,8 +101,14 @@ def _read(
             extras[ROUNDING, channel, row] = rounding
             extras[STALL, channel, row] = MISSING if memory[AGE] >= own[SILENT_FROM] else FROZEN * is_still
             if share and memory[SEEN]:
-                away = level - memory[BASELINE]
-                follow(memory, away, own[RATE], max(pace, own[DRIFT]) if pace else 1.0, own[PULL], own[SLOPE])
+                away = pull = level - memory[BASELINE]
+                if not (own[DRIFT] or math.isnan(away)):
+                    # Smoothed, or a pace that changes at one part of each season would drag the baseline off.
+                    pull = min(max(away, -own[PULL]), own[PULL])
+                    memory[SWING] += min(SMOOTHING * own[RATE], 1.0) * (pull - memory[SWING])
+                    pull = memory[SWING]
+                own_pace, near = max(pace, own[DRIFT]) if pace else 1.0, own[PULL] if own[DRIFT] else NEAR
+                follow(memory, pull, own[RATE], own_pace, own[PULL], own[SLOPE], near)
                 if abs(away) < own[PULL] and memory[SEEN] * own[RATE] < 1:
                     # A drifting channel may start anywhere, so its baseline begins as the mean so far.
                     memory[SEEN] += 1
@@ -122,7 +130,7 @@ class Scaling(StoredArrays):
             [_channel(column, gaps, stops) for column, gaps in zip(rows.T, missing.T, strict=True)]
         )
         # Baselines that move at one rate keep the ties between channels.
-        steady = table[:, DRIFT] == 0
+        steady = (table[:, DRIFT] == 0) & (table[:, RATE] > 1 / SWITCH_SPAN)
         table[steady, RATE] = table[steady, RATE].min(initial=1)
         return cls(table)
 
@@ -190,7 +198,7 @@ def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> li
     centred = time - time.mean()
     slope = centred @ levels / max(centred @ centred, 1)
     drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))
-    rate = 1 / _follow_span(levels - drift * slope * centred)
+    rate = 1 / _follow_span(levels - drift * slope * centred, np.inf if drift else noise)
     coarsest = 10.0 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
     longest_stillness = np.diff(runs_of(np.diff(readings[time]) == 0)).max(initial=0) + 1
     silent = max(STALL_MARGIN * longest_gap, LEAST_SILENCE)
@@ -199,8 +207,7 @@ def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> li
     return [origin, scale, limit, grain, noise, hold, *following, *rounding, ABSURD * limit, silent, still]
 
 
-def _follow_span(levels: np.ndarray) -> int:
-    calm = (
-        span for span in FOLLOW_SPANS if lfilter([1 / span], [1, 1 / span - 1], levels).std() < FOLLOW_WOBBLE
-    )
-    return next(calm, FOLLOW_SPANS[-1])
+def _follow_span(levels: np.ndarray, noise: float) -> int:
+    wobbles = {span: lfilter([1 / span], [1, 1 / span - 1], levels).std() for span in FOLLOW_SPANS}
+    calm = (span for span, wobble in wobbles.items() if wobble < min(FOLLOW_WOBBLE, noise / 2))
+    return next(calm, FOLLOW_SPANS[-1] if noise == np.inf else SWITCH_SPAN)

@@ -15,8 +15,10 @@ STRIDE = 31
 SHARE, EXCESS = 0.25, 2.5
 # Makes a spread of the samples' median to 90th percentile. A little generous, as they are few.
 WIDENING = 1.5
-# After the present is accepted, rings are filled at this stride.
-ACCEPTING_STRIDE = 2
+# After the present is accepted, rings are filled at this stride, or at one that makes them span a cycle.
+ACCEPTING_STRIDE = 4
+# They are filled this many places apart, so that each part of a ring holds every part of the cycle.
+SHUFFLE = 13
 # After the samples, a ring has the signal's present centre and stretch, in units of its trained spread.
 CENTRE, STRETCH = SAMPLES, SAMPLES + 1
 

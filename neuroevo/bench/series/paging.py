@@ -1,0 +1,97 @@
+"""Alarms as a person is paged by them: on labelled series, against a budget, and over a long healthy run."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+
+from neuroevo.bench.results import Table
+from neuroevo.bench.series.study import SeriesRun
+from neuroevo.bench.series.thresholds import autoregressive
+from neuroevo.detectors.alarms.bar import LARGEST_DEFAULT
+from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
+from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
+
+TRAINING_ROWS, TEST_ROWS, HEALTHY_ROWS, PIECE_ROWS = 5000, 200_000, 10_000_000, 100_000
+BUDGETS = (1000, 10_000, None)
+STEADY: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
+    "seasonal": lambda r, rows: np.sin(2 * np.pi * np.arange(rows) / 50) + 0.1 * r.standard_normal(rows),
+    "autocorrelated": lambda r, rows: autoregressive(r, rows, 1, 0.95)[:, 0],
+    "heavy-tailed": lambda r, rows: r.standard_t(3, rows),
+    "sparse counts": lambda r, rows: r.poisson(0.1, rows).astype(float),
+    "on/off": lambda r, rows: 10 * (np.cumsum(r.random(rows) < 1 / 80) % 2) + 0.2 * r.standard_normal(rows),
+}
+
+
+def on_incidents(study: SeriesRun) -> dict[str, Table]:
+    def measure(series: LabelledSeries, seed: int) -> dict[str, float]:
+        first, labels, leeway = series.training, series.labels[series.training :], LEEWAY["series"]
+        stream = study.fit(series.rows[:first], seed).stream()
+        flags = stream.judge(series.rows).flags[first:]
+        spans = [
+            (max(own.start - first, 0), own.end + 1 - first) for own in stream.alarms() if own.end >= first
+        ]
+        found = tally(incidents_in(labels, leeway), np.array(spans, int).reshape(-1, 2), len(labels), leeway)
+        return {
+            "incident F1": found.f1,
+            "incidents found": found.found / len(found.delays),
+            "false in 10,000 rows": 1e4 * found.false / len(labels),
+            "normal rows flagged": float(flags[~labels].mean()),
+        }
+
+    rows = [
+        {"collection": name} | result
+        for name in packed_collections()
+        for series in study.files(name)
+        for result in study.over_seeds(f"alarms/{series.name}", partial(measure, series))
+    ]
+    table = pd.DataFrame(rows).groupby("collection").mean()
+    table.loc["mean"] = table.mean()
+    return {"Alarms": table.reset_index().to_dict("records")}
+
+
+def against_budgets(study: SeriesRun) -> dict[str, Table]:
+    def measure(kind: str, seed: int) -> list[float]:
+        rows = STEADY[kind](np.random.default_rng(seed), TRAINING_ROWS + TEST_ROWS)
+        detector = study.fit(rows[:TRAINING_ROWS], seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            counts = [len(detector.alarms(rows[TRAINING_ROWS:], budget)) for budget in BUDGETS]
+        return [count * (b or LARGEST_DEFAULT) / TEST_ROWS for count, b in zip(counts, BUDGETS, strict=True)]
+
+    table: Table = []
+    for kind in STEADY:
+        ratios = zip(
+            *study.over_seeds(f"budget/{kind}", partial(measure, kind), study.stationary_seeds), strict=True
+        )
+        names = (f"1/{budget} rows" if budget else "the default" for budget in BUDGETS)
+        table.append({"data": kind} | dict(zip(names, map(fmean, ratios), strict=True)))
+    return {f"False alarms over the budget, in {study.stationary_seeds} runs of {TEST_ROWS:,} rows": table}
+
+
+def long_runs(study: SeriesRun) -> dict[str, Table]:
+    def measure(kind: str, adapt: bool, seed: int) -> dict[str, float]:
+        rows = STEADY[kind](np.random.default_rng(seed), TRAINING_ROWS + HEALTHY_ROWS)[:, None]
+        stream = study.fit(rows[:TRAINING_ROWS], seed).stream(adapt)
+        shares = [
+            stream.judge(own).flags.mean()
+            for own in np.split(rows[TRAINING_ROWS:], HEALTHY_ROWS // PIECE_ROWS)
+        ]
+        alarms = stream.alarms()
+        return {
+            "alarms": len(alarms),
+            "longest, rows": max((own.end - own.start + 1 for own in alarms), default=0),
+            "rows flagged": float(np.mean(shares)),
+            f"in the worst {PIECE_ROWS:,}": float(max(shares)),
+        }
+
+    table = [
+        {"data": kind, "adapt": adapt}
+        | study.over_seeds(f"long/{kind}/{adapt}", partial(measure, kind, adapt), 1)[0]
+        for kind in STEADY
+        for adapt in (False, True)
+    ]
+    return {f"{HEALTHY_ROWS:,} healthy rows": table}
