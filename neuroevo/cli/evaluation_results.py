@@ -16,7 +16,7 @@ MOST_LISTED = 50
 
 def evaluate_file(arguments: argparse.Namespace, options: ReadOptions) -> None:
     detector = open_detector(arguments.detector)
-    spans = read_incidents(arguments.incidents) if arguments.incidents else []
+    spans = read_incidents(arguments.incidents, options) if arguments.incidents else []
     file = read_labelled(arguments.file, options, detector.input_columns(), arguments.label)
     labels = marked(spans, file.moments, len(file.values)) if file.labels is None else file.labels == 1
     result = evaluate_rows(detector, stream_options(arguments), file.values, file.moments, labels)

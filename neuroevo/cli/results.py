@@ -86,7 +86,10 @@ class Results:
 
 def _cells(column: np.ndarray) -> list[str]:
     # A reason holds channels' names, and a spreadsheet set to semicolons could split it before one.
-    return [cell.replace(";", ",") if isinstance(cell, str) else score_text(cell) for cell in column.tolist()]
+    return [
+        cell.replace(";", ",") if isinstance(cell, str) else f"{cell:.10g}" * (cell == cell)
+        for cell in column.tolist()
+    ]
 
 
 def alarm_row(timed: TimedAlarm) -> Sequence[object]:

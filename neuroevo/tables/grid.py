@@ -1,6 +1,7 @@
 """Putting rows on the training data's grid of times: in order, and with room for those that are absent."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,8 @@ from neuroevo._runtime.jit import compiled
 from neuroevo.errors import InputError
 
 DAY = 86_400.0
+# The spelling of times that are plain numbers.
+NUMBER = "number"
 # A longer gap is filled with only this many rows, which no window gets across.
 MOST_FILLED = 500
 # Times are evenly spaced if most steps are the usual one, and nearly all are close to a multiple of it.
@@ -21,6 +24,8 @@ MOST_GROWTH = 8
 OTHER_STEP, FILE_STEPS, STREAM_STEPS = 1.25, 8, 20
 # A count of elapsed time with more repeats than this has started again part way.
 RESTARTED_SHARE = 0.01
+# A spreadsheet counts days from 30 December 1899. These are 1970, 1982 and 2119.
+SERIAL_1970, FIRST_SERIAL, LAST_SERIAL = 25_569, 30_000, 80_000
 # The memory: the last time, that of its slot, and the time before a long jump.
 LAST, ANCHOR, BEFORE_JUMP = range(3)
 
@@ -140,7 +145,8 @@ class Grid:
 
     def place(self, times: Times | None, values: np.ndarray) -> Placement:
         step, rows = self.clock.step if self.clock else 0.0, np.arange(len(values))
-        if times is None or not len(rows) or not self._can_use(times):
+        times = self._usable(times) if times and len(rows) else None
+        if times is None:
             self.pass_over(len(rows))
             return Placement(rows, len(rows), None, rows, rows)
         seconds = np.where(np.isfinite(times.seconds), times.seconds, np.nan)
@@ -170,15 +176,26 @@ class Grid:
         if self.clock and not math.isnan(self.memory.item(ANCHOR)):
             self.memory[ANCHOR] += rows * self.clock.step
 
-    def _can_use(self, times: Times) -> bool:
-        if times.dated:
-            return self.clock is None or self.clock.dated
-        repeats = len(times.seconds) - len(np.unique(times.seconds, equal_nan=False))
-        return (
-            self.clock is not None
-            and not self.clock.dated
-            and repeats <= RESTARTED_SHARE * len(times.seconds)
-        )
+    def _usable(self, times: Times) -> Times | None:
+        """The times, if they are of the training data's kind."""
+        if self.clock is None:
+            return times if times.dated else None
+        known = times.seconds[np.isfinite(times.seconds)]
+        if self.clock.dated and not times.dated and len(known):
+            is_serial = known.min() > FIRST_SERIAL and known.max() < LAST_SERIAL and times.spelling == NUMBER
+            if is_serial and np.ptp(known) * DAY < len(known) * MOST_GROWTH * self.clock.step:
+                return times._replace(seconds=np.round((times.seconds - SERIAL_1970) * DAY, 2), dated=True)
+        if times.dated != self.clock.dated:
+            why = "are not of the kind that the training data had"
+        elif not times.dated and len(known) - len(np.unique(known)) > RESTARTED_SHARE * len(known):
+            why = "repeat, as if their count started again"
+        else:
+            return times
+        if len(known):
+            warnings.warn(
+                f"the times {why}, so rows are taken as evenly spaced, in the order given", stacklevel=2
+            )
+        return None
 
     def _check_step(self, seconds: np.ndarray) -> None:
         if self.clock is None:

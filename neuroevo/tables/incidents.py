@@ -17,10 +17,10 @@ from neuroevo.tables.times import UTC_OFFSET, TimeCheck, time_texts
 MOST_INCIDENTS = 100_000
 
 
-def read_incidents(path: Path) -> list[tuple[str, str]]:
+def read_incidents(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
     """The columns ``start`` and, if there is one, ``end``. With no header, the first two."""
     found: list[tuple[str, str]] = []
-    with open_table(path, ReadOptions()) as table:
+    with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table:
         try:
             ends = [name for name in table.names or () if name.strip().casefold() == "end"][:1]
             places = find_columns(table.names, ["start", *ends]) if table.names else [*range(table.width)][:2]

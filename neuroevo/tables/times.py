@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from neuroevo.tables.grid import DAY, Times
+from neuroevo.tables.grid import DAY, NUMBER, Times
 from neuroevo.tables.header import cell_text
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
@@ -20,7 +20,7 @@ from neuroevo.tables.text import Cell
 GAP_STEPS = 1.5
 GUESSED_ROWS = 20
 UTC_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
-NUMBER, CLOCK = "number", "clock"
+CLOCK = "clock"
 FINDINGS = {
     "unread": "missing or unreadable time",
     "back": "step back in time",

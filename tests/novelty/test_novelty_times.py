@@ -53,10 +53,13 @@ def test_ten_deleted_rows_of_taxi_rides_add_hardly_a_flag(real_data):
         lambda rows: rows.assign(time=rows["time"].dt.strftime("%d.%m.%Y %H:%M")),
         lambda rows: rows.assign(time=rows["time"].dt.strftime("%m/%d/%Y %I:%M %p")),
         lambda rows: rows.assign(time=(rows["time"] - pd.Timestamp(0)) // pd.Timedelta("1ms")),
+        lambda rows: rows.assign(
+            time=((rows["time"] - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")).round(6)
+        ),
         lambda rows: rows.rename(columns={"time": "when"}),
         lambda rows: rows.assign(time=rows["time"] + pd.to_timedelta(np.arange(len(rows)) % 7, "s")),
     ],
-    ids=["index", "ISO", "German", "American", "Unix ms", "renamed", "jitter"],
+    ids=["index", "ISO", "German", "American", "Unix ms", "serial", "renamed", "jitter"],
 )
 def test_any_spelling_of_the_times_gives_the_same_scores(timed, new, spell):
     rows = new.drop(range(300, 310))
@@ -128,3 +131,18 @@ def test_a_stream_of_rows_with_times_scores_as_the_batch_does(timed, new):
 
 def test_a_budget_in_weeks_is_one_in_rows(timed, new):
     assert timed.alarms(new, "1/week") == timed.alarms(new, "1/336 rows") != timed.alarms(new)
+
+
+def test_times_of_another_kind_are_not_passed_over_in_silence(timed, new):
+    with pytest.warns(UserWarning, match="not of the kind that the training data had"):
+        timed.predict(new.assign(time=np.arange(len(new))))
+
+
+def test_a_count_of_seconds_makes_a_grid_and_may_start_again(new):
+    rows = new.assign(time=np.arange(len(new)) * 0.1)
+    detector = NoveltyDetector(effort=0.1).fit(rows[:1000])
+    blanked = rows.assign(load=rows["load"].mask(rows.index == 500))
+    np.testing.assert_array_equal(detector.predict(rows.drop(500)), np.delete(detector.predict(blanked), 500))
+    with pytest.warns(UserWarning, match="count started again"):
+        twice = detector.decision_function(pd.concat([rows, rows]))
+    np.testing.assert_array_equal(twice, detector.decision_function(np.tile(rows["load"], 2)))

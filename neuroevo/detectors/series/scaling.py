@@ -27,7 +27,9 @@ LEAST_GRAIN = 0.005
 # A baseline takes the quickest of these spans that the channel's normal swings barely move.
 FOLLOW_SPANS, FOLLOW_WOBBLE = (256, 512, 1024, 2048, 4096), 0.15
 # A steady channel that moves them all by more than its noise, such as a switch, is hardly followed.
-SWITCH_SPAN, SMOOTHING, NEAR = 2**18, 6, 0.4
+SWITCH_SPAN = 2**18
+# A steady channel is smoothed this many times as fast as it is followed, and learns a speed when this near.
+SMOOTHING, NEAR = 6, 0.4
 # Drift is followed in part, and then in full, as a straight line explains these shares of the variance.
 DRIFT_SHARES = (0.5, 0.9)
 # With this many gaps in training, a reading stands in for missing ones, for as long as most gaps last.
@@ -40,7 +42,7 @@ STALL_MARGIN, LEAST_SILENCE, LEAST_STILLNESS = 3, 30, 20
 
 # Columns of `Scaling.table`.
 ORIGIN, SCALE, LIMIT, GRAIN, NOISE, HOLD, DRIFT, SLOPE, RATE, PULL, RESOLUTION, PROOF, COARSEST = range(13)
-ABSURD_FROM, SILENT_FROM, STILL_FROM = range(13, 16)
+ABSURD_FROM, SILENT_FROM, STILL_FROM, SWING_RATE, SPEED_WITHIN = range(13, 18)
 # Columns of its memory.
 BASELINE, SPEED, SWING, SEEN, HELD, AGE, STILL, CHANGES, LATEST, DECIMAL = range(10)
 # What `read` gives beside the levels: the baseline, any rounding coarser than in training, the size of an
@@ -105,10 +107,10 @@ def _read(
                 if not (own[DRIFT] or math.isnan(away)):
                     # Smoothed, or a pace that changes at one part of each season would drag the baseline off.
                     pull = min(max(away, -own[PULL]), own[PULL])
-                    memory[SWING] += min(SMOOTHING * own[RATE], 1.0) * (pull - memory[SWING])
+                    memory[SWING] += min(own[SWING_RATE] * own[RATE], 1.0) * (pull - memory[SWING])
                     pull = memory[SWING]
-                own_pace, near = max(pace, own[DRIFT]) if pace else 1.0, own[PULL] if own[DRIFT] else NEAR
-                follow(memory, pull, own[RATE], own_pace, own[PULL], own[SLOPE], near)
+                own_pace = max(pace, own[DRIFT]) if pace else 1.0
+                follow(memory, pull, own[RATE], own_pace, own[PULL], own[SLOPE], own[SPEED_WITHIN])
                 if abs(away) < own[PULL] and memory[SEEN] * own[RATE] < 1:
                     # A drifting channel may start anywhere, so its baseline begins as the mean so far.
                     memory[SEEN] += 1
@@ -159,7 +161,7 @@ class Scaling(StoredArrays):
         return memory
 
     def layout(self) -> Layout:
-        return {"table": (np.float64, (STILL_FROM + 1,))}
+        return {"table": (np.float64, (SPEED_WITHIN + 1,))}
 
     def check(self) -> None:
         require_positive(scaling=self.table[:, [SCALE, LIMIT, GRAIN, NOISE, RATE, PULL, RESOLUTION]])
@@ -204,7 +206,8 @@ def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> li
     silent = max(STALL_MARGIN * longest_gap, LEAST_SILENCE)
     still = max(STALL_MARGIN * longest_stillness, LEAST_STILLNESS) if len(steps) else FURTHEST
     following, rounding = (drift, drift * slope, rate, PULL_LIMIT), (resolution, ROUND_READINGS, coarsest)
-    return [origin, scale, limit, grain, noise, hold, *following, *rounding, ABSURD * limit, silent, still]
+    faults, near = (ABSURD * limit, silent, still), PULL_LIMIT if drift else NEAR
+    return [origin, scale, limit, grain, noise, hold, *following, *rounding, *faults, SMOOTHING, near]
 
 
 def _follow_span(levels: np.ndarray, noise: float) -> int:
