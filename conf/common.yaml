@@ -6,3 +6,6 @@ hydra:
     formatters:
       simple:
         format: "%(message)s"
+  callbacks:
+    neuroevo:
+      _target_: neuroevo.cli.hydra_command.Hooks

@@ -8,6 +8,8 @@ Private methods take scaled rows and allow a leading axis on every tensor, for m
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import torch
@@ -16,7 +18,7 @@ from torch.utils.checkpoint import checkpoint
 
 from .placement import Placement, column_scaling, kernel_count, place
 from .recipe import Recipe, make_recipe
-from .rows import Rows, finite_table
+from .rows import Rows, finite_table, finite_tensor, is_transformed
 from .training import Observer, train
 
 # Rows are scored in chunks of about this many row × kernel × feature values.
@@ -64,7 +66,8 @@ class KernelNetwork(nn.Module, ABC):
         recipe = make_recipe(preset, settings)
         x = finite_table(x).detach()
         model = cls(kernel_count(x.cpu(), recipe), x.shape[1], recipe, seed).to(x.device, x.dtype)
-        model._restart(x, warm=False)
+        with model._own_precision():
+            model._restart(x, warm=False)
         return model
 
     def forward(self, x: Rows) -> Tensor:
@@ -72,8 +75,13 @@ class KernelNetwork(nn.Module, ABC):
         return _output(self.novelty(x))
 
     def novelty(self, x: Rows) -> Tensor:
-        """``−log Σ w_h p_h`` for each row. Higher is more novel, and far rows do not tie as in ``y``."""
-        return self._novelty(self._scaled(x), *self._kernels())
+        """``−log Σ w_h p_h`` for each row. Higher is more novel, and far rows do not tie as in ``y``.
+
+        ``x [..., features]`` gives ``[...]``.
+        """
+        x = finite_tensor(x)
+        with self._own_precision():
+            return self._novelty(self._scaled(x), *self._kernels()).reshape(x.shape[:-1])
 
     def cost(self, x: Rows) -> Tensor:
         """``½ [mean (1 − y)² + β R_Σ + λ R_W]``."""
@@ -95,7 +103,8 @@ class KernelNetwork(nn.Module, ABC):
         """
         new = finite_table(x, len(self.origin)).detach().to(self.origin)
         window = torch.cat([self._recent, new])[-self.recipe.memory :]
-        self._restart(window, warm=True)
+        with self._own_precision():
+            self._restart(window, warm=True)
         train(self, self._cost_terms, self._scaled(window), self.recipe, self.seed, steps)
         return self
 
@@ -108,12 +117,14 @@ class KernelNetwork(nn.Module, ABC):
     def covariances(self) -> Tensor:
         """``[kernels, features, features]``, in the input's units."""
         factors = self.cholesky_factors
-        return factors @ factors.mT
+        with self._own_precision():
+            return factors @ factors.mT
 
     @property
     def cholesky_factors(self) -> Tensor:
         """Lower triangular ``L`` with ``Σ = L Lᵀ``, in the input's units."""
-        factors = self._kernels().factors
+        with self._own_precision():
+            factors = self._kernels().factors
         if self._spherical:
             return (factors[:, None] * self.scale).diag_embed()
         return self.scale[:, None] * factors
@@ -145,6 +156,33 @@ class KernelNetwork(nn.Module, ABC):
     def _size(self, factors: Tensor) -> Tensor:
         """``R_Σ``."""
 
+    def _own_precision(self) -> AbstractContextManager[Any]:
+        """Under autocast too: a triangular solve has no half-precision form, and distances would overflow."""
+        return torch.autocast(self.origin.device.type, enabled=False)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """Its metadata says how the offsets are meant, which adds no key."""
+        state = super().state_dict(*args, **kwargs)
+        prefix = kwargs.get("prefix", args[1] if len(args) > 1 else "")
+        getattr(state, "_metadata", {}).get(prefix[:-1], {})["relative"] = self.recipe.relative
+        return state
+
+    def _load_from_state_dict(
+        self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *args: Any
+    ) -> None:
+        super()._load_from_state_dict(state, prefix, metadata, *args)
+        offered = state.get(f"{prefix}start_weights")
+        if offered is not None and offered.shape == self.start_weights.shape:
+            self.recipe = replace(self.recipe, relative=metadata.get("relative", self._looks_relative()))
+
+    def _looks_relative(self) -> bool:
+        """For a state dict without metadata. A penalty is a round number, or one over its first sum."""
+        votes = 0
+        sums = self._size(self.start_factors), self.start_weights.square().sum()
+        for penalty, start in zip((self.size_penalty, self.weight_penalty), sums, strict=True):
+            votes += _is_round(float(penalty * start)) - _is_round(float(penalty))
+        return votes > 0 if votes else self.recipe.relative
+
     def _kernels(self) -> Placement:
         shifts = self._unwhitened(self.mean_offsets) if self.recipe.relative else self.mean_offsets
         return Placement(self.start_means + shifts, self._factors(), self.weights)
@@ -163,6 +201,9 @@ class KernelNetwork(nn.Module, ABC):
         size = max(MIN_CHUNK_ROWS, CHUNK_VALUES // means.numel())
         if rows.shape[-2] <= size:
             return score(rows)
+        if is_transformed():
+            # torch.func allows no checkpoints.
+            return torch.cat([score(chunk) for chunk in rows.split(size, dim=-2)], dim=-1)
         # One output, made first: small results left between freed chunks would fragment the heap.
         scores = rows.new_empty(rows.shape[:-1])
         for index, chunk in enumerate(rows.split(size, dim=-2)):
@@ -176,8 +217,9 @@ class KernelNetwork(nn.Module, ABC):
 
     def _cost_terms(self, rows: Tensor) -> Tensor:
         """The fit, size and weight terms, along the last axis."""
-        kernels = self._kernels()
-        misfit = (1 - _output(self._novelty(rows, *kernels))).square().mean(dim=-1)
+        with self._own_precision():
+            kernels = self._kernels()
+            misfit = (1 - _output(self._novelty(rows, *kernels))).square().mean(dim=-1)
         size = self.size_penalty * self._size(kernels.factors)
         weight = self.weight_penalty * kernels.weights.square().sum(dim=-1)
         return torch.stack([misfit, size, weight], dim=-1) / 2
@@ -212,6 +254,10 @@ class KernelNetwork(nn.Module, ABC):
             self.size_penalty.div_(self._size(self.start_factors))
             self.weight_penalty.div_(self.start_weights.square().sum())
         self._recent = x[-recipe.memory :].to(self.origin, copy=True)
+
+
+def _is_round(value: float) -> bool:
+    return math.isclose(value, float(f"{value:.3g}"), rel_tol=2e-6)
 
 
 def bounded_exp(offsets: Tensor) -> Tensor:

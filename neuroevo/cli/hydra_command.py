@@ -6,18 +6,44 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from neuroevo._runtime.locking import held
+from neuroevo.cli.comparison import compare_jobs
 from neuroevo.cli.console import MISTAKE, short_errors
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class JobFailed(Exception):
+    """Its cause has been told already."""
+
+
+class Hooks(Callback):
+    """conf/common.yaml names this."""
+
+    sweep_folder: Path | None = None
+
+    def on_run_start(self, config: DictConfig, **_: Any) -> None:
+        """Before Hydra replaces the record of a run that is still going."""
+        with suppress(OSError, OmegaConfBaseException):
+            folder = Path(str(config.hydra.run.dir))
+            if folder.is_dir():
+                with short_errors(), _held(folder):
+                    pass
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        Hooks.sweep_folder = Path(str(config.hydra.sweep.dir))
 
 
 def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
@@ -28,19 +54,23 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
     def guarded(config: DictConfig) -> None:
         folder = Path(HydraConfig.get().runtime.output_dir)
         _leave_disk_errors_to_the_main_thread()
-        with short_errors():
-            try:
+        try:
+            with short_errors(), _held(folder), _naming_a_full_disk(folder):
                 job(config, folder)
-            except OSError as error:
-                if error.errno in NO_ROOM and not error.filename:
-                    error.filename = str(folder)
-                raise
+        except SystemExit as stop:
+            # A launcher lets the other jobs of a sweep go on after an exception, but not after an exit.
+            if stop.code == MISTAKE:
+                raise JobFailed(str(folder)) from None
+            raise
 
+    Hooks.sweep_folder = None
     # Makes Hydra raise its errors, where it would print a traceback for a folder that it cannot write.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     with short_errors():
         try:
             hydra.main("pkg://neuroevo.conf", name, version_base="1.3")(guarded)()
+        except JobFailed:
+            raise SystemExit(MISTAKE) from None
         except (HydraException, OmegaConfBaseException) as error:
             detail = f"\n{error.__cause__}" if isinstance(error.__cause__, OmegaConfBaseException) else ""
             print(f"error: {error}{detail}", file=sys.stderr)
@@ -50,6 +80,23 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
             if isinstance(error.__cause__, OSError):
                 raise error.__cause__ from None
             raise
+        finally:
+            if Hooks.sweep_folder:
+                compare_jobs(Hooks.sweep_folder)
+
+
+def _held(folder: Path) -> AbstractContextManager[None]:
+    return held(folder / ".hydra.lock", f"{folder} is in use by another run: give each its own hydra.run.dir")
+
+
+@contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM and not error.filename:
+            error.filename = str(folder)
+        raise
 
 
 def _leave_disk_errors_to_the_main_thread() -> None:

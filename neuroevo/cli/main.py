@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from importlib import import_module
 
@@ -18,9 +19,13 @@ COMMANDS = {
     "train": "train a kernel network on a data set, as in: train model=ebfdd task=landsat",
     "benchmark": "run a benchmark suite, as in: benchmark suite=speed",
 }
+HYDRA_COMMANDS = ("evolve", "train", "benchmark")
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["-sc"] and "COMP_LINE" in os.environ:
+        _complete(os.environ["COMP_LINE"])
+        return
     parser = argparse.ArgumentParser(
         prog="neuroevo",
         description="Find novelty in data. Each command has its own --help.",
@@ -33,6 +38,16 @@ def main() -> None:
     # Hydra reads its overrides from sys.argv.
     del sys.argv[1]
     run(command)
+
+
+def _complete(line: str) -> None:
+    """The function that Hydra installs in the shell asks the program, and knows nothing of its commands."""
+    found = re.match(r"\s*(\S+)\s+(\S+)(\s.*)", line)
+    if found is None:
+        print(*COMMANDS)
+    elif found[2] in HYDRA_COMMANDS:
+        os.environ["COMP_LINE"] = f"neuroevo{found[3]}"
+        run(found[2])
 
 
 def run(command: str) -> None:

@@ -2,11 +2,10 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from neuroevo._runtime.locking import held
 from neuroevo.cli.console import tell
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.loading import load
@@ -32,7 +31,7 @@ def open_stream(arguments: argparse.Namespace) -> Iterator[tuple[Detector, RowSt
     """No other command may use the state until the block ends. Saving it is the caller's job."""
     detector, state = open_detector(arguments.detector), arguments.state
     stream = detector.row_stream(stream_options(arguments))
-    with _held(state):
+    with _held(state) if state else nullcontext():
         if state and state.exists():
             stream.restore(state)
             tell(f"carrying on from {state}, after {stream.rows_seen:,} rows")
@@ -41,18 +40,7 @@ def open_stream(arguments: argparse.Namespace) -> Iterator[tuple[Detector, RowSt
         yield detector, stream
 
 
-@contextmanager
-def _held(state: Path | None) -> Iterator[None]:
-    if state is None:
-        yield
-        return
-    # Beside the state, because saving replaces that file. The system lets go of it however a process ends.
-    lock = FileLock(state.resolve().with_name(f".{state.resolve().name}.lock"), timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"{state} is in use by another process: give each its own --state") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def _held(state: Path) -> AbstractContextManager[None]:
+    # Beside the state, because saving replaces that file.
+    lock = state.resolve().with_name(f".{state.resolve().name}.lock")
+    return held(lock, f"{state} is in use by another process: give each its own --state")

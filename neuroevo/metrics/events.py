@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from neuroevo.metrics.ranges import runs_of
+
 
 def span_peaks(scores: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """The highest score in each span, none of which may be empty."""
@@ -15,8 +17,12 @@ def shares_below(peaks: np.ndarray, normal: np.ndarray) -> np.ndarray:
 
 
 def event_shares(scores: np.ndarray, events: np.ndarray, is_normal: np.ndarray) -> np.ndarray:
-    """Each event's peak against those of all normal stretches as long. Their mean is the event AUROC."""
-    peaks, lengths = span_peaks(scores, events), events[:, 1] - events[:, 0]
+    """Each event's peak against those of all normal stretches as long, or else of the longest that there are.
+
+    Their mean is the event AUROC.
+    """
+    peaks, longest = span_peaks(scores, events), np.diff(runs_of(is_normal)).max()
+    lengths = np.minimum(events[:, 1] - events[:, 0], longest)
     shares, stretches = np.empty(len(events)), np.where(is_normal, scores, np.nan)
     for length in range(1, lengths.max() + 1):
         if (lengths == length).any():

@@ -1,7 +1,6 @@
 """Threshold-free measures for series whose anomalies are ranges of rows."""
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 VUS_THRESHOLDS = 250
 # TSB-AD seeks a period in this many rows, among these lags, and otherwise takes the usual buffer.
@@ -9,6 +8,8 @@ PERIOD_ROWS, FIRST_LAG, LAST_LAG, LONGEST_BUFFER, USUAL_BUFFER = 20_000, 3, 400,
 
 
 def ranking_measures(labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
     return {
         "AUROC": float(roc_auc_score(labels, scores)),
         "AP": float(average_precision_score(labels, scores)),

@@ -1,10 +1,12 @@
 """A search, live in TensorBoard. With several runs, each curve is the mean over runs."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard.summary import hparams
 
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
@@ -15,8 +17,9 @@ if TYPE_CHECKING:
 
 class SearchBoard(SummaryWriter):
     def __init__(self, folder: Path, generation: int) -> None:
-        # What a killed run logged after its last checkpoint is about to be logged again.
-        super().__init__(str(folder), purge_step=generation + 1 if generation else None, flush_secs=2)
+        # What a killed run logged after its last checkpoint is about to be logged again. A fresh run marks
+        # its start too, since TensorBoard purges only from the second such mark.
+        super().__init__(str(folder), purge_step=generation + 1, flush_secs=2)
 
     def add_generation(
         self, search: Search, population: DPCPopulation, fitness: np.ndarray, steps_per_second: float
@@ -36,6 +39,18 @@ class SearchBoard(SummaryWriter):
         for name, value in scalars.items():
             if value is not np.ma.masked:
                 self.add_scalar(name, value, search.generation)
+
+    def add_results(self, config: Mapping[str, Any], test: Mapping[str, float], generation: int) -> None:
+        """The settings beside the test figures, which the HParams tab compares across runs."""
+        settings = {
+            key: own if isinstance(own, int | float | str) else str(own) for key, own in config.items()
+        }
+        figures = {f"test/{name}": value for name, value in test.items()}
+        # Not `add_hparams`, which would make a second run in a folder of its own.
+        for summary in hparams(settings, figures):
+            self._get_file_writer().add_summary(summary)
+        for name, value in figures.items():
+            self.add_scalar(name, value, generation)
 
     def add_picture(self, name: str, figure: "Figure", generation: int) -> None:
         from matplotlib.backends.backend_agg import FigureCanvasAgg

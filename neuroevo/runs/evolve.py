@@ -93,7 +93,8 @@ class _Evolution:
             RunFolder(self.folder).save_figures(figures, dpi=110)
             for name, figure in figures.items():
                 board.add_picture(f"champion/{name}", figure, self.search.generation)
-        summary = summarise(self.config, self.platform, results, time.monotonic() - self.started)
+            summary = summarise(self.config, self.platform, results, time.monotonic() - self.started)
+            board.add_results(self.config, summary["test"], self.search.generation)
         write_summary(summary, self.folder)
         return summary
 

@@ -18,6 +18,9 @@ from neuroevo.tasks.labelled import Recording
 
 # The margin only parts networks whose AUROC is about the same.
 MARGIN_WEIGHT, MARGIN_STEPS, MARGIN_QUANTILE = 0.02, 2**20, 0.95
+# A score past this many times the square of the largest input has blown up. AUROC cannot see that, and the
+# margin rewards it, since squaring any score widens its gaps.
+BLOWN_UP = 1000.0
 # Networks are scored this many peaks at a time, which bounds the memory that ranking them takes.
 PEAKS_AT_ONCE = 2_000_000
 
@@ -45,6 +48,7 @@ class Judge:
         )
         self._x, self._lengths = torch.from_numpy(x).to(device).mT, torch.tensor(lengths, device=device)
         self._lead_ins = torch.tensor([recording.lead_in for _, recording in recordings], device=device)
+        self._ceilings = torch.from_numpy(BLOWN_UP * (1 + np.abs(x).max((1, 2))) ** 2).to(device)
         self._adapts = recordings[0][1].adapts
         self._segments = torch.from_numpy(np.concatenate([events, normal], 1)).to(device)
         self._real, self._event_slots = self._segments[..., 1] > 0, events.shape[1]
@@ -85,6 +89,7 @@ class Judge:
             fitness = balanced_accuracy(events, is_event, normal, is_normal, threshold)
         else:
             fitness = auroc_with_margin(events, is_event, normal, is_normal)
+            fitness = fitness - (peaks.amax(2) > self._ceilings[cells]).any(1).double()
         return torch.where(peaks.flatten(1).amax(1).isfinite(), fitness, torch.nan)
 
 

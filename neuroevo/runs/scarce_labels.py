@@ -63,8 +63,8 @@ def _variants(split: Split, recording: Recording, missing: int, rng: np.random.G
         if not recording.adapts:
             # Records have no order, so a network must not depend on the one that it was trained in.
             variant = variant.after(recording.rows[rng.choice(normal, len(normal))])
-        if self_set:
-            variant, spans = _vacate(variant, missing, rng)
+        variant, spans = _vacate(variant, missing, rng) if self_set else (variant, np.empty(0))
+        if self_set and len(spans):
             rows = self_set.pushed_out(variant.rows, spans, lags if variant.normal is None else 0, rng)
             variant = replace(variant, rows=rows, events=np.concatenate([variant.events, spans]))
         variants.append(_jittered(variant, split.table.scale, rng) if by_row else variant)

@@ -12,6 +12,7 @@ from torch import Tensor
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import InputError
 from neuroevo.metrics import events as measures
+from neuroevo.metrics.ranges import runs_of
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.settings import SearchSettings
 
@@ -76,7 +77,9 @@ class Recording:
         lengths = np.resize(np.diff(self.events)[:, 0] if len(self.events) else 1, len(self.rows))
         edges = self.lead_in + np.append(0, lengths.cumsum())
         spans = np.column_stack([edges[:-1], edges[1:]])[edges[1:] <= len(self.rows)]
-        return spans[measures.span_peaks(~self._is_normal, spans) == 0]
+        spans = spans[measures.span_peaks(~self._is_normal, spans) == 0]
+        # Where none fits between the events, each normal run stands in.
+        return spans if len(spans) else runs_of(self._is_normal)
 
     def event_units(self) -> np.ndarray:
         """How many units each event has."""
