@@ -11,6 +11,7 @@ device: auto             # cpu, cuda or cuda:N; auto is CUDA where there is a ca
 backend: auto            # reference, cpu or cuda; auto is the device's fused kernel
 threads: null            # null is torch's own count
 resume: null             # the folder of an earlier run
+start: null              # a saved champion, or its run folder: the first generation is mutated copies of it
 checkpoint_seconds: 2.0
 shards: 1                # this process does runs shard, shard + shards, ...
 shard: 0

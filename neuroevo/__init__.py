@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from neuroevo.detectors.novelty import NoveltyDetector
     from neuroevo.detectors.scanning import scan
     from neuroevo.errors import InputError
+    from neuroevo.export.files import export_model
     from neuroevo.neat.search import Search
     from neuroevo.runs.evaluation import evaluate
 else:
@@ -27,10 +28,21 @@ else:
             "detectors.novelty": ["NoveltyDetector"],
             "detectors.scanning": ["scan"],
             "errors": ["InputError"],
+            "export.files": ["export_model"],
             "neat.search": ["Search"],
             "runs.evaluation": ["evaluate"],
         },
     )
 
 __version__ = "0.1.0"
-__all__ = ["Alarm", "Detector", "InputError", "NoveltyDetector", "Search", "evaluate", "load", "scan"]
+__all__ = [
+    "Alarm",
+    "Detector",
+    "InputError",
+    "NoveltyDetector",
+    "Search",
+    "evaluate",
+    "export_model",
+    "load",
+    "scan",
+]

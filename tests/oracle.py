@@ -11,9 +11,18 @@ ACTIVATIONS = {
     "square": lambda s: s * s,
     "gaussian": lambda s: math.exp(-s * s),
 }
+ALL_ACTIVATIONS = ACTIVATIONS | {
+    "tanh": math.tanh,
+    "sigmoid": lambda s: (1 + math.tanh(s / 2)) / 2,
+    "sine": math.sin,
+}
 
 
-def correlation(rule, first, second):
+def correlation(rule, first, second, hebb=None):
+    if rule == "hebbian":
+        return fmean(
+            hebb[0] * a * b + hebb[1] * a + hebb[2] * b + hebb[3] for a, b in zip(first, second, strict=True)
+        )
     if rule == "product":
         return fmean(a * b for a, b in zip(first, second, strict=True))
     centred, deviations = [], []
@@ -33,25 +42,39 @@ def run(spec, rows, adapt_steps=math.inf):
     weights = [synapse.get("weight", 0.0) for synapse in synapses]
     plastic = [index for index, synapse in enumerate(synapses) if synapse.get("plastic")]
 
-    def value(name, known):
-        if name not in known:
-            terms = zip(synapses, weights, strict=True)
-            total = sum(weight * value(s["from"], known) for s, weight in terms if s["to"] == name)
-            known[name] = ACTIVATIONS[spec["neurons"].get(name, "linear")](total)
-        return known[name]
+    names = [f"y{index}" for index in range(spec["outputs"])] if "outputs" in spec else ["y"]
+    outputs, steps, windows = [], [], {index: [] for index in plastic}
 
-    outputs, past = [], []
+    def ago(name, delay):
+        return steps[-1 - delay][name] if delay < len(steps) else 0.0
+
+    def read(synapse):
+        return ago(synapse["from"], synapse["delay"]) if synapse.get("delay") else value(synapse["from"])
+
+    def value(name):
+        if name not in steps[-1]:
+            total = sum(
+                weight * read(s) for s, weight in zip(synapses, weights, strict=True) if s["to"] == name
+            )
+            fresh, leak = (
+                ALL_ACTIVATIONS[spec["neurons"].get(name, "linear")](total),
+                spec.get("leaks", {}).get(name),
+            )
+            steps[-1][name] = fresh / leak + (1 - 1 / leak) * ago(name, 1) if leak else fresh
+        return steps[-1][name]
+
     for step, row in enumerate(rows):
-        known = {"bias": 1.0} | {f"x{index}": float(x) for index, x in enumerate(row)}
-        for name in [*spec["neurons"], "y"]:
-            value(name, known)
-        outputs.append(known["y"])
-        if step < adapt_steps:
-            past = [*past, known][-spec["m"] :]
-            for index in plastic:
-                ends = [[then[synapses[index][end]] for then in past] for end in ("from", "to")]
-                r = correlation(spec["correlation"], *ends)
-                weights[index] += (-weights[index] - spec["beta"] * r) / spec["tau"]
+        steps.append({"bias": 1.0} | {f"x{index}": float(x) for index, x in enumerate(row)})
+        for name in [*spec["neurons"], *names]:
+            value(name)
+        outputs.append([*map(value, names)] if "outputs" in spec else value("y"))
+        gate = min(max(value(spec["modulator"]), 0), 1) if "modulator" in spec else 1
+        for index in plastic if step < adapt_steps else ():
+            target = synapses[index]["to"]
+            windows[index] = [*windows[index], (read(synapses[index]), value(target))][-spec["m"] :]
+            r = correlation(spec["correlation"], *zip(*windows[index], strict=True), spec.get("hebb"))
+            beta, tau = (spec[key] * spec.get(f"{key}_scales", {}).get(target, 1) for key in ("beta", "tau"))
+            weights[index] += gate * (-weights[index] - beta * r) / max(tau, 1)
     return outputs, [weights[index] for index in plastic]
 
 
@@ -77,6 +100,34 @@ def random_spec(rng, inputs=3, hidden=None, activations=tuple(ACTIVATIONS), **ov
         "tau": rng.uniform(30, 100),
         "m": int(rng.choice([2, 3, 5, 9, 20])),
     } | overrides
+
+
+def general_spec(rng, outputs=2, activations=tuple(ALL_ACTIVATIONS), inputs=3):
+    """With delays in any direction, leaks, and each kind of plasticity, in a mixture that varies."""
+    # A loop through a square soon overflows.
+    spec = random_spec(rng, inputs, activations=[name for name in activations if name != "square"])
+    hidden, names = list(spec["neurons"]), [f"y{index}" for index in range(outputs)] if outputs else ["y"]
+    sources, synapses = [*(f"x{index}" for index in range(inputs)), "bias", *hidden, *names], {}
+    for synapse in spec["synapses"]:
+        synapse["to"] = str(rng.choice(names)) if synapse["to"] == "y" else synapse["to"]
+    for _ in range(rng.integers(7)):
+        ends = {
+            "from": str(rng.choice(sources)),
+            "to": str(rng.choice(hidden + names)),
+            "delay": int(rng.choice([1, 1, 2, 4])),
+        }
+        synapses[tuple(ends.values())] = ends | (
+            {"plastic": True} if rng.random() < 0.3 else {"weight": rng.uniform(-0.5, 0.5)}
+        )
+    spec["synapses"] += synapses.values()
+    for key, least in (("leaks", 1), ("beta_scales", 0), ("tau_scales", 0.5)):
+        if own := {name: least + rng.uniform(0, 2) for name in hidden + names if rng.random() < 0.3}:
+            spec[key] = own
+    if rng.random() < 0.3:
+        spec |= {"correlation": "hebbian", "hebb": rng.uniform(-0.5, 1, 4).tolist()}
+    if hidden and rng.random() < 0.4:
+        spec["modulator"] = str(rng.choice(hidden))
+    return spec | ({"outputs": outputs} if outputs else {})
 
 
 def linear_spec(fixed, plastic, **parameters):

@@ -46,11 +46,25 @@ weight_range: 1.0         # new weights are uniform within plus or minus this
 plastic_share: 0.2        # of added connections
 self_adaptation: 0.0      # how far a child's own factors on the six chances and the step move, on a log scale
 
+# What networks may grow. Any of these, the hebbian rule, or tanh, sigmoid or sine, takes the general kernels.
+outputs: null             # a count gives y0, y1, ...; only for a fitness of your own
+recurrent: false          # delayed synapses, which may run backwards or to their own neuron
+delay_share: 0.5          # of added connections
+max_delay: 1
+leaky: false              # each neuron has a time constant
+neuron_plasticity: false  # each neuron has its own beta and tau
+modulation: false         # a neuron gates learning
+
+objectives: 1             # with more, a Pareto front. A labelled task's two are its fitness and its size
+refine_every: 0           # generations between refinements of each run's best weights by CMA-ES; 0 is never
+refine_steps: 10          # of CMA-ES, each as costly as a generation
+
 # Networks
+start_fixed: null         # first inputs are fixed, not plastic; null is true with outputs or recurrent
 start_inputs: 4           # how many inputs a first genome reads; null is all
 bias: true
 activations: [linear, step, relu, abs, square, gaussian]
-correlations: [pearson]   # or product, which can diverge on data a little wilder than the search saw
+correlations: [pearson]   # or hebbian; or product, which can diverge on data a little wilder than the search saw
 log_parameters: true      # beta, tau, m and the threshold are drawn, stepped and compared on a log scale
 beta_range: [0.01, 100.0]
 tau_range: [1.0, 10000.0]

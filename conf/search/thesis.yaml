@@ -38,6 +38,18 @@ step_decades: 0.0
 plastic_share: 0.5
 self_adaptation: 0.0
 
+outputs: null
+recurrent: false
+delay_share: 0.5
+max_delay: 1
+leaky: false
+neuron_plasticity: false
+modulation: false
+objectives: 1
+refine_every: 0
+refine_steps: 10
+
+start_fixed: null
 start_inputs: null
 bias: true
 activations: [step]

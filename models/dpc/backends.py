@@ -23,7 +23,9 @@ def choose(name: str, device: torch.device, needs_grad: bool = False) -> str:
     if name not in BACKENDS:
         raise ValueError(f"backend must be auto or one of {', '.join(BACKENDS)}, not {name!r}")
     if needs_grad and name != "reference":
-        raise ValueError(f"the {name} back end gives no gradients: use torch.no_grad() or backend='auto'")
+        raise ValueError(
+            f"the {name} back end gives no such gradients: use torch.no_grad() or backend='auto'"
+        )
     if name == "cpu" and device.type != "cpu":
         raise ValueError(f"the cpu back end cannot read data on {device}")
     return "reference" if name == "cuda" and not _has_triton() else name

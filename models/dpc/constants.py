@@ -1,9 +1,13 @@
 """The codes and bounds that every back end shares."""
 
-ACTIVATIONS = ("linear", "step", "relu", "abs", "square", "gaussian")
-LINEAR, STEP, RELU, ABS, SQUARE, GAUSSIAN = range(len(ACTIVATIONS))
-CORRELATIONS = ("product", "pearson")
+# The quickest kernels know the first of these. A network with any other takes the general ones.
+PLAIN_ACTIVATIONS = ("linear", "step", "relu", "abs", "square", "gaussian")
+ACTIVATIONS = (*PLAIN_ACTIVATIONS, "tanh", "sigmoid", "sine")
+LINEAR, STEP, RELU, ABS, SQUARE, GAUSSIAN, TANH, SIGMOID, SINE = range(len(ACTIVATIONS))
+CORRELATIONS = ("product", "pearson", "hebbian")
+# The generalised Hebbian rule's factors on source × target, source, target and 1, that give the product rule.
+PRODUCT_RULE = (1.0, 0.0, 0.0, 0.0)
 PAD = -1
-MAX_WINDOW = 100_000
+MAX_WINDOW, MAX_DELAY, MAX_OUTPUTS = 100_000, 255, 1000
 # Under Pearson's rule a signal is flat when its variance is at most FLAT * (1 + mean²).
 FLAT = 1e-8

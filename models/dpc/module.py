@@ -5,10 +5,12 @@ from typing import Any
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 
-from . import backends
-from .constants import ACTIVATIONS, MAX_WINDOW, PAD
-from .tensors import DPCState, Padded, Work, blank_state, history_bounds
+from . import backends, reference
+from .operator import DIFFERENTIABLE, dpc, packed
+from .structure import check_structure
+from .tensors import DPCState, Extras, Padded, Work, blank_state, history_size, plain
 
 Indices = Tensor | ArrayLike
 
@@ -19,30 +21,42 @@ class PaddedModule(nn.Module):
     tau: Tensor
     m: Tensor
     threshold: Tensor
+    # For modules that were pickled whole before these existed.
+    outputs: int | None = None
+    _is_general = False
 
-    def __init__(self, networks: Padded, inputs: int) -> None:
+    def __init__(
+        self, networks: Padded, inputs: int, extras: Extras | None = None, outputs: int | None = None
+    ) -> None:
         super().__init__()
-        self.inputs = inputs
-        for name, tensor in networks._asdict().items():
+        self.inputs, self.outputs, self._is_general = inputs, outputs, extras is not None
+        for name, tensor in (networks._asdict() | (extras._asdict() if extras else {})).items():
             if name == "fixed_weight":
-                # Gradients mean the slow reference, so they are opt-in: call requires_grad_().
+                # A search has no use for gradients, so they are opt-in: call requires_grad_().
                 self.fixed_weight = nn.Parameter(tensor, requires_grad=False)
             else:
                 self.register_buffer(name, tensor)
+        self._history = history_size(networks, extras)
 
     @property
     def _padded(self) -> Padded:
         return Padded(*(getattr(self, name) for name in Padded._fields))
 
+    @property
+    def _extras(self) -> Extras | None:
+        return Extras(*(getattr(self, name) for name in Extras._fields)) if self._is_general else None
+
+    def _plain(self, index: int) -> dict[str, Any]:
+        return plain(self._padded, index) | (plain(extras, index) if (extras := self._extras) else {})
+
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        held = self._padded._asdict()
-        ours = {
-            name.removeprefix(prefix): value for name, value in state_dict.items() if name.startswith(prefix)
-        }
-        offered: list[Tensor] = [(held | ours)[name] for name in held]
-        if all(new.shape == own.shape for new, own in zip(offered, self._padded, strict=True)):
-            _check_structure(Padded(*(tensor.cpu() for tensor in offered)), self.inputs)
+        held = {name: getattr(self, name) for name in (*Padded._fields, *Extras._fields * self._is_general)}
+        offered = [state_dict.get(prefix + name, own).cpu() for name, own in held.items()]
+        if all(new.shape == own.shape for new, own in zip(offered, held.values(), strict=True)):
+            networks, extras = Padded(*offered[: len(Padded._fields)]), offered[len(Padded._fields) :]
+            check_structure(networks, Extras(*extras) if extras else None, self.inputs, self.outputs or 1)
         super()._load_from_state_dict(state_dict, prefix, *args)
+        self._history = history_size(self._padded, self._extras)
 
     def _run(
         self,
@@ -54,7 +68,7 @@ class PaddedModule(nn.Module):
         segments: Indices | None,
         backend: str,
     ) -> tuple[Tensor, DPCState]:
-        networks = self._padded
+        networks, extras = self._padded, self._extras
         x = self._checked_input(x)
         table = x if x.dim() == 3 else x[None]
         count, time, _ = table.shape
@@ -70,14 +84,16 @@ class PaddedModule(nn.Module):
             raise ValueError(f"series must have one row a network, {len(self.m)}, not {list(series.shape)}")
         cells = series.reshape(len(series), -1)
         spans = None if segments is None else _checked_segments(segments, table)
+        # A graph that is being captured cannot branch on the values of m.
+        history = self._history if _is_captured() else history_size(networks, extras)
         if state is None:
-            state = blank_state(networks, cells.shape[1], x.dtype)
+            state = blank_state(networks, cells.shape[1], x.dtype, history)
         else:
-            state = _checked_state(state, networks, cells.shape[1], x)
-
-        needs_grad = torch.is_grad_enabled() and any(t.requires_grad for t in (x, *networks, *state))
-        run = backends.kernel(backends.choose(backend, x.device, needs_grad))
-        out, state = run(networks, Work(table, lengths, cells, spans, adapt), state)
+            state = _checked_state(state, networks, cells.shape[1], history, x)
+        out, state = _call(
+            networks, Work(table, lengths, cells, spans, adapt, extras, self.outputs or 1), state, backend
+        )
+        out = out[..., 0] if extras and not self.outputs and segments is None else out
         return out if series.dim() == 2 else out[:, 0], state
 
     def _checked_input(self, x: Tensor) -> Tensor:
@@ -92,9 +108,45 @@ class PaddedModule(nn.Module):
         return x
 
 
+def _call(networks: Padded, work: Work, state: DPCState, backend: str) -> tuple[Tensor, DPCState]:
+    tensors = packed(networks, work, state)
+    wanted = {at for at, own in enumerate(tensors) if own.requires_grad} if torch.is_grad_enabled() else set()
+    # Tangents and torch.func need the plain formulas, and so does a slope that the fused pass does not give.
+    is_transformed = not _is_captured() and (
+        torch._C._are_functorch_transforms_active()
+        or (
+            forward_ad._current_level >= 0
+            and any(forward_ad.unpack_dual(own)[1] is not None for own in tensors)
+        )
+    )
+    is_fused = work.x.is_cpu and work.segments is None and wanted <= set(DIFFERENTIABLE) and backend != "cuda"
+    name = backends.choose(backend, work.x.device, is_transformed or bool(wanted and not is_fused))
+    if name == "reference" and (wanted or is_transformed):
+        return (
+            _uncompiled(networks, work, state)
+            if torch.compiler.is_compiling()
+            else reference.run(networks, work, state)
+        )
+    if not (wanted or _is_captured()):
+        return backends.kernel(name)(networks, work, state)
+    out, *after = dpc(tensors, work.segments, work.adapt, work.outputs, name)
+    return out, DPCState(*after)
+
+
+def _uncompiled(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
+    """The reference's loop over time would be unrolled."""
+    return torch.compiler.disable(reference.run)(networks, work, state)
+
+
+def _is_captured() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 def _indices(name: str, values: Indices, largest: int, device: torch.device) -> Tensor:
     indices = torch.as_tensor(values, device=device)
-    if indices.numel() and (indices.is_floating_point() or indices.min() < 0 or indices.max() > largest):
+    # In a captured graph, the operator checks the values.
+    is_outside = indices.numel() and not _is_captured() and (indices.min() < 0 or indices.max() > largest)
+    if is_outside or (indices.numel() and indices.is_floating_point()):
         raise ValueError(f"{name} must be whole numbers from 0 to {largest}")
     return indices.long()
 
@@ -105,15 +157,14 @@ def _checked_segments(segments: Indices, x: Tensor) -> Tensor:
     if spans.dim() < 2 or spans.shape[-1] != 2 or spans.shape[:-2] not in ((), (len(x),)):
         shapes = f"[segments, 2] or [{len(x)}, segments, 2]"
         raise ValueError(f"segments must be (start, stop) pairs, {shapes}, not {list(spans.shape)}")
-    if (spans[..., 0] > spans[..., 1]).any():
+    if not _is_captured() and (spans[..., 0] > spans[..., 1]).any():
         raise ValueError("segments must not stop before they start")
     return spans.expand(len(x), -1, -1)
 
 
-def _checked_state(state: DPCState, networks: Padded, series: int, x: Tensor) -> DPCState:
+def _checked_state(state: DPCState, networks: Padded, series: int, total: int, x: Tensor) -> DPCState:
     """In x's dtype. The state of one series may start several."""
     count, plastic = networks.plastic_target.shape
-    total = int(history_bounds(networks)[-1])
     shapes = [tuple(tensor.shape) for tensor in state]
     if all(shapes != [(count, k, plastic), (k, total), (count, k)] for k in (1, series)):
         raise ValueError(f"the state has shapes {shapes}: it is from other networks or other series")
@@ -123,23 +174,3 @@ def _checked_state(state: DPCState, networks: Padded, series: int, x: Tensor) ->
         history.to(x).expand(series, -1),
         _indices("the state's steps", steps, 2**62, x.device).expand(-1, series),
     )
-
-
-def _check_structure(networks: Padded, inputs: int) -> None:
-    """The kernels index by these tensors without checking."""
-    used = networks.activation != PAD
-    neurons = used.sum(1, keepdim=True)
-    sound = [
-        used[:, 0] & (used[:, 1:] <= used[:, :-1]).all(1),
-        (networks.activation >= PAD) & (networks.activation < len(ACTIVATIONS)),
-        (networks.m >= 2) & (networks.m <= MAX_WINDOW) & (networks.tau >= 1),
-    ]
-    for source, target in (
-        (networks.fixed_source, networks.fixed_target),
-        (networks.plastic_source, networks.plastic_target),
-    ):
-        used = target != PAD
-        forward = (source >= 0) & (source <= inputs + target) & (target >= 0) & (target < neurons)
-        sound += [used[:, 1:] <= used[:, :-1], torch.where(used, forward, source == PAD)]
-    if not all(check.all() for check in sound):
-        raise ValueError(f"the state dict does not describe feed-forward DPC networks of {inputs} inputs")

@@ -2,14 +2,18 @@
 
 import operator
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from .constants import PAD
 from .module import Indices, PaddedModule
 from .network import DPCNetwork
-from .spec import describe, parse, without_dead_structure
-from .tensors import DPCState, Padded, padded, plain
+from .spec import describe, is_general, parse, without_dead_structure
+from .tensors import DPCState, Extras, Padded, padded
+
+if TYPE_CHECKING:
+    from .stepper import Stepper
 
 
 class DPCPopulation(PaddedModule):
@@ -24,15 +28,22 @@ class DPCPopulation(PaddedModule):
             raise ValueError(
                 f"a population needs networks with one number of inputs, and these have {widths}"
             )
-        parsed = [parse(without_dead_structure(network.to_dict()))[0] for network in networks]
-        return cls(padded(parsed), widths[0]).to(networks[0].m.device)
+        outputs, specs = (
+            networks[0].outputs,
+            [without_dead_structure(network.to_dict()) for network in networks],
+        )
+        if any(network.outputs != outputs for network in networks):
+            raise ValueError("a population needs networks with one number of outputs")
+        parsed = [parse(spec)[0] for spec in specs]
+        extras = padded(parsed, Extras) if any(map(is_general, specs)) else None
+        return cls(padded(parsed, Padded), widths[0], extras, outputs).to(networks[0].m.device)
 
     def __len__(self) -> int:
         return len(self.m)
 
     def __getitem__(self, index: int) -> DPCNetwork:
         """A copy of one network."""
-        spec = describe(plain(self._padded, operator.index(index)), self.inputs)
+        spec = describe(self._plain(operator.index(index)), self.inputs, self.outputs)
         return DPCNetwork.from_dict(spec).to(self.m.device)
 
     def __iter__(self) -> Iterator[DPCNetwork]:
@@ -53,6 +64,7 @@ class DPCPopulation(PaddedModule):
         ``x [time, inputs]`` gives ``[networks, time]``, and ``x [series, time, inputs]`` gives
         ``[networks, series, time]``. Past a series' entry in ``lengths``, ``y`` is 0 and state stands still.
         ``series [networks]`` or ``[networks, k]`` gives each network its own rows of ``x``.
+        Networks with ``outputs`` add a last axis of those.
         """
         return self._run(x, state, adapt, lengths, series, None, backend)
 
@@ -74,17 +86,28 @@ class DPCPopulation(PaddedModule):
         """
         return self._run(x, state, adapt, lengths, series, segments, backend)
 
+    def stepper(self, adapt: bool = True) -> "Stepper":
+        """For a closed loop: each ``step`` gives every network one row of its own."""
+        from .general.wiring import wire
+        from .stepper import Stepper
+
+        wiring = wire(self._padded, self._extras, self.inputs, self.outputs or 1)
+        return Stepper(wiring, self.inputs, bool(self.outputs), adapt)
+
     def sizes(self) -> dict[str, Tensor]:
         """Each network's count of ``hidden`` neurons, and of ``fixed`` and ``plastic`` synapses."""
         networks = self._padded
         return {
-            "hidden": (networks.activation != PAD).sum(1) - 1,
+            "hidden": (networks.activation != PAD).sum(1) - (self.outputs or 1),
             "fixed": (networks.fixed_target != PAD).sum(1),
             "plastic": (networks.plastic_target != PAD).sum(1),
         }
 
     def _part(self, rows: slice) -> "DPCPopulation":
-        return DPCPopulation(Padded(*(tensor[rows].detach() for tensor in self._padded)), self.inputs)
+        networks, extras = Padded(*(tensor[rows].detach() for tensor in self._padded)), self._extras
+        return DPCPopulation(
+            networks, self.inputs, extras and Extras(*(own[rows] for own in extras)), self.outputs
+        )
 
     def extra_repr(self) -> str:
         return f"networks={len(self)}, inputs={self.inputs}"

@@ -1,18 +1,18 @@
 """The tensors that every back end reads and returns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from .constants import PAD
+from .constants import PAD, PRODUCT_RULE
 
 
 class Padded(NamedTuple):
     """Networks as sparse lists, each padded at its end with ``PAD``.
 
-    A target is a neuron's place in topological order, and a network's last neuron is ``y``.
+    A target is a neuron's place in topological order, and a network's last neurons are its outputs.
     With ``n`` inputs, a source below ``n`` is an input, ``n`` is the bias and ``n + 1 + j`` is neuron ``j``.
     """
 
@@ -29,11 +29,25 @@ class Padded(NamedTuple):
     threshold: Tensor  # [networks]; infinite where none is set
 
 
+class Extras(NamedTuple):
+    """What only general networks have: those with memory, several outputs or plasticity of their own."""
+
+    fixed_delay: Tensor  # [networks, fixed] int32, in steps
+    plastic_delay: Tensor  # [networks, plastic] int32
+    leak: Tensor  # [networks, neurons], a time constant; 1 is none
+    beta_scale: Tensor  # [networks, neurons], for the synapses into each
+    tau_scale: Tensor  # [networks, neurons]
+    hebb: Tensor  # [networks, 4], for those that do not follow Pearson's rule
+    modulator: Tensor  # [networks] int32, the neuron that gates learning, or PAD
+
+
 class DPCState(NamedTuple):
     """What networks carry from one piece of a series to the next.
 
     ``history`` is ragged, so that one large network costs the others nothing. Each network has a run of
     ``[m, its plastic synapses, 2]`` values: the source and target of step ``t`` lie in slot ``t % m``.
+    After all those, each general network has its neurons' last values and then ``[depth, synapses]``: what
+    each synapse's source was 1, 2, ... steps ago, as far back as its delay.
     """
 
     plastic_weights: Tensor  # [networks, series, plastic]
@@ -49,24 +63,43 @@ class Work(NamedTuple):
     series: Tensor  # [networks, series] int64, the row of x that each cell reads
     segments: Tensor | None  # [all series, segments, 2] int64; if given, return peaks of |y| instead of y
     adapt: bool
+    extras: Extras | None = None  # with these, y has a last axis of outputs, and a peak is over all of them
+    outputs: int = 1
 
 
-def padded(networks: Sequence[Mapping[str, Any]]) -> Padded:
+torch.serialization.add_safe_globals([DPCState])
+
+Fields = TypeVar("Fields", Padded, Extras)
+# What pads each field of real numbers, and of delays. Every other is padded with PAD.
+REAL_PADDING = {
+    "fixed_weight": 0,
+    "beta": 0,
+    "tau": 1,
+    "threshold": 0,
+    "leak": 1,
+    "beta_scale": 1,
+    "tau_scale": 1,
+    "hebb": 0,
+}
+PADDING = REAL_PADDING | {"fixed_delay": 0, "plastic_delay": 0}
+
+
+def padded(networks: Sequence[Mapping[str, Any]], kind: type[Fields]) -> Fields:
     """From each network's fields as plain lists and numbers."""
 
     def field(name: str) -> Tensor:
         values = [network[name] for network in networks]
-        is_real = name in ("fixed_weight", "beta", "tau", "threshold")
+        is_real = name in REAL_PADDING
         if isinstance(values[0], list):
             width = max(map(len, values))
-            values = [own + [0 if is_real else PAD] * (width - len(own)) for own in values]
+            values = [own + [PADDING.get(name, PAD)] * (width - len(own)) for own in values]
         dtype = torch.float64 if is_real else torch.bool if name == "pearson" else torch.int32
         return torch.tensor(values, dtype=dtype)
 
-    return Padded(*map(field, Padded._fields))
+    return kind(*map(field, kind._fields))
 
 
-def plain(networks: Padded, index: int) -> dict[str, Any]:
+def plain(networks: Padded | Extras, index: int) -> dict[str, Any]:
     """One network's fields as plain lists and numbers, with their padding."""
     return {name: tensor[index].tolist() for name, tensor in networks._asdict().items()}
 
@@ -77,11 +110,31 @@ def history_bounds(networks: Padded) -> Tensor:
     return torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
 
 
-def blank_state(networks: Padded, series: int, dtype: torch.dtype) -> DPCState:
+def longest_delay(extras: Extras) -> int:
+    return max((int(delays.max()) for delays in extras[:2] if delays.numel()), default=0)
+
+
+def history_size(networks: Padded, extras: Extras | None) -> int:
+    synapses = networks.fixed_target.shape[1] + networks.plastic_target.shape[1]
+    memory = networks.activation.shape[1] + longest_delay(extras) * synapses if extras else 0
+    return int(history_bounds(networks)[-1]) + len(networks.m) * memory
+
+
+def blank_state(networks: Padded, series: int, dtype: torch.dtype, history: int | None = None) -> DPCState:
+    """``history`` is its size, which general networks must give."""
+    history = history_size(networks, None) if history is None else history
     count, plastic = networks.plastic_target.shape
     device = networks.m.device
     return DPCState(
         torch.zeros(count, series, plastic, dtype=dtype, device=device),
-        torch.zeros(series, int(history_bounds(networks)[-1]), dtype=dtype, device=device),
+        torch.zeros(series, history, dtype=dtype, device=device),
         torch.zeros(count, series, dtype=torch.int64, device=device),
     )
+
+
+def no_extras(networks: Padded) -> Extras:
+    """Those that change nothing."""
+    ones = torch.ones_like(networks.activation, dtype=torch.float64)
+    delays = torch.zeros_like(networks.fixed_target), torch.zeros_like(networks.plastic_target)
+    hebb = ones.new_tensor(PRODUCT_RULE).expand(len(ones), -1)
+    return Extras(*delays, ones, ones, ones, hebb, torch.full_like(networks.m, PAD))

@@ -15,6 +15,7 @@ COMMANDS = {
     "scan": "rank what is unusual in one file, as in: scan history.csv --report report.html",
     "evaluate": "judge alarms by known incidents, as in: evaluate pump.safetensors new.csv --label fault",
     "evolve": "evolve DPC detectors for a task, as in: evolve task=mackey_glass",
+    "export": "write a detector as C or ONNX, as in: export detector.safetensors --to c --out detector.c",
     "merge": "join the shards of a study into one table, as in: merge FOLDER",
     "train": "train a kernel network on a data set, as in: train model=ebfdd task=landsat",
     "benchmark": "run a benchmark suite, as in: benchmark suite=speed",

@@ -15,7 +15,7 @@ from neuroevo.errors import InputError
 # settings come back: no target, interpolation, mapping, config outside its group or key of Hydra's own.
 PLAIN_SETTING = re.compile(
     r"(?:task|search)=[\w-]+(?:/[\w-]+)*"
-    r"|\+{0,2}(?:(?:task|search)(?:\.[a-zA-Z]\w*)+|seed|runs|protocol|checkpoint_seconds|shards?)=[^${}]*"
+    r"|\+{0,2}(?:(?:task|search)(?:\.[a-zA-Z]\w*)+|seed|runs|start|protocol|checkpoint_seconds|shards?)=[^${}]*"
 )
 
 

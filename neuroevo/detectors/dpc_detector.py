@@ -1,6 +1,7 @@
 """The detector that a search saves: one evolved network, its input table and its threshold."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from neuroevo.detectors.base import Detector, Stream, finite_rows
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import require_between
 from neuroevo.models import DPCNetwork, DPCState
+from neuroevo.models.dpc.spec import is_general
 
 # A file cannot ask for more than these. The kernel holds a window for each neuron and synapse.
 MAX_PARTS, MAX_HISTORY = 100_000, 50_000_000
@@ -19,7 +21,7 @@ PIECE_ROWS, PIECE_VALUES = 65_536, 2**22
 
 
 class DPCDetector(Detector):
-    """Scores a row by ``|y|``, in float32 as the search did. Unless ``adapts``, the network is frozen."""
+    """Scores a row by its largest ``|y|``, in float32 as the search did. Unless ``adapts``, it is frozen."""
 
     kind, _model_name = "series", "a DPC network from neuroevo evolve"
 
@@ -54,7 +56,26 @@ class DPCDetector(Detector):
     def save(self, path: str | os.PathLike[str]) -> None:
         table, spec = self._table, self.network_.to_dict() | {"threshold": self.threshold_}
         arrays = {"offset": table.offset, "scale": table.scale, "plastic_weights": self._plastic_weights}
-        storage.write(path, "dpc", {"network": spec, "lags": table.lags, "adapts": self._adapts}, arrays)
+        storage.write(
+            path,
+            "dpc",
+            {"network": spec, "lags": table.lags, "adapts": self._adapts},
+            arrays,
+            2 if is_general(spec) else 1,
+        )
+
+    def parts(self) -> tuple[InputTable, np.ndarray, bool]:
+        """Beside the network: its inputs, its plastic weights at the start, and whether those adapt."""
+        return self._table, self._plastic_weights, self._adapts
+
+    def channels_read(self) -> list[int]:
+        """Those with the most synapses first."""
+        spec = self.network_.to_dict()
+        sources = (synapse["from"] for synapse in spec["synapses"])
+        columns = [int(name[1:]) for name in sources if name not in spec["neurons"] and name[0] == "x"]
+        return [
+            channel for channel, _ in Counter(at // len(self._table.lags) for at in columns).most_common()
+        ]
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         return _DPCStream(self).extend(finite_rows(X, self.n_features_in_))
@@ -89,5 +110,6 @@ class _DPCStream:
                 torch.from_numpy(self._table(known, len(self._recent))), self._state, self._adapts
             )
         self._recent = known[-max(self._table.lags) - 1 :]
+        y = y.abs().amax(1) if self._network.outputs else y.abs()
         # Input wild enough to overflow the network is as novel as can be.
-        return np.nan_to_num(y.abs().numpy(), nan=torch.finfo(y.dtype).max).astype(np.float64)
+        return np.nan_to_num(y.numpy(), nan=torch.finfo(y.dtype).max).astype(np.float64)

@@ -6,7 +6,18 @@ import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot, internal
 from neuroevo.neat.crossover import cross_genes, cross_parameters
-from neuroevo.neat.genome import NO_PIN, OUTPUT, PEARSON, Genomes, copy_genes, find, insert
+from neuroevo.neat.genome import (
+    FIXED,
+    MODULATOR,
+    NO_PIN,
+    OUTPUT,
+    PEARSON,
+    PLASTIC,
+    Genomes,
+    copy_genes,
+    find,
+    insert,
+)
 from neuroevo.neat.mutation import mutate
 from neuroevo.neat.rng import below, stream, uniform
 from neuroevo.neat.settings import Rules
@@ -54,20 +65,36 @@ def found(rules: Rules, seed: int, run_ids: np.ndarray, pins: np.ndarray, first:
 
 @hot
 def _start_genes(rules: Rules, rng: np.ndarray, genes: np.ndarray, pin: int, born: int) -> int:
-    """Inputs plastic to ``y``; the bias, and the pinned or else the first of those inputs, fixed to ``y``."""
-    count, unseen = 0, rules.inputs - (pin != NO_PIN)
+    count = 0
+    if rules.of["modulation"]:
+        # The gate starts open.
+        genes[insert(genes, count, rules.inputs, MODULATOR, FIXED, born)]["weight"], count = 1.0, 1
+    for output in range(int(rules.of["outputs"])):
+        count += _start_output(rules, rng, genes[count:], OUTPUT + output, pin, born)
+    return count
+
+
+@hot
+def _start_output(rules: Rules, rng: np.ndarray, genes: np.ndarray, y: int, pin: int, born: int) -> int:
+    """Inputs plastic to ``y``; the bias, and the pinned or else the first of those inputs, fixed to ``y``.
+
+    With ``start_fixed``, every one of those inputs is fixed instead.
+    """
+    count, unseen, kind = 0, rules.inputs - (pin != NO_PIN), FIXED if rules.of["start_fixed"] else PLASTIC
     wanted = min(int(rules.of["start_inputs"]), unseen)
     while count < wanted:
         column = count if wanted == unseen else below(rng, unseen)
         column += NO_PIN != pin <= column
-        if find(genes, count, column, OUTPUT, True) < 0:
-            insert(genes, count, column, OUTPUT, True, born)
-            count += 1
-    gene = genes[insert(genes, count, genes[0]["source"] if pin == NO_PIN else pin, OUTPUT, False, born)]
-    gene["weight"], gene["pinned"] = new_weight(rules, rng) if pin == NO_PIN else 1.0, pin != NO_PIN
+        if find(genes, count, column, y, kind) < 0:
+            place, count = insert(genes, count, column, y, kind, born), count + 1
+            genes[place]["weight"] = new_weight(rules, rng) if kind == FIXED else 0.0
+    if kind == PLASTIC or pin != NO_PIN:
+        gene = genes[insert(genes, count, genes[0]["source"] if pin == NO_PIN else pin, y, FIXED, born)]
+        gene["weight"], gene["pinned"] = new_weight(rules, rng) if pin == NO_PIN else 1.0, pin != NO_PIN
+        count += 1
     if rules.of["bias"]:
-        genes[insert(genes, count + 1, rules.inputs, OUTPUT, False, born)]["weight"] = new_weight(rules, rng)
-    return count + 1 + int(rules.of["bias"])
+        genes[insert(genes, count, rules.inputs, y, FIXED, born)]["weight"] = new_weight(rules, rng)
+    return count + int(rules.of["bias"])
 
 
 @compiled

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from neuroevo._runtime.jit import hot
-from neuroevo.neat.genome import PEARSON, compare, is_firm
+from neuroevo.neat.genome import FIXED, MODULATOR, PEARSON, compare, copy_neuron, is_firm, kind_of
 from neuroevo.neat.rng import uniform
 from neuroevo.neat.settings import Rules
 
@@ -39,7 +39,7 @@ def cross_genes(
     i = j = count = 0
     while i < len(fitter) or j < len(other):
         if i < len(fitter) and j < len(other):
-            order = compare(fitter[i], other[j]["source"], other[j]["target"], other[j]["plastic"])
+            order = compare(fitter[i], other[j]["source"], other[j]["target"], kind_of(other[j]))
         else:
             order = -1 if i < len(fitter) else 1
         if order == 0:
@@ -65,12 +65,12 @@ def _keep_firm_inputs(genes: np.ndarray, kept: np.ndarray, count: int) -> None:
     stop = count
     while stop:
         neuron, start = genes[stop - 1]["target"], stop
-        in_use, firm, spare = stop == count, False, -1
+        in_use, firm, spare = neuron >= MODULATOR, False, -1
         while start and genes[start - 1]["target"] == neuron:
             start -= 1
             in_use |= kept[start]
             firm |= kept[start] and is_firm(genes[start])
-            if not genes[start]["plastic"] and (spare < 0 or kept[start]):
+            if kind_of(genes[start]) == FIXED and (spare < 0 or kept[start]):
                 spare = start
         if not firm:
             for later in range(stop, count):
@@ -82,12 +82,12 @@ def _keep_firm_inputs(genes: np.ndarray, kept: np.ndarray, count: int) -> None:
 
 @hot
 def _close_up(genes: np.ndarray, kept: np.ndarray, count: int) -> int:
-    """Drops the genes not kept. A neuron takes the activation that its first gene carries."""
+    """Drops the genes not kept. A neuron takes the values that its first gene carries."""
     size = 0
     for index in range(count):
         if kept[index]:
             genes[size] = genes[index]
             if size and genes[size - 1]["target"] == genes[size]["target"]:
-                genes[size]["activation"] = genes[size - 1]["activation"]
+                copy_neuron(genes[size - 1], genes[size])
             size += 1
     return size

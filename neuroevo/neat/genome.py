@@ -2,10 +2,12 @@
 
 NEAT is from Stanley and Miikkulainen, "Evolving neural networks through augmenting topologies", 2002.
 
-A node's id is also its depth: inputs come first, then the bias, hidden neurons, and ``y``. Every gene
-runs from a lower id to a higher, so no crossover or re-enabled gene can close a cycle. A new neuron's id
-is a hash of the gene that it splits, so a split has the same id in every genome and generation, with no
-table of innovations to keep. Genes are sorted by (target, source, plastic), which is their innovation.
+A node's id is also its depth: inputs come first, then the bias, hidden neurons, and the outputs. Every gene
+without a delay runs from a lower id to a higher, so no crossover or re-enabled gene can close a cycle. A new
+neuron's id is a hash of the gene that it splits, so a split has the same id in every genome and generation,
+with no table of innovations to keep. Genes are sorted by (target, source, kind), which is their innovation.
+
+A delayed gene may run from any neuron. If a genome loses that neuron, the gene lies dormant.
 """
 
 from typing import NamedTuple
@@ -14,10 +16,14 @@ import numpy as np
 
 from neuroevo._runtime.jit import Record, compiled, hot
 from neuroevo.errors import InputError
-from neuroevo.models.dpc.constants import ACTIVATIONS
+from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, PLAIN_ACTIVATIONS
 
 FIRST_HIDDEN, OUTPUT = 2**31, 2**62
+# Output k is OUTPUT + k. The modulator, in a search that has one, is as lasting as they are.
+MODULATOR = OUTPUT - 1
 NO_PIN = -1
+# A gene's kind is one of these, plus twice its delay.
+FIXED, PLASTIC = 0, 1
 
 GENE = np.dtype(
     [
@@ -28,19 +34,29 @@ GENE = np.dtype(
         ("plastic", np.bool_),
         ("enabled", np.bool_),
         ("pinned", np.bool_),  # no operator changes it
-        ("activation", np.uint8),  # the target's
+        ("activation", np.uint8),  # the target's, as are the logarithms below
+        ("leak", np.float32),
+        ("beta_scale", np.float32),
+        ("tau_scale", np.float32),
+        ("delay", np.uint8),
     ],
     align=True,
 )
+NEURON_VALUES = ("leak", "beta_scale", "tau_scale")
+# A search that uses none of these leaves them out of its state.
+GENERAL_FIELDS = (*NEURON_VALUES, "delay")
+# The last is the rule, as its place in CORRELATIONS.
 BETA, TAU, M, THRESHOLD, PEARSON = range(5)
 # A self-adaptive search adds these: the logarithms of a genome's own factors on two of its settings.
 STRUCTURE_RATE, STEP_SIZE = range(5, 7)
+# One with the Hebbian rule has those two, and then the rule's four factors less the product rule's.
+HEBB, HEBBIAN = 7, CORRELATIONS.index("hebbian")
 
 
 class Genomes(NamedTuple):
     genes: np.ndarray  # [genomes, capacity]
     counts: np.ndarray  # [genomes], the genes in use
-    parameters: np.ndarray  # [genomes, 5 or 7]
+    parameters: np.ndarray  # [genomes, 5, 7 or 11]
 
 
 def blank_genomes(count: int, capacity: int, parameters: int = PEARSON + 1) -> Genomes:
@@ -63,28 +79,30 @@ def merge(use_new: np.ndarray, new: Genomes, old: Genomes) -> Genomes:
     return merged
 
 
-def to_arrays(genomes: Genomes) -> dict[str, np.ndarray]:
+def to_arrays(genomes: Genomes, is_general: bool = False) -> dict[str, np.ndarray]:
     """Plain arrays without the padding."""
     genes = genomes.genes[np.arange(genomes.genes.shape[1]) < genomes.counts[:, None]]
-    arrays = {name: genes[name].copy() for name in GENE.names or ()}
+    arrays = {
+        name: genes[name].copy() for name in GENE.names or () if is_general or name not in GENERAL_FIELDS
+    }
     return arrays | {"counts": genomes.counts.copy(), "parameters": genomes.parameters.copy()}
 
 
 def from_arrays(arrays: dict[str, np.ndarray]) -> Genomes:
     counts, parameters = arrays["counts"], arrays["parameters"]
-    total = sum(counts.tolist())
+    total, names = sum(counts.tolist()), [name for name in GENE.names or () if name in arrays]
     whole = counts.dtype.kind == "i" and counts.min() >= 0 and parameters.shape[:-1] == counts.shape
-    if not whole or any(arrays[name].shape != (total,) for name in GENE.names or ()):
+    if not whole or any(arrays[name].shape != (total,) for name in names):
         raise InputError("the state is damaged: its genes do not match their counts")
     genomes = blank_genomes(len(counts), int(counts.max()), parameters.shape[-1])
     genomes.counts[:], genomes.parameters[:] = counts, parameters
     in_use = np.arange(genomes.genes.shape[1]) < genomes.counts[:, None]
-    for name in GENE.names or ():
+    for name in names:
         genomes.genes[name][in_use] = arrays[name]
     return genomes
 
 
-def is_sound(genomes: Genomes, ranges: np.ndarray, inputs: int) -> bool:
+def is_sound(genomes: Genomes, ranges: np.ndarray, inputs: int, outputs: int = 1) -> bool:
     """Whether the genomes that have genes keep the rules that the operators rely on."""
     values = genomes.parameters[genomes.counts > 0, :PEARSON]
     in_range = (values >= ranges[:, 0] * (1 - 1e-9)) & (values <= ranges[:, 1] * (1 + 1e-9))
@@ -93,42 +111,60 @@ def is_sound(genomes: Genomes, ranges: np.ndarray, inputs: int) -> bool:
         in_range.all()
         and known.all()
         and np.isfinite(genomes.parameters).all()
-        and _well_wired(genomes, inputs)
+        and all((np.abs(genomes.genes[name]) < 30).all() for name in NEURON_VALUES)
+        and (genomes.genes["leak"] >= 0).all()
+        and _well_wired(genomes, inputs, outputs)
     )
 
 
+def is_plain(genomes: Genomes) -> bool:
+    """Whether the quickest kernels know every activation."""
+    return bool((genomes.genes["activation"] < len(PLAIN_ACTIVATIONS)).all())
+
+
 @compiled
-def _well_wired(genomes: Genomes, inputs: int) -> bool:
+def _well_wired(genomes: Genomes, inputs: int, outputs: int) -> bool:
     for row, count in enumerate(genomes.counts):
-        genes, firm = genomes.genes[row], False
+        genes, firm, ends = genomes.genes[row], False, 0
         for index in range(count):
-            source, target = genes[index]["source"], genes[index]["target"]
-            exists = 0 <= source <= inputs or first_into(genes, index, source) >= 0
-            ordered = index == 0 or compare(genes[index - 1], source, target, genes[index]["plastic"]) < 0
-            if not (exists and ordered and max(source, FIRST_HIDDEN) < target <= OUTPUT):
+            source, target, is_delayed = (
+                genes[index]["source"],
+                genes[index]["target"],
+                genes[index]["delay"] > 0,
+            )
+            is_neuron = source > FIRST_HIDDEN if is_delayed else first_into(genes, index, source) >= 0
+            exists = (0 <= source <= inputs or is_neuron) and (is_delayed or source < min(target, OUTPUT))
+            ordered = index == 0 or compare(genes[index - 1], source, target, kind_of(genes[index])) < 0
+            if not (exists and ordered and FIRST_HIDDEN < target < OUTPUT + outputs):
                 return False
             firm |= is_firm(genes[index])
             if index + 1 == count or genes[index + 1]["target"] != target:
-                if not firm or (index + 1 == count and target != OUTPUT):
+                ends += target >= OUTPUT
+                if not firm or (index + 1 == count and ends != outputs):
                     return False
                 firm = False
     return True
 
 
 @hot
-def compare(gene: Record, source: int, target: int, plastic: bool) -> int:
+def kind_of(gene: Record) -> int:
+    return 2 * int(gene["delay"]) + int(gene["plastic"])
+
+
+@hot
+def compare(gene: Record, source: int, target: int, kind: int) -> int:
     """Negative, zero or positive as ``gene`` sorts before, with or after that innovation."""
     if gene["target"] != target:
         return gene["target"] - target
     if gene["source"] != source:
         return gene["source"] - source
-    return int(gene["plastic"]) - int(plastic)
+    return kind_of(gene) - kind
 
 
 @hot
-def find(genes: np.ndarray, count: int, source: int, target: int, plastic: bool) -> int:
+def find(genes: np.ndarray, count: int, source: int, target: int, kind: int) -> int:
     for index in range(count):
-        if compare(genes[index], source, target, plastic) == 0:
+        if compare(genes[index], source, target, kind) == 0:
             return index
     return -1
 
@@ -142,18 +178,26 @@ def first_into(genes: np.ndarray, count: int, target: int) -> int:
 
 
 @hot
-def insert(genes: np.ndarray, count: int, source: int, target: int, plastic: bool, born: int) -> int:
+def insert(genes: np.ndarray, count: int, source: int, target: int, kind: int, born: int) -> int:
     """Adds an enabled gene of weight 0 in its sorted place, and gives that place."""
-    sibling = first_into(genes, count, target)
-    activation = genes[sibling]["activation"] if sibling >= 0 else 0
-    place = count
-    while place and compare(genes[place - 1], source, target, plastic) > 0:
+    sibling, place = first_into(genes, count, target), count
+    while place and compare(genes[place - 1], source, target, kind) > 0:
         genes[place] = genes[place - 1]
         place -= 1
     gene = genes[place]
-    gene["source"], gene["target"], gene["plastic"], gene["born"] = source, target, plastic, born
-    gene["weight"], gene["enabled"], gene["pinned"], gene["activation"] = 0.0, True, False, activation
+    gene["source"], gene["target"], gene["plastic"], gene["delay"] = source, target, kind % 2, kind // 2
+    gene["weight"], gene["enabled"], gene["pinned"], gene["born"] = 0.0, True, False, born
+    gene["activation"], gene["leak"], gene["beta_scale"], gene["tau_scale"] = 0, 0.0, 0.0, 0.0
+    if sibling >= 0:
+        copy_neuron(genes[sibling + (sibling >= place)], gene)
     return place
+
+
+@hot
+def copy_neuron(sibling: Record, gene: Record) -> None:
+    """Every gene into a neuron carries that neuron's values."""
+    gene["activation"], gene["leak"] = sibling["activation"], sibling["leak"]
+    gene["beta_scale"], gene["tau_scale"] = sibling["beta_scale"], sibling["tau_scale"]
 
 
 @hot
@@ -172,4 +216,4 @@ def copy_genes(source: np.ndarray, count: int, target: np.ndarray) -> int:
 @hot
 def is_firm(gene: Record) -> bool:
     """Every neuron keeps one such input: plastic weights start at zero and could not wake it."""
-    return gene["enabled"] and not gene["plastic"]
+    return gene["enabled"] and kind_of(gene) == FIXED

@@ -3,15 +3,34 @@
 import numpy as np
 
 from neuroevo._runtime.jit import hot
-from neuroevo.neat.genome import FIRST_HIDDEN, OUTPUT, delete, find, first_into, insert, is_firm
+from neuroevo.neat.genome import (
+    FIRST_HIDDEN,
+    FIXED,
+    MODULATOR,
+    OUTPUT,
+    delete,
+    find,
+    first_into,
+    insert,
+    is_firm,
+    kind_of,
+)
 from neuroevo.neat.rng import below, hashed, signed, uniform
 from neuroevo.neat.settings import Rules
-from neuroevo.neat.values import mutate_factors, mutate_parameters, mutate_weights, new_weight, step_size
+from neuroevo.neat.values import (
+    mutate_factors,
+    mutate_neuron,
+    mutate_parameters,
+    mutate_weights,
+    new_weight,
+    step_size,
+)
 
 # The most genes that one mutation adds.
 GROWTH = 4
 # Random picks, before an operator decides that the genome has no place for it.
 TRIES = 20
+EVERY_NEURON = 2**63 - 1
 
 
 @hot
@@ -37,6 +56,8 @@ def mutate(
         mutate_weights(rules, rng, genes, count, scale)
     if uniform(rng) < of["parameter_mutation"]:
         mutate_parameters(rules, rng, parameters, scale)
+        if rules.of["leaky"] or rules.of["neuron_plasticity"]:
+            mutate_neuron(rules, rng, genes, count, scale)
     return count
 
 
@@ -45,12 +66,12 @@ def add_node(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born:
     """Disables ``a → b`` for a fixed ``a → h`` of weight 1, and an ``h → b`` of the old kind and weight."""
     for _ in range(TRIES):
         old = genes[below(rng, count)]
-        source, target, plastic, weight = old["source"], old["target"], old["plastic"], old["weight"]
-        neuron = _new_neuron(genes, count, source, target, plastic)
-        if old["enabled"] and not old["pinned"] and neuron:
+        source, target, kind, weight = old["source"], old["target"], kind_of(old), old["weight"]
+        neuron = _new_neuron(genes, count, source, target, kind)
+        if old["enabled"] and not (old["pinned"] or old["delay"]) and neuron:
             old["enabled"] = False
-            genes[insert(genes, count, source, neuron, False, born)]["weight"] = 1.0
-            genes[insert(genes, count + 1, neuron, target, plastic, born)]["weight"] = weight
+            genes[insert(genes, count, source, neuron, FIXED, born)]["weight"] = 1.0
+            genes[insert(genes, count + 1, neuron, target, kind, born)]["weight"] = weight
             _draw_activation(rules, rng, genes, count + 2, neuron)
             return count + 2
     return count
@@ -60,15 +81,15 @@ def add_node(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born:
 def add_branch(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born: int) -> int:
     """Adds a neuron with random inputs and a weak output, leaving what works in place."""
     target = genes[below(rng, count)]["target"]
-    source = _draw_source(rules, rng, genes, count, target)
-    neuron = _new_neuron(genes, count, source, target, False) if source >= 0 else 0
+    source = _draw_source(rules, rng, genes, count, min(target, OUTPUT))
+    neuron = _new_neuron(genes, count, source, target, FIXED) if source >= 0 else 0
     if not neuron:
         return count
-    genes[insert(genes, count, neuron, target, False, born)]["weight"] = step_size(rules, rng) * signed(rng)
+    genes[insert(genes, count, neuron, target, FIXED, born)]["weight"] = step_size(rules, rng) * signed(rng)
     count += 1
     for _ in range(GROWTH - 1):
-        if source >= 0 and find(genes, count, source, neuron, False) < 0:
-            genes[insert(genes, count, source, neuron, False, born)]["weight"] = new_weight(rules, rng)
+        if source >= 0 and find(genes, count, source, neuron, FIXED) < 0:
+            genes[insert(genes, count, source, neuron, FIXED, born)]["weight"] = new_weight(rules, rng)
             count += 1
         source = _draw_source(rules, rng, genes, count, neuron)
     _draw_activation(rules, rng, genes, count, neuron)
@@ -78,17 +99,20 @@ def add_branch(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, bor
 @hot
 def add_connection(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, born: int) -> int:
     """Adds a gene, or enables one that is there."""
-    plastic = uniform(rng) < rules.of["plastic_share"]
+    plastic, delay = uniform(rng) < rules.of["plastic_share"], 0
+    if rules.of["recurrent"] and uniform(rng) < rules.of["delay_share"]:
+        delay = 1 + below(rng, int(rules.of["max_delay"]))
+    kind = 2 * delay + plastic
     for _ in range(TRIES):
-        target = _nth_neuron(genes, count, below(rng, _neurons_before(genes, count, OUTPUT) + 1))
-        source = _draw_source(rules, rng, genes, count, target)
-        place = find(genes, count, source, target, plastic)
+        target = _nth_neuron(genes, count, below(rng, _neurons_before(genes, count, EVERY_NEURON)))
+        source = _draw_source(rules, rng, genes, count, EVERY_NEURON if delay else min(target, OUTPUT))
+        place = find(genes, count, source, target, kind)
         if place >= 0 and not genes[place]["enabled"]:
             genes[place]["enabled"] = True
             return count
         if place < 0 and source >= 0:
             weight = new_weight(rules, rng) * 10 ** (-rules.of["step_decades"] * uniform(rng))
-            genes[insert(genes, count, source, target, plastic, born)]["weight"] = 0.0 if plastic else weight
+            genes[insert(genes, count, source, target, kind, born)]["weight"] = 0.0 if plastic else weight
             return count + 1
     return count
 
@@ -115,25 +139,25 @@ def move_connection(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int
     for _ in range(TRIES):
         place = below(rng, count)
         old = genes[place]
-        target, plastic, weight = old["target"], old["plastic"], old["weight"]
+        target, kind, weight = old["target"], kind_of(old), old["weight"]
         source = old["source"] + 2 * below(rng, 2) - 1 if below(rng, 2) else below(rng, rules.inputs)
         movable = old["source"] < rules.inputs and old["enabled"] and not old["pinned"]
-        free = 0 <= source < rules.inputs and find(genes, count, source, target, plastic) < 0
+        free = 0 <= source < rules.inputs and find(genes, count, source, target, kind) < 0
         if movable and free and not _is_pinned(genes, count, source):
             old_source = old["source"]
-            genes[insert(genes, count, source, target, plastic, born)]["weight"] = weight
-            delete(genes, count + 1, find(genes, count + 1, old_source, target, plastic))
+            genes[insert(genes, count, source, target, kind, born)]["weight"] = weight
+            delete(genes, count + 1, find(genes, count + 1, old_source, target, kind))
             break
     return count
 
 
 @hot
-def _new_neuron(genes: np.ndarray, count: int, source: int, target: int, plastic: bool) -> int:
+def _new_neuron(genes: np.ndarray, count: int, source: int, target: int, kind: int) -> int:
     """An id between the two that the genome does not have, or 0 if some sixty splits have used the gap up."""
     low = max(source, FIRST_HIDDEN)
-    quarter = (target - low) // 4
+    quarter = (min(target, OUTPUT) - low) // 4
     for attempt in range(count if quarter else 0):
-        offset = int(np.int64(hashed(source, target, 2 * attempt + plastic) % np.uint64(2 * quarter)))
+        offset = int(np.int64(hashed(source, target, 2 * attempt + kind) % np.uint64(2 * quarter)))
         if first_into(genes, count, low + quarter + offset) < 0:
             return low + quarter + offset
     return 0
@@ -154,12 +178,12 @@ def _nth_neuron(genes: np.ndarray, count: int, nth: int) -> int:
         if nth == 0:
             return genes[index]["target"]
         nth -= genes[index + 1]["target"] != genes[index]["target"]
-    return OUTPUT
+    return genes[count - 1]["target"]
 
 
 @hot
 def _draw_source(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, target: int) -> int:
-    """A node that may feed ``target``, or -1. A wide table counts as a few inputs, or it would dominate."""
+    """A node below ``target``, or -1. A wide table counts as a few inputs, or it would dominate."""
     inputs, bias = int(rules.of["start_inputs"]), int(rules.of["bias"])
     pick = below(rng, inputs + bias + _neurons_before(genes, count, target))
     if pick >= inputs + bias:
@@ -171,7 +195,7 @@ def _draw_source(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, t
 @hot
 def _is_pinned(genes: np.ndarray, count: int, source: int) -> bool:
     """The predicted column feeds nothing else: a network could otherwise cancel it with itself."""
-    place = find(genes, count, source, OUTPUT, False)
+    place = find(genes, count, source, OUTPUT, FIXED)
     return place >= 0 and genes[place]["pinned"]
 
 
@@ -179,16 +203,16 @@ def _is_pinned(genes: np.ndarray, count: int, source: int) -> bool:
 def _draw_activation(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, neuron: int) -> None:
     activation = rules.activations[below(rng, len(rules.activations))]
     for index in range(count):
-        if genes[index]["target"] == neuron != OUTPUT:
+        if genes[index]["target"] == neuron < MODULATOR:
             genes[index]["activation"] = activation
 
 
 @hot
 def _drop_dead_ends(genes: np.ndarray, count: int) -> int:
     for place in range(count - 1, -1, -1):
-        leads_on = genes[place]["target"] == OUTPUT
-        for index in range(place + 1, count):
-            leads_on |= genes[index]["source"] == genes[place]["target"]
+        leads_on = genes[place]["target"] >= MODULATOR
+        for index in range(count):
+            leads_on |= genes[index]["source"] == genes[place]["target"] != genes[index]["target"]
         if not leads_on:
             delete(genes, count, place)
             count -= 1

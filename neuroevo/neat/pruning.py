@@ -6,12 +6,15 @@ from typing import Any
 import torch
 
 from neuroevo.models import DPCNetwork
-from neuroevo.models.dpc.spec import without_dead_structure
+from neuroevo.models.dpc.spec import is_general, without_dead_structure
 
 
 def pruned(network: DPCNetwork) -> DPCNetwork:
     """The same ``y``, to rounding, without plastic synapses that stay at zero or constant neurons."""
     spec = network.to_dict()
+    if is_general(spec):
+        # With memory, even the bias varies at first.
+        return network
     constants, kept = {"bias": 1.0}, []
     for neuron in [*spec["neurons"], "y"]:
         incoming = [synapse for synapse in spec["synapses"] if synapse["to"] == neuron]

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from neuroevo._runtime.threads import map_in_threads
 from neuroevo.errors import InputError, require_between
 from neuroevo.models import DPCNetwork, DPCPopulation
-from neuroevo.neat import genome
+from neuroevo.neat import genome, pareto, refinement
 from neuroevo.neat.breeding import Generation, Standing, breed, found
 from neuroevo.neat.express import express
-from neuroevo.neat.genome import NO_PIN, PEARSON, STEP_SIZE, Genomes
+from neuroevo.neat.genome import HEBB, NO_PIN, PEARSON, STEP_SIZE, Genomes
 from neuroevo.neat.mutation import GROWTH
 from neuroevo.neat.seeding import as_genome, found_from
 from neuroevo.neat.settings import SearchSettings
@@ -59,18 +59,31 @@ class Search:
             raise InputError(f"pinned must be one input, or one for each of {len(self._run_ids)} runs")
         self._rules = self._settings.rules(self._inputs)
         self._parameters = 1 + (STEP_SIZE if self._settings.self_adaptation else PEARSON)
+        self._parameters = HEBB + 4 if "hebbian" in self._settings.correlations else self._parameters
+        self._outputs, objectives = self._settings.outputs or 1, self._settings.objectives
+        if pinned is not None and self._outputs > 1:
+            raise InputError("pinned is for networks with one output")
 
         if start is None:
-            self._now = self._blank_generation(0, int(self._rules.of["start_inputs"]) + 2)
+            self._now = self._blank_generation(
+                0, (int(self._rules.of["start_inputs"]) + 2) * self._outputs + 1
+            )
             found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now)
         elif pinned is None:
-            ancestor = as_genome(start, self._rules)
+            ancestor = as_genome(start, self._settings, self._rules, self._parameters)
             self._now = self._blank_generation(0, int(ancestor.counts[0]))
             found_from(self._rules, self._seed, self._run_ids, ancestor, self._now)
         else:
             raise InputError("give either start or pinned: a pin is part of the search's own first networks")
         self._best = genome.blank_genomes(len(self._run_ids), 0, self._parameters)
         self._best_scores = np.full(len(self._run_ids), -np.inf)
+        self._archive: pareto.Archive | None = None
+        if objectives > 1:
+            require_between(
+                "population, with several objectives,", self._settings.population, 1, pareto.MOST_RANKED
+            )
+            empty = genome.blank_genomes(self._now.species.size, 0, self._parameters)
+            self._archive = pareto.Archive(empty, np.full((*self._now.species.shape, objectives), -np.inf))
 
     @property
     def generation(self) -> int:
@@ -97,6 +110,42 @@ class Search:
         """The best network so far, of any run."""
         return self._express_champions(self._best_scores.argmax(0, keepdims=True))[0]
 
+    def front(self, run: int = 0) -> tuple[DPCPopulation, np.ndarray]:
+        """The networks that none has beaten on every objective, and their ``[networks, objectives]`` scores.
+
+        ``run`` counts this search's runs from 0. The best by the first objective comes first.
+        """
+        if self._archive is None:
+            raise InputError("a front needs a search with objectives=2 or more")
+        scores = self._archive.scores[int(_whole_numbers("run", run, 0, len(self._run_ids) - 1))]
+        places = np.argsort(-scores[:, 0], kind="stable")[: np.isfinite(scores[:, 0]).sum()]
+        if not len(places):
+            raise InputError("there is no front yet: no finite fitness has been told")
+        return self._express(genome.take(self._archive.genomes, run * len(scores) + places)), scores[places]
+
+    def refine(self, fitness: Callable[[DPCPopulation], Scores], steps: int | None = None) -> None:
+        """Tunes the weights of each run's fittest network by CMA-ES, for the next ``ask`` and its offspring.
+
+        Call it after ``tell``. ``fitness`` gets ``steps`` populations, each laid out as ``ask`` gives them.
+        """
+        settings, (runs, size), now = self._settings, self._now.species.shape, self._now.genomes
+        if not (self.generation and settings.elites and size > refinement.FEWEST_SAMPLES) or self._archive:
+            raise InputError(
+                "refine needs a generation told, an elite, one objective and a population of 6 or more"
+            )
+        # Each run's first network is its elite.
+        rows = size * np.arange(runs)
+        leaders, seeds = genome.take(now, rows), [(self._seed, run, self.generation) for run in self._run_ids]
+        refinement.refine(
+            leaders,
+            size,
+            lambda copies: _as_scores("fitness", fitness(self._express(copies)), runs, size),
+            settings.refine_steps if steps is None else int(_whole_numbers("steps", steps, 0, 10**6)),
+            settings.weight_step * refinement.SPREAD,
+            [int(np.random.SeedSequence(own).generate_state(1)[0]) for own in seeds],
+        )
+        now.genes[rows] = leaders.genes
+
     def ask(self) -> DPCPopulation:
         """This generation's networks, on the CPU."""
         return self._express(self._now.genomes)
@@ -105,12 +154,17 @@ class Search:
         """Breeds the next generation from one number a network: higher is better, and not finite is worst.
 
         ``validate`` scores a population of each run's fittest network. If given, it picks the champions.
+        With several ``objectives``, ``fitness`` is ``[networks, objectives]``, and champions go by the first.
         """
         old = self._now
         runs, size = old.species.shape
-        standing = _standing(_as_scores("fitness", fitness, runs, size), self._settings.share_by_rank)
-        leaders = genome.take(old.genomes, standing.ranking[:, 0] + size * np.arange(runs))
-        scores = standing.fitness.max(1)
+        if self._archive is None:
+            first = ranked = _as_scores("fitness", fitness, runs, size)
+        else:
+            every = _as_scores("fitness", fitness, runs, size, self._settings.objectives)
+            first, ranked = every[..., 0], np.array([pareto.standing(own) for own in every])
+        standing, scores = _standing(ranked, self._settings.share_by_rank), first.max(1)
+        leaders = genome.take(old.genomes, first.argmax(1) + size * np.arange(runs))
         if validate is not None:
             validated = _as_scores("the result of validate", validate(self._express(leaders)), runs, 1)[:, 0]
             scores = np.where(np.isfinite(scores), validated, scores)
@@ -121,6 +175,7 @@ class Search:
             lambda share: breed(self._rules, self._seed, self._run_ids, share, old, standing, new),
             np.array_split(np.arange(runs), min(runs, 1 + runs * size // GENOMES_PER_TASK)),
         )
+        self._archive = self._archive and pareto.updated(self._archive, old.genomes, every)
         self._best = genome.merge(scores > self._best_scores, leaders, self._best)
         self._best_scores, self._now = np.maximum(scores, self._best_scores), new
 
@@ -132,13 +187,20 @@ class Search:
             "compatibility": self._now.compatibility.copy(),
             "champion_scores": self.champion_scores,
         }
-        for prefix, genomes in (("genomes", self._now.genomes), ("champions", self._best)):
-            state |= {f"{prefix}.{name}": array for name, array in genome.to_arrays(genomes).items()}
+        groups = {"genomes": self._now.genomes, "champions": self._best}
+        if self._archive:
+            groups["front"], state["front_scores"] = self._archive.genomes, self._archive.scores.copy()
+        for prefix, genomes in groups.items():
+            arrays = genome.to_arrays(genomes, self._settings.is_general)
+            state |= {f"{prefix}.{name}": array for name, array in arrays.items()}
         return state
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        if missing := self.state_dict().keys() - state.keys():
+        own = self.state_dict().keys()
+        if missing := own - state.keys():
             raise InputError(f"the search's state has no {min(missing)!r}")
+        if "genomes.delay" in state.keys() - own:
+            raise InputError("the state is from a search that grows parts which this one does not")
         runs, size = self._now.species.shape
         shapes = {
             "generation": (),
@@ -148,17 +210,24 @@ class Search:
             "genomes.counts": (runs * size,),
             "champions.counts": (runs,),
         }
+        if self._archive:
+            shapes |= {"front.counts": (runs * size,), "front_scores": self._archive.scores.shape}
         if any(np.shape(state[name]) != shape for name, shape in shapes.items()):
             raise InputError("the state is from a search with another population size or number of runs")
-        current, best = (
-            genome.from_arrays({key.removeprefix(prefix): np.asarray(array) for key, array in state.items()})
-            for prefix in ("genomes.", "champions.")
-        )
+        current, best, *front = groups = [
+            genome.from_arrays(
+                {key.removeprefix(prefix): np.asarray(state[key]) for key in own if key.startswith(prefix)}
+            )
+            for prefix in ["genomes.", "champions."] + ["front."] * bool(self._archive)
+        ]
+        archive = pareto.Archive(front[0], np.array(state["front_scores"], np.float64)) if front else None
         generation = int(_whole_numbers("generation", state["generation"], 0, 2**31 - 1))
         now = self._blank_generation(generation, 0)._replace(genomes=current)
         scores = np.array(state["champion_scores"], np.float64)
-        if {current.parameters.shape[1], best.parameters.shape[1]} != {self._parameters}:
-            raise InputError("the state is from a search with another setting of self_adaptation")
+        if {group.parameters.shape[1] for group in groups} != {self._parameters}:
+            raise InputError(
+                "the state is from a search with another setting of self_adaptation or correlations"
+            )
         now.species[:], now.compatibility[:] = state["species"], state["compatibility"]
         # Compiled code indexes by these without checking.
         gapless = all(
@@ -169,10 +238,15 @@ class Search:
             gapless
             and current.counts.all()
             and np.array_equal(best.counts > 0, np.isfinite(scores))
-            and all(genome.is_sound(g, self._rules.ranges, self._inputs) for g in (current, best))
+            and all(genome.is_sound(g, self._rules.ranges, self._inputs, self._outputs) for g in groups)
+            and (self._settings.is_general or all(genome.is_plain(group) for group in groups))
+            and (
+                not archive
+                or np.array_equal(archive.genomes.counts > 0, np.isfinite(archive.scores[..., 0]).ravel())
+            )
         ):
             raise InputError("the state is damaged, or from a search with other inputs or ranges")
-        self._now, self._best, self._best_scores = now, best, scores
+        self._now, self._best, self._best_scores, self._archive = now, best, scores, archive
 
     def _blank_generation(self, number: int, capacity: int) -> Generation:
         runs, size = len(self._run_ids), self._settings.population
@@ -180,7 +254,7 @@ class Search:
         return Generation(number, genomes, np.zeros((runs, size), np.int64), np.zeros(runs))
 
     def _express(self, genomes: Genomes) -> DPCPopulation:
-        return express(genomes, self._inputs, with_threshold=self._settings.objective == "pa")
+        return express(genomes, self._inputs, self._settings)
 
     def _express_champions(self, runs: np.ndarray) -> DPCPopulation:
         if not np.isfinite(self._best_scores[runs]).all():
@@ -202,14 +276,16 @@ def _whole_numbers(name: str, values: ArrayLike, low: int, high: int) -> np.ndar
     return numbers.astype(np.int64)
 
 
-def _as_scores(name: str, values: Scores, runs: int, size: int) -> np.ndarray:
+def _as_scores(name: str, values: Scores, runs: int, size: int, objectives: int = 1) -> np.ndarray:
     values = values.detach().cpu().double().numpy() if isinstance(values, torch.Tensor) else values
     scores = np.asarray(values, np.float64)
-    if scores.shape not in ((runs * size,), (runs, size)):
+    last, each = ((objectives,), "a row") if objectives > 1 else ((), "one number")
+    if scores.shape not in ((runs * size, *last), (runs, size, *last)):
         raise InputError(
-            f"{name} must have shape [{runs * size}], one number a network, not {list(scores.shape)}"
+            f"{name} must have shape {[runs * size, *last]}, {each} a network, not {list(scores.shape)}"
         )
-    return np.where(np.isfinite(scores), scores, -np.inf).reshape(runs, size)
+    usable = np.isfinite(scores).all(-1, keepdims=True) if last else np.isfinite(scores)
+    return np.where(usable, scores, -np.inf).reshape(runs, size, *last)
 
 
 def _standing(fitness: np.ndarray, by_rank: bool) -> Standing:

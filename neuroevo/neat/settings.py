@@ -10,7 +10,14 @@ import numpy as np
 
 from neuroevo._runtime.jit import Record
 from neuroevo.errors import InputError, require_between, require_one_of, require_some_of
-from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, MAX_WINDOW
+from neuroevo.models.dpc.constants import (
+    ACTIVATIONS,
+    CORRELATIONS,
+    MAX_DELAY,
+    MAX_OUTPUTS,
+    MAX_WINDOW,
+    PLAIN_ACTIVATIONS,
+)
 
 CHANCES = (
     "survival",
@@ -30,6 +37,7 @@ CHANCES = (
     "mutated_share",
     "replace_value",
     "plastic_share",
+    "delay_share",
 )
 
 
@@ -90,9 +98,21 @@ class SearchSettings:
     plastic_share: float = 0.2
     self_adaptation: float = 0.0
 
+    outputs: int | None = None
+    recurrent: bool = False
+    delay_share: float = 0.5
+    max_delay: int = 1
+    leaky: bool = False
+    neuron_plasticity: bool = False
+    modulation: bool = False
+    objectives: int = 1
+    refine_every: int = 0
+    refine_steps: int = 10
+
+    start_fixed: bool | None = None
     start_inputs: int | None = 4
     bias: bool = True
-    activations: list[str] = field(default_factory=lambda: list(ACTIVATIONS))
+    activations: list[str] = field(default_factory=lambda: list(PLAIN_ACTIVATIONS))
     correlations: list[str] = field(default_factory=lambda: ["pearson"])
     log_parameters: bool = True
     beta_range: list[float] = field(default_factory=lambda: [0.01, 100.0])
@@ -104,7 +124,11 @@ class SearchSettings:
         for name, (kind, value) in self._scalars().items():
             if not isinstance(value, Real if kind is float else Integral) or not math.isfinite(value):
                 raise InputError(f"{name} must be a finite {kind.__name__}, not {value!r}")
-            lowest = 1 if name in ("population", "generations", "species") else 0
+            lowest = (
+                1
+                if name in ("population", "generations", "species", "max_delay", "objectives", "refine_steps")
+                else 0
+            )
             require_between(
                 name,
                 float(value) if kind is float else int(value),
@@ -112,6 +136,12 @@ class SearchSettings:
                 1 if name in CHANCES else math.inf,
             )
         require_one_of("objective", self.objective, ("auroc", "pa"))
+        require_between("max_delay", self.max_delay, 1, MAX_DELAY)
+        require_one_of("start_fixed", self.start_fixed, (None, False, True))
+        if self.outputs is not None and not (
+            isinstance(self.outputs, Integral) and 1 <= self.outputs <= MAX_OUTPUTS
+        ):
+            raise InputError(f"outputs must be a whole number from 1 to {MAX_OUTPUTS}, not {self.outputs!r}")
         if self.start_inputs is not None:
             require_between("start_inputs", self.start_inputs, 1)
         require_some_of("activations", self.activations, ACTIVATIONS)
@@ -122,6 +152,16 @@ class SearchSettings:
             span = getattr(self, f"{name}_range")
             if np.shape(span) != (2,) or not low <= span[0] <= span[1] <= high:
                 raise InputError(f"{name}_range must be [low, high] within [{low:g}, {high:g}], not {span}")
+
+    @property
+    def is_general(self) -> bool:
+        """Whether its networks may have what the quickest kernels do not know."""
+        grown = self.outputs, self.recurrent, self.leaky, self.neuron_plasticity, self.modulation
+        return (
+            any(grown)
+            or "hebbian" in self.correlations
+            or not set(self.activations) <= set(PLAIN_ACTIVATIONS)
+        )
 
     def preferring(self, values: Mapping[str, Any]) -> "SearchSettings":
         """With a task's own ``values`` wherever our search is still at its defaults."""
@@ -138,6 +178,8 @@ class SearchSettings:
     def rules(self, inputs: int) -> Rules:
         scalars = {name: value for name, (_, value) in self._scalars().items()}
         scalars["start_inputs"] = min(self.start_inputs or inputs, inputs)
+        is_fixed = bool(self.outputs or self.recurrent) if self.start_fixed is None else self.start_fixed
+        scalars |= {"outputs": self.outputs or 1, "start_fixed": is_fixed}
         return Rules(
             np.array([tuple(scalars.values())], [(name, np.float64) for name in scalars])[0],
             np.array([ACTIVATIONS.index(name) for name in self.activations]),

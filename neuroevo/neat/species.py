@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from neuroevo._runtime.jit import hot, internal
-from neuroevo.neat.genome import PEARSON, Genomes, compare
+from neuroevo.neat.genome import PEARSON, Genomes, compare, kind_of
 from neuroevo.neat.settings import Rules
 
 # Past this many times the target count, a misfit joins the nearest species, so that time stays linear.
@@ -27,7 +27,7 @@ def distance(rules: Rules, first: Genomes, a: int, second: Genomes, b: int) -> f
     difference = 0.0
     while i < len(left) or j < len(right):
         if i < len(left) and j < len(right):
-            order = compare(left[i], right[j]["source"], right[j]["target"], right[j]["plastic"])
+            order = compare(left[i], right[j]["source"], right[j]["target"], kind_of(right[j]))
         else:
             order = -1 if i < len(left) else 1
         if order:

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from neuroevo._runtime.jit import hot
-from neuroevo.neat.genome import PEARSON, STEP_SIZE, STRUCTURE_RATE
+from neuroevo.neat.genome import HEBB, PEARSON, STEP_SIZE, STRUCTURE_RATE, copy_neuron
 from neuroevo.neat.rng import below, signed, uniform
 from neuroevo.neat.settings import Rules
 
 # A genome's own factors stay within a tenth and ten.
 WIDEST_FACTOR = math.log(10)
+# A neuron's own values move this many times as far as a weight, on a log scale, up to a hundredfold.
+NEURON_STEPS, WIDEST_NEURON = 3.0, math.log(100)
 
 
 @hot
@@ -66,3 +68,18 @@ def mutate_parameters(rules: Rules, rng: np.ndarray, parameters: np.ndarray, sca
             value, change = parameters[index], scale * rules.of["weight_step"] * signed(rng)
             value = value * math.exp(change) if rules.of["log_parameters"] else value + change
             parameters[index] = min(max(value, rules.ranges[index, 0]), rules.ranges[index, 1])
+    for index in range(HEBB, len(parameters)):
+        parameters[index] += scale * step_size(rules, rng) * signed(rng)
+
+
+@hot
+def mutate_neuron(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, scale: float) -> None:
+    gene, step = genes[below(rng, count)], NEURON_STEPS * scale * rules.of["weight_step"]
+    if rules.of["leaky"]:
+        gene["leak"] = min(max(gene["leak"] + step * signed(rng), 0), WIDEST_NEURON)
+    if rules.of["neuron_plasticity"]:
+        gene["beta_scale"] = min(max(gene["beta_scale"] + step * signed(rng), -WIDEST_NEURON), WIDEST_NEURON)
+        gene["tau_scale"] = min(max(gene["tau_scale"] + step * signed(rng), -WIDEST_NEURON), WIDEST_NEURON)
+    for index in range(count):
+        if genes[index]["target"] == gene["target"]:
+            copy_neuron(gene, genes[index])

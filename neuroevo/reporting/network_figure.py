@@ -4,29 +4,35 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
+
+from neuroevo.models.dpc.spec_checks import output_names
 
 POSITIVE, NEGATIVE, PLASTIC = "#2166ac", "#444444", "#e66101"
 
 
 def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
     """``spec`` lists its neurons in topological order. Inputs that nothing reads are left out."""
-    layers = _layers(spec)
+    layers, outputs = _layers(spec), output_names(spec.get("outputs"))
     places = {
         node: (depth, 1 - (row + 0.5 + 0.2 * (depth % 2)) / (len(layer) + 0.2))
         for depth, layer in enumerate(layers)
         for row, node in enumerate(layer)
     }
-    size = max(7, 1.5 * len(layers)), max(4, 1 + 0.45 * max(map(len, layers)))
+    size = max(7, 1.9 * len(layers)), max(4.5, 1 + 0.7 * max(map(len, layers)))
     figure = Figure(figsize=np.minimum(size, 24).tolist(), layout="constrained")
     axes = figure.subplots()
     boxes = {}
     for node, place in places.items():
-        is_input = node in layers[0] and node != "bias"
-        label = input_names[int(node[1:])] if is_input else spec["neurons"].get(node, node)
-        colour = "#f0f0f0" if node in layers[0] else "#fee8c8" if node == "y" else "#deebf7"
+        is_neuron = node in spec["neurons"] or node in outputs
+        label = node if is_neuron or node == "bias" else input_names[int(node[1:])]
+        label += f"\n{spec['neurons'][node]}" if node in spec["neurons"] else ""
+        label += f"\nleak {spec['leaks'][node]:.2g}" if node in spec.get("leaks", ()) else ""
+        label += "\nmodulates" * (node == spec.get("modulator"))
+        colour = "#fee8c8" if node in outputs else "#deebf7" if is_neuron else "#f0f0f0"
         box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": "#777777"}
         text = axes.text(*place, label, ha="center", va="center", size=9, bbox=box, parse_math=False)
         boxes[node] = text.get_bbox_patch()
@@ -35,41 +41,68 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
     axes.set_axis_off()
     figure.draw_without_rendering()
 
-    for synapse in spec["synapses"]:
+    for index, synapse in enumerate(spec["synapses"]):
         source, target, weight = synapse["from"], synapse["to"], synapse.get("weight")
+        colour, delay = (
+            PLASTIC if weight is None else POSITIVE if weight > 0 else NEGATIVE,
+            synapse.get("delay", 0),
+        )
         bend = 0.14 if weight is None else -0.1 * (places[target][0] - places[source][0] > 1)
+        ends, bend = np.array([places[source], places[target]]), bend + 0.25 * bool(delay)
+        if source == target:
+            ends, bend = ends + np.array([[-0.09, 0], [0.09, 0]]), -2.8
         arrow = FancyArrowPatch(
-            places[source],
-            places[target],
+            *ends,
             patchA=boxes[source],
             patchB=boxes[target],
             arrowstyle="-|>",
             mutation_scale=9,
             connectionstyle=f"arc3,rad={bend}",
-            color=PLASTIC if weight is None else POSITIVE if weight > 0 else NEGATIVE,
-            linestyle="--" if weight is None else "-",
+            color=colour,
+            linestyle=":" if delay else "--" if weight is None else "-",
             linewidth=1.3 if weight is None else 0.4 + min(abs(weight), 2),
             alpha=0.8,
         )
         axes.add_patch(arrow)
+        if words := ("" if weight is None else f"{weight:.2g}") + f" ↩{delay}" * bool(delay):
+            # At different places along their arrows, so that neighbours' labels keep apart.
+            spot = _along(axes, ends, bend, 0.5 if source == target else 0.3 + 0.1 * (index % 5))
+            backing = {"pad": 0.6, "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+            axes.text(*spot, words.strip(), ha="center", va="center", size=7, color=colour, bbox=backing)
     kinds: list[tuple[str, str, Any]] = [
         ("fixed, positive", POSITIVE, "-"),
         ("fixed, negative", NEGATIVE, "-"),
         ("plastic", PLASTIC, "--"),
     ]
+    if any(synapse.get("delay") for synapse in spec["synapses"]):
+        kinds.append(("delayed, ↩ by so many steps", NEGATIVE, ":"))
     handles = [Line2D([], [], label=label, color=colour, linestyle=style) for label, colour, style in kinds]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
     figure.suptitle(
         f"{spec['correlation']} rule, β = {spec['beta']:.3g}, τ = {spec['tau']:.4g}, m = {spec['m']}"
     )
     return figure
 
 
+def _along(axes: Axes, ends: np.ndarray, bend: float, share: float) -> np.ndarray:
+    """A point on an arrow, which is a quadratic curve on the page."""
+    start, stop = axes.transData.transform(ends)
+    middle = (start + stop) / 2 + bend * (stop - start)[::-1] * [1, -1]
+    return axes.transData.inverted().transform(
+        (1 - share) ** 2 * start + 2 * share * (1 - share) * middle + share**2 * stop
+    )
+
+
 def _layers(spec: dict[str, Any]) -> list[list[str]]:
     depths: dict[str, int] = {}
-    for neuron in [*spec["neurons"], "y"]:
-        sources = [synapse["from"] for synapse in spec["synapses"] if synapse["to"] == neuron]
+    for neuron in [*spec["neurons"], *output_names(spec.get("outputs"))]:
+        sources = [
+            synapse["from"]
+            for synapse in spec["synapses"]
+            if synapse["to"] == neuron and not synapse.get("delay")
+        ]
         depths[neuron] = 1 + max((depths.get(source, 0) for source in sources), default=0)
+    depths |= dict.fromkeys(output_names(spec.get("outputs")), max(depths.values()))
     read = {synapse["from"] for synapse in spec["synapses"]} - depths.keys()
     inputs = sorted(read, key=lambda name: spec["inputs"] if name == "bias" else int(name[1:]))
     later = range(1, max(depths.values()) + 1)

@@ -34,8 +34,8 @@ class SearchBoard(SummaryWriter):
             "fitness/mean": fitness.mean(),
             "validation/champion": search.champion_scores.mean(),
             "species/count": search.species.max(1).mean() + 1,
-            "throughput/network_steps_per_second": steps_per_second,
         }
+        scalars |= {"throughput/network_steps_per_second": steps_per_second} if steps_per_second else {}
         for name, value in scalars.items():
             if value is not np.ma.masked:
                 self.add_scalar(name, value, search.generation)

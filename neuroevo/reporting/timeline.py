@@ -13,10 +13,13 @@ EVENTS_SHOWN, ROW_EVENTS_SHOWN, CHANNELS_SHOWN = 6, 40, 4
 MOST_ROWS = 12_000
 
 
-def timeline_figure(detector: Detector, recording: Recording, channels: Sequence[str], title: str) -> Figure:
-    """The stretch that holds the first few events, in the first few channels."""
+def timeline_figure(
+    detector: Detector, recording: Recording, channels: Sequence[str], title: str, read: Sequence[int] = ()
+) -> Figure:
+    """The stretch that holds the first few events, in the first few of the channels that are ``read``."""
     shown = recording.events[: EVENTS_SHOWN if np.diff(recording.events).max() > 1 else ROW_EVENTS_SHOWN]
-    channels = channels[:CHANNELS_SHOWN]
+    drawn = list(read or range(len(channels)))[:CHANNELS_SHOWN]
+    channels = [channels[at] for at in drawn]
     margin = 10 * int(np.diff(shown).max())
     start = max(recording.lead_in, shown[0, 0] - margin)
     stop = min(len(recording.rows), shown[-1, 1] + margin, start + MOST_ROWS)
@@ -24,7 +27,7 @@ def timeline_figure(detector: Detector, recording: Recording, channels: Sequence
 
     figure = Figure(figsize=(11, 2.4 + 1.4 * len(channels)), layout="constrained")
     panels = figure.subplots(len(channels) + 1, sharex=True, height_ratios=[1] * len(channels) + [1.4])
-    for panel, name, values in zip(panels, channels, recording.rows[start:stop].T, strict=False):
+    for panel, name, values in zip(panels, channels, recording.rows[start:stop, drawn].T, strict=False):
         panel.plot(time, values, color="#444444", linewidth=0.6)
         panel.set_ylabel(name, parse_math=False)
     events = recording.events[(recording.events[:, 0] < stop)]

@@ -17,11 +17,15 @@ from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
 from neuroevo.runs.device import hardware_name, resolve_device
+from neuroevo.runs.evolvable import Evolvable
 from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
+from neuroevo.runs.own_problem import OwnProblem
 from neuroevo.runs.problem import Problem
+from neuroevo.runs.starting import read_start
 from neuroevo.runs.summary import summarise, write_summary
+from neuroevo.tasks.fitness_task import FitnessTask
 
 PICTURE_SECONDS = 10
 
@@ -60,14 +64,13 @@ class _Evolution:
         if (folder / checkpoint.NAME).exists() and not folder.samefile(earlier):
             # A copy of the same search may be overwritten, and no other.
             checkpoint.state_to_resume(folder, self.config, self.platform)
-        self.problem = Problem(
-            study.task,
-            study.search,
-            settings.seed,
-            study.run_numbers,
-            study.follows_thesis,
-            self.device,
-            self.backend,
+        # A resumed search has moved on from its start, whose file may be gone.
+        start = read_start(Path(settings.start)) if settings.start and state is None else None
+        given = study.search, settings.seed, study.run_numbers
+        self.problem: Evolvable = (
+            OwnProblem(study.task, *given, self.device, start)
+            if isinstance(study.task, FitnessTask)
+            else Problem(study.task, *given, study.follows_thesis, self.device, self.backend, start)
         )
         self.search = self.problem.search
         if state is not None:
@@ -86,10 +89,8 @@ class _Evolution:
         with SearchBoard(self.folder, self.search.generation) as board:
             self._search(board)
             self._save()
-            results = save_champions(
-                self.study, self.problem, self.search, self.folder, self.device, self.backend
-            )
-            figures = champion_figures(self.problem, self.search, unseen=True)
+            results = save_champions(self.study, self.problem, self.folder)
+            figures = champion_figures(self.problem, unseen=True)
             RunFolder(self.folder).save_figures(figures, dpi=110)
             for name, figure in figures.items():
                 board.add_picture(f"champion/{name}", figure, self.search.generation)
@@ -116,7 +117,7 @@ class _Evolution:
                     self._save()
                     saved = now
                 if now - drawn >= PICTURE_SECONDS:
-                    for name, figure in champion_figures(problem, search, unseen=False).items():
+                    for name, figure in champion_figures(problem, unseen=False).items():
                         board.add_picture(f"champion/{name}", figure, search.generation)
                     drawn = time.monotonic()
         if search.generation < generations:

@@ -7,6 +7,7 @@ from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.backends import BACKENDS
 from neuroevo.neat.search import require_room
 from neuroevo.neat.settings import SearchSettings
+from neuroevo.tasks.fitness_task import FitnessTask
 from neuroevo.tasks.labelled import LabelledTask
 
 MAX_THREADS = 1024
@@ -23,6 +24,7 @@ class EvolveSettings:
     backend: str = "auto"
     threads: int | None = None
     resume: str | None = None
+    start: str | None = None
     checkpoint_seconds: float = 2.0
     shards: int = 1
     shard: int = 0
@@ -40,12 +42,12 @@ class EvolveSettings:
 
 @dataclass(frozen=True)
 class Study:
-    task: LabelledTask
+    task: LabelledTask | FitnessTask
     search: SearchSettings
     settings: EvolveSettings
 
     def __post_init__(self) -> None:
-        if not isinstance(self.task, LabelledTask):
+        if not isinstance(self.task, LabelledTask | FitnessTask):
             raise InputError("task: this one is for the train command; evolve needs one such as mackey_glass")
         require_room(len(self.run_numbers), self.search.population)
 
@@ -60,10 +62,11 @@ class Study:
 
     def config(self) -> dict[str, Any]:
         """The settings that decide the result, by their names on the command line."""
-        groups: dict[str, Any] = {
-            "task": self.task,
-            "search": self.task.search_settings(self.search, self.follows_thesis),
-        }
+        task, search = self.task, self.search
+        search = (
+            task.search_settings(search, self.follows_thesis) if isinstance(task, LabelledTask) else search
+        )
+        groups: dict[str, Any] = {"task": task, "search": search}
         return {
             "task": type(self.task).__name__,
             "seed": self.settings.seed,

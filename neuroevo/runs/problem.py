@@ -1,7 +1,9 @@
 """A task put to work: a search with its fitness, and detectors from its champions."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -14,12 +16,17 @@ from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.pruning import pruned
 from neuroevo.neat.search import Search
 from neuroevo.neat.settings import SearchSettings
+from neuroevo.runs import assessment
+from neuroevo.runs.evolvable import Evolvable, as_array
 from neuroevo.runs.fitness import Judge
 from neuroevo.runs.scarce_labels import PLASTIC_COST, calibrated_threshold, stretched
 from neuroevo.tasks.labelled import LabelledTask, Recording, Split
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class Problem:
+
+class Problem(Evolvable):
     """``given`` are the task's splits, and ``splits`` what the search makes of them."""
 
     def __init__(
@@ -31,7 +38,13 @@ class Problem:
         thesis: bool,
         device: torch.device,
         backend: str = "auto",
+        start: DPCNetwork | None = None,
     ) -> None:
+        if settings.outputs or settings.objectives > 2:
+            raise InputError(
+                "a labelled task takes one output, and at most two objectives: its fitness and its size"
+            )
+        self._device, self._backend = device, backend
         self._settings = settings = task.search_settings(settings, thesis)
         self.given = task.splits(seed, runs, thesis)
         if len(self.given) != len(runs):
@@ -41,7 +54,7 @@ class Problem:
         prepared = {split: self._prepared(split, seed) for split in dict.fromkeys(self.given)}
         self.splits = [prepared[split] for split in self.given]
         self.search = Search(
-            self.splits[0].table.columns, seed, runs, start=task.start_network(), **asdict(settings)
+            self.splits[0].table.columns, seed, runs, start=start or task.start_network(), **asdict(settings)
         )
         self.own_fitness = task.own_fitness(seed, device, backend)
         self._measure = self.own_fitness or _EventFitness(self.splits, settings.objective, device, backend)
@@ -52,12 +65,15 @@ class Problem:
             return replace(split, table=split.thesis_table or split.table)
         return stretched(split, self._settings.synthetic_events, seed) if self._scarce else split
 
-    def advance(self) -> tuple[DPCPopulation, np.ndarray]:
-        """Scores a generation and breeds the next. Gives the networks scored, and their fitness."""
-        population = self.search.ask()
-        fitness = self._penalised(self._measure.fitness(population, self.search.generation), population)
+    def _fitness(self, population: DPCPopulation, generation: int) -> np.ndarray:
+        scores = self._measure.fitness(population, generation)
+        if self._settings.objectives == 1:
+            return self._penalised(scores, population)
+        sizes = population.sizes()
+        return np.column_stack([as_array(scores), -as_array(sizes["fixed"] + sizes["plastic"])])
+
+    def _tell(self, fitness: np.ndarray) -> None:
         self.search.tell(fitness, self._validate if self.splits[0].validation else None)
-        return population, fitness
 
     def _validate(self, leaders: DPCPopulation) -> Tensor | np.ndarray:
         scores = self._measure.validate(leaders)
@@ -85,6 +101,47 @@ class Problem:
         network.threshold.fill_(detector.threshold_)
         return detector
 
+    def validation(self, run: int, networks: DPCPopulation) -> np.ndarray:
+        if isinstance(self._measure, _EventFitness):
+            return as_array(self._measure.of_one_run(run, networks))
+        return as_array(self._measure.validate(networks))
+
+    def input_names(self, run: int) -> Sequence[str]:
+        return self.splits[run].table.column_names(self.splits[run].channels)
+
+    def assess(self, detectors: Sequence[DPCDetector], champions: DPCPopulation) -> list[dict[str, Any]]:
+        # Runs mostly share their test recordings.
+        nearest, published = functools.cache(assessment.nearest_neighbour_auroc), self.splits[0].published
+        results: list[dict[str, Any]] = [
+            {
+                "test": assessment.unseen_measures(detector, split),
+                "nearest_neighbour": {"event_auroc": nearest(tuple(split.test), split.table.lags)},
+            }
+            for detector, split in zip(detectors, self.splits, strict=True)
+        ]
+        if published:
+            chance, rates = (
+                assessment.chance(published),
+                assessment.published_rates(champions, self.splits, self._device, self._backend),
+            )
+            for result, own in zip(results, rates, strict=True):
+                result["thesis_protocol"] = {"pa": float(own.mean()), "chance_pa": chance}
+        if self.own_fitness:
+            for result, fitness in zip(results, self.own_fitness.test(champions).tolist(), strict=True):
+                result["test"]["fitness"] = fitness
+        return results
+
+    def figures(self, run: int, detector: DPCDetector, unseen: bool) -> dict[str, "Figure"]:
+        """While the search goes on, test data stays out of sight."""
+        from neuroevo.reporting.timeline import timeline_figure
+
+        split, given = self.splits[run], self.given[run]
+        recording = (split.test if unseen else given.validation or given.evolve)[0]
+        title = f"The champion on data that the search {'never saw' if unseen else 'uses'}"
+        return {
+            "timeline": timeline_figure(detector, recording, split.channels, title, detector.channels_read())
+        }
+
 
 class _EventFitness:
     """Each run's networks on that run's labelled recordings."""
@@ -101,8 +158,11 @@ class _EventFitness:
             return Judge(held, objective, device, backend), rows
 
         self._evolve, self._evolve_rows = judge(lambda split: split.evolve)
-        if splits[0].validation:
-            self._validation, self._validation_rows = judge(lambda split: split.validation)
+        self._validation, self._validation_rows = (
+            judge(lambda split: split.validation)
+            if splits[0].validation
+            else (self._evolve, self._evolve_rows)
+        )
         self._count = splits[0].per_generation
         self.steps_per_network = self._count * float(np.mean([len(r.rows) for r in splits[0].evolve]))
 
@@ -113,3 +173,6 @@ class _EventFitness:
 
     def validate(self, leaders: DPCPopulation) -> Tensor:
         return self._validation(leaders, self._validation_rows)
+
+    def of_one_run(self, run: int, networks: DPCPopulation) -> Tensor:
+        return self._validation(networks, self._validation_rows[[run] * len(networks)])

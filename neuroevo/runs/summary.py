@@ -9,7 +9,7 @@ from neuroevo.reporting.files import write_csv
 from neuroevo.runs.folder import RunFolder
 
 SHOWN = {
-    "test.fitness": "the task's own fitness on unseen data",
+    "test.fitness": "the task's own test",
     "test.event_auroc": "event AUROC on unseen data (chance 0.5)",
     "nearest_neighbour.event_auroc": "  nearest neighbour",
     "test.pa": "PA on unseen data",

@@ -139,7 +139,7 @@ class Visual(LabelledTask):
         return replace(
             given.preferring(BOLDER),
             activations=["linear"],
-            correlations=["product"],
+            correlations=["hebbian" if "hebbian" in given.correlations else "product"],
             bias=False,
             start_inputs=None,
             objective="auroc",

@@ -136,7 +136,7 @@ def test_the_kernel_runs_in_a_forked_child():
         ({"beta": float("nan")}, "beta must be"),
         ({"correlation": "spearman"}, "spearman"),
         ({"gamma": 1}, "gamma"),
-        ({"neurons": {"h": "tanh"}}, "tanh"),
+        ({"neurons": {"h": "swish"}}, "swish"),
         ({"neurons": {"x0": "step"}}, "cannot be named"),
         ({"synapses": [{"from": "x2", "to": "y", "weight": 1}]}, "x0 to x1"),
         ({"synapses": [{"from": "x0", "to": "y"}]}, "finite weight"),

@@ -148,7 +148,7 @@ def test_a_damaged_state_is_refused(key, value):
         {"population": 0},
         {"population": 2.5},
         {"add_node": 1.5},
-        {"activations": ["tanh"]},
+        {"activations": ["swish"]},
         {"tau_range": [0.5, 2]},
         {"runs": 0},
         {"seed": -1},

@@ -17,6 +17,7 @@ from neuroevo._runtime import storage
 SAMPLES = Path(__file__).parents[1] / "samples"
 NAMES = [
     "dpc-v1",
+    "dpc-v2",
     "ebfdd-v1",
     "novelty-records-v1",
     "novelty-series-v1",

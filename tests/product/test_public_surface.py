@@ -17,6 +17,7 @@ from neuroevo.cli.results import ALARM_COLUMNS, SCORE_COLUMNS
 from neuroevo.detectors.alarms.episodes import KINDS
 from neuroevo.detectors.scanning import Scan
 from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, DPCNetwork, DPCPopulation
+from neuroevo.models.dpc.stepper import Stepper
 from neuroevo.runs.evaluation import Evaluation, Incident
 
 HERE = Path(__file__).parent
@@ -49,6 +50,7 @@ def returned_objects():
     yield from (f"scan result.{name}" for name in Scan._fields)
     yield from (f"evaluation.{field.name}" for field in dataclasses.fields(Evaluation))
     yield from members("evaluation", Evaluation)
+    yield from members("stepper", Stepper)
     yield from (f"incident.{name}" for name in Incident._fields)
     yield from (f"alarm kind: {kind}" for kind in KINDS)
     yield from (f"explanation: {part}" for part in detector.explain([[0, 0]]).columns.levels[0])
@@ -94,7 +96,7 @@ def config_keys():
 
 def flags(monkeypatch, capsys):
     yield from (f"neuroevo {command}" for command in COMMANDS)
-    for command in ("fit", "score", "watch", "scan", "evaluate", "merge"):
+    for command in ("fit", "score", "watch", "scan", "evaluate", "export", "merge"):
         monkeypatch.setattr("sys.argv", ["neuroevo", command, "--help"])
         with pytest.raises(SystemExit):
             main()

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from neuroevo._runtime.threads import map_in_threads
 
+from .. import general
 from ..constants import MAX_WINDOW, PAD
 from ..tensors import DPCState, Padded, Work, history_bounds
 from .kernel import Call, run_blocks
@@ -24,6 +25,8 @@ TASKS_PER_THREAD = 32
 
 
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
+    if work.extras:
+        return general.run(networks, work, state)
     arrays, columns = _as_arrays(networks, work.x)
     width = work.x.shape[1] if work.segments is None else work.segments.shape[1]
     weights, history, steps = (np.array(tensor.detach().numpy(), order="C") for tensor in state)

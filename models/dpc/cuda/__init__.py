@@ -2,12 +2,13 @@
 
 ``kernel`` holds the time loop and ``windows`` its correlations. ``launch`` runs a call on one card,
 ``segments`` turns its output into peaks, and ``cards`` shares a large call among all cards.
+``general`` runs the networks that have ``Extras``.
 """
 
 from torch import Tensor
 
 from ..tensors import DPCState, Padded, Work
-from . import cards, launch
+from . import cards, general, launch
 
 
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
@@ -16,6 +17,8 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
             f"the cuda back end cannot read data on {work.x.device}: move the networks and x with "
             ".to('cuda'), use backend='auto', or start Python with TRITON_INTERPRET=1"
         )
+    if work.extras:
+        return general.run(networks, work, state)
     devices = cards.worth_using(work)
     if len(devices) == 1:
         return launch.run(networks, work, state)

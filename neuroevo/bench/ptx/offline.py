@@ -8,7 +8,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from neuroevo.models.dpc.cuda import launch, segments
+from neuroevo.models.dpc.cuda import general, launch, segments
 from neuroevo.models.dpc.cuda.kernel import OPTIONS, step_cells
 from neuroevo.models.dpc.spec import parse
 from neuroevo.models.dpc.tensors import DPCState, Padded, Work, blank_state, padded
@@ -33,6 +33,8 @@ class AbsentCard:
 def compile_call(networks: Padded, work: Work, state: DPCState, architecture: int) -> list[Any]:
     """The kernels that this call would launch, time loops first, by the same path as a launch."""
     triton.runtime.driver.set_active(AbsentCard(architecture))
+    if work.extras:
+        return [general.step_general.warmup(grid=(1,), **general.arguments_for(networks, work, state))]
     shared = launch.shared_arguments(networks, work, state)
     kernels = [
         step_cells.warmup(grid=(1,), **shared, **variant) for variant in launch.variants(networks, work)
@@ -45,7 +47,7 @@ def compile_call(networks: Padded, work: Work, state: DPCState, architecture: in
 
 
 def _compile_for_search(spec: dict[str, Any], dtype: str, architectures: list[int]) -> None:
-    network = padded([parse(spec)[0]])
+    network = padded([parse(spec)[0]], Padded)
     x = torch.zeros(1, 1, spec["inputs"], dtype=getattr(torch, dtype))
     work = Work(x, torch.tensor([1]), torch.tensor([[0]]), torch.tensor([[[0, 1]]]), adapt=True)
     for architecture in architectures:

@@ -15,7 +15,7 @@ from neuroevo.runs.device import hardware_name, resolve_device
 from neuroevo.runs.notices import compile_notice
 
 # Each is a module with `measure(bench)`, which gives the rows of a table.
-PARTS = ("evaluation", "breeding", "scaling", "commands", "code", "memory")
+PARTS = ("evaluation", "general", "breeding", "scaling", "commands", "code", "memory")
 
 
 @dataclass

@@ -16,7 +16,7 @@ def _step(total: float) -> float:
     return 1.0 if total > 0 else 0.0
 
 
-def network(spec: dict[str, Any]) -> Any:
+def network(spec: dict[str, Any], recurrent: bool = False) -> Any:
     keys = {f"x{index}": -1 - index for index in range(spec["inputs"])}
     keys |= {name: index for index, name in enumerate(["y", *spec["neurons"]])}
     neurons = []
@@ -26,7 +26,18 @@ def network(spec: dict[str, Any]) -> Any:
         links = [(keys[source], weight) for source, weight in into if source != "bias"]
         activation = neat.activations.identity_activation if name == "y" else _step
         neurons.append((keys[name], activation, neat.aggregations.sum_aggregation, bias, 1.0, links))
-    return neat.nn.FeedForwardNetwork([-1 - index for index in range(spec["inputs"])], [0], neurons)
+    kind = neat.nn.RecurrentNetwork if recurrent else neat.nn.FeedForwardNetwork
+    return kind([-1 - index for index in range(spec["inputs"])], [0], neurons)
+
+
+def population_of(sections: dict[str, dict[str, Any]], folder: Path) -> Any:
+    """neat-python takes its settings only from a file."""
+    parser, path = configparser.ConfigParser(), folder / "neat-python.ini"
+    parser.read_dict(sections)
+    with path.open("w") as file:
+        parser.write(file)
+    kinds = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
+    return neat.Population(neat.Config(*kinds, str(path)))
 
 
 def breeder(genomes: int, folder: Path) -> Callable[[], None]:
@@ -54,8 +65,7 @@ def breeder(genomes: int, folder: Path) -> Callable[[], None]:
         values |= {"mutate_rate": 0.72 * moves, "replace_rate": 0.08 * moves, "mutate_power": 0.3}
         genome |= {f"{name}_{key}": value for key, value in values.items()}
     ending = {"fitness_criterion": "max", "fitness_threshold": 2, "reset_on_extinction": False}
-    parser = configparser.ConfigParser()
-    parser.read_dict(
+    population = population_of(
         {
             "NEAT": {"pop_size": genomes, "no_fitness_termination": True, "seed": 0} | ending,
             "DefaultGenome": genome,
@@ -66,13 +76,9 @@ def breeder(genomes: int, folder: Path) -> Callable[[], None]:
                 "species_elitism": 1,
             },
             "DefaultReproduction": {"elitism": 1, "survival_threshold": 1.0, "min_species_size": 1},
-        }
+        },
+        folder,
     )
-    path = folder / "neat-python.ini"
-    with path.open("w") as file:
-        parser.write(file)
-    kinds = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
-    population = neat.Population(neat.Config(*kinds, str(path)))
 
     def judge(members: list[tuple[int, Any]], _: object) -> None:
         for _, member in members:

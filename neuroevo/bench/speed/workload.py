@@ -39,6 +39,14 @@ def reference_specs(networks: int) -> list[dict[str, Any]]:
     return [reference_spec(rng) for _ in range(networks)]
 
 
+def with_loops(spec: dict[str, Any], plastic: bool) -> dict[str, Any]:
+    """The same size, with loops on its last four neurons in place of its plastic synapses."""
+    fixed = [own for own in spec["synapses"] if "weight" in own]
+    kind = {"plastic": True} if plastic else {"weight": 0.5}
+    loops = [{"from": name, "to": name, "delay": 1} | kind for name in [*spec["neurons"], "y"][-PLASTIC:]]
+    return spec | {"synapses": fixed + loops}
+
+
 def reference_population(networks: int) -> DPCPopulation:
     return DPCPopulation.from_networks(map(DPCNetwork.from_dict, reference_specs(networks)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.detectors.protocol import MAX_CHANNELS
 from neuroevo.errors import InputError, require_between, require_one_of
-from neuroevo.models.dpc.spec import parse
+from neuroevo.models.dpc.spec import is_general, parse
 
 OFFSET_NEURON = "offset"
 MAX_LAG = 10_000
@@ -59,6 +59,8 @@ class Predictor:
 
     def __post_init__(self) -> None:
         parse(self.network)
+        if is_general(self.network):
+            raise InputError("a predictor of version 1 is feed-forward, with one output")
         if [self.network[key] for key in ("inputs", "correlation", "m")] != [len(self.taps), "product", 2]:
             raise InputError("a predictor needs one tap for each input, and the product rule with m = 2")
 

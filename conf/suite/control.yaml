@@ -1,0 +1,5 @@
+_target_: neuroevo.bench.control.ControlSuite
+
+problems: [xor, latch, poles]
+seeds: 10
+generations: 300  # an unsolved run counts with all of them

@@ -1,0 +1,63 @@
+"""Stepping a population in a closed loop, where each network's next input depends on its last output."""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from .general.kernel import step_all
+from .general.windows import SUMS
+from .general.wiring import Wiring
+
+Rows = TypeVar("Rows", Tensor, np.ndarray)
+
+
+class Stepper:
+    """From ``DPCPopulation.stepper()``. It holds a copy of the networks, on the CPU and in float64."""
+
+    def __init__(self, wiring: Wiring, inputs: int, has_axis: bool, adapt: bool) -> None:
+        (count, width), self._wiring, self._has_axis, self._adapt = (
+            wiring.weights.shape,
+            wiring,
+            has_axis,
+            adapt,
+        )
+        self._shape, self._everyone = (count, inputs), np.ones(count, bool)
+        self._weights, self._signals = np.empty((count, width)), np.empty((count, wiring.bias + 1 + width))
+        self._rings, self._sums = np.zeros(wiring.rings), np.zeros((count, wiring.links.shape[1], SUMS))
+        self._steps = np.zeros(count, np.int64)
+        self.reset()
+
+    def step(self, x: Rows, active: ArrayLike | None = None) -> Rows:
+        """From ``[networks, inputs]`` to ``[networks]`` or ``[networks, outputs]``, a tensor if ``x`` is.
+
+        A network that is not ``active`` stands still, and gives 0.
+        """
+        rows = np.ascontiguousarray(x.detach().cpu() if isinstance(x, Tensor) else x, np.float64)
+        if rows.shape != self._shape:
+            raise ValueError(
+                f"x must have shape {list(self._shape)}, a row a network, not {list(rows.shape)}"
+            )
+        y = np.zeros((len(rows), self._wiring.outputs))
+        state = self._weights, self._signals, self._rings, self._sums, self._steps
+        step_all(self._wiring, rows, self._chosen(active), self._adapt, *state, y)
+        y = y if self._has_axis else y[:, 0]
+        return (
+            torch.from_numpy(y).to(x.device, x.dtype if x.is_floating_point() else None)
+            if isinstance(x, Tensor)
+            else y
+        )
+
+    def reset(self, which: ArrayLike | None = None) -> None:
+        """Starts the networks of a mask afresh, or all of them."""
+        chosen = self._chosen(which)
+        self._weights[chosen], self._signals[chosen], self._steps[chosen] = self._wiring.weights[chosen], 0, 0
+        self._signals[:, self._wiring.bias] = 1
+
+    def _chosen(self, mask: ArrayLike | None) -> np.ndarray:
+        chosen = self._everyone if mask is None else np.ascontiguousarray(mask)
+        if (chosen.shape, chosen.dtype) != (self._everyone.shape, bool):
+            raise ValueError(f"a mask must hold a bool for each of the {len(self._everyone)} networks")
+        return chosen

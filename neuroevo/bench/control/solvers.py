@@ -1,0 +1,96 @@
+"""Each solver gives the generation in which it solved the problem, or None."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from neuroevo.bench.control import poles
+from neuroevo.bench.control.problems import BALANCED_STEPS, ControlProblem
+from neuroevo.bench.speed.peer import neat, population_of
+from neuroevo.neat.search import Search
+
+POPULATION = 150
+Solver = Callable[[ControlProblem, int, int, Path], int | None]
+
+
+def balance(carts: int, act: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    (states, seen), up, lives = poles.start(carts), np.ones(carts, bool), np.zeros(carts)
+    for _ in range(BALANCED_STEPS):
+        if not poles.push(states, act(seen, up), seen, up, lives):
+            break
+    return lives
+
+
+def ours(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
+    outputs = problem.outputs if problem.outputs > 1 else None
+    search = Search(problem.inputs, seed, population=POPULATION, outputs=outputs, recurrent=problem.recurrent)
+    for generation in range(1, generations + 1):
+        if problem.x is None:
+            fitness = balance(POPULATION, search.ask().stepper(adapt=False).step)
+            solved = fitness == BALANCED_STEPS
+        else:
+            y = search.ask()(torch.from_numpy(problem.x), adapt=False)[0]
+            fitness, solved = problem.judge(y.numpy().reshape(POPULATION, len(problem.x), -1))
+        if solved.any():
+            return generation
+        search.tell(fitness)
+    return None
+
+
+def neat_python(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
+    population, solved = population_of(_sections(problem, seed), folder), []
+    kind = neat.nn.RecurrentNetwork if problem.recurrent else neat.nn.FeedForwardNetwork
+
+    def judge(members: list[tuple[int, Any]], config: Any) -> None:
+        networks = [kind.create(member, config) for _, member in members]
+        if problem.x is None:
+            fitness = np.concatenate([_balance_one(own) for own in networks])
+            solved.append(fitness.max() == BALANCED_STEPS)
+        else:
+            rows = problem.x.tolist()
+            fitness, right = problem.judge(
+                np.array([[own.activate(row) for row in rows] for own in networks])
+            )
+            solved.append(right.any())
+        for (_, member), own in zip(members, fitness.tolist(), strict=True):
+            member.fitness = own
+
+    for generation in range(1, generations + 1):
+        population.run(judge, 1)
+        if solved[-1]:
+            return generation
+    return None
+
+
+def _balance_one(network: Any) -> np.ndarray:
+    return balance(1, lambda seen, _: np.array([2 * network.activate(seen[0].tolist())[0] - 1]))
+
+
+def _sections(problem: ControlProblem, seed: int) -> dict[str, dict[str, Any]]:
+    """The rates of neat-python's own XOR example."""
+    genome: dict[str, Any] = {"num_inputs": problem.inputs, "num_outputs": problem.outputs, "num_hidden": 0}
+    genome |= {"feed_forward": not problem.recurrent, "initial_connection": "full_direct"}
+    genome |= {"compatibility_disjoint_coefficient": 1.0, "compatibility_weight_coefficient": 0.5}
+    genome |= {"conn_add_prob": 0.5, "conn_delete_prob": 0.5, "node_add_prob": 0.2, "node_delete_prob": 0.2}
+    genome |= {"enabled_default": True, "enabled_mutate_rate": 0.01}
+    for name, only in (("activation", "sigmoid"), ("aggregation", "sum")):
+        genome |= {f"{name}_default": only, f"{name}_options": only, f"{name}_mutate_rate": 0.0}
+    for name, rate in (("weight", 0.8), ("bias", 0.7), ("response", 0.0)):
+        moves = float(rate > 0)
+        values = {"init_mean": 1 - moves, "init_stdev": moves, "min_value": -30, "max_value": 30}
+        values |= {"mutate_rate": rate, "replace_rate": 0.1 * moves, "mutate_power": 0.5}
+        genome |= {f"{name}_{key}": value for key, value in values.items()}
+    ending = {"fitness_criterion": "max", "fitness_threshold": 0, "no_fitness_termination": True}
+    return {
+        "NEAT": {"pop_size": POPULATION, "reset_on_extinction": True, "seed": seed} | ending,
+        "DefaultGenome": genome,
+        "DefaultSpeciesSet": {"compatibility_threshold": 3.0},
+        "DefaultStagnation": {"species_fitness_func": "max", "max_stagnation": 20, "species_elitism": 2},
+        "DefaultReproduction": {"elitism": 2, "survival_threshold": 0.2, "min_species_size": 2},
+    }
+
+
+SOLVERS: dict[str, Solver] = {"neuroevo": ours, "neat-python": neat_python}

@@ -1,0 +1,1 @@
+"""Networks and detectors in forms that run without this package."""
