@@ -25,6 +25,8 @@ def export_model(model: Any, path: str | os.PathLike[str], to: str) -> None:
     require_library("onnx", "onnx")
     from neuroevo.export import onnx_models
 
-    is_dpc = isinstance(model, DPCDetector | DPCNetwork)
-    graph = onnx_models.of_dpc(model) if is_dpc else onnx_models.of_kernels(model)
+    if isinstance(model, DPCDetector | DPCNetwork):
+        graph = onnx_models.of_dpc(model)
+    else:
+        graph = onnx_models.of_kernels(model)
     write_atomically(path, graph.SerializeToString())

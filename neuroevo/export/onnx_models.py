@@ -43,7 +43,9 @@ def of_dpc(model: DPCDetector | DPCNetwork) -> ModelProto:
     if isinstance(model, DPCNetwork):
         x = g("Cast", g.input(["rows", model.inputs], FLOAT, "x"), to=DOUBLE)
         y = _scan(g, x, network, spec["inputs"], outputs or 1, np.zeros(len(network["plastic_target"])), True)
-        g.output(y if outputs else g("Squeeze", y, [1]), ["rows", *[outputs] * bool(outputs)], FLOAT, "y")
+        g.output(
+            y if outputs else g("Squeeze", y, [1]), ["rows", outputs] if outputs else ["rows"], FLOAT, "y"
+        )
         return g.model()
     table, weights, adapts = model.parts()
     x = g("Cast", g.input(["rows", model.n_features_in_], FLOAT, "x"), to=DOUBLE)

@@ -135,7 +135,10 @@ class Search:
             )
         # Each run's first network is its elite.
         rows = size * np.arange(runs)
-        leaders, seeds = genome.take(now, rows), [(self._seed, run, self.generation) for run in self._run_ids]
+        leaders, seeds = (
+            genome.take(now, rows),
+            [(self._seed, int(run), self.generation) for run in self._run_ids],
+        )
         refinement.refine(
             leaders,
             size,

@@ -66,9 +66,9 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
         axes.add_patch(arrow)
         if words := ("" if weight is None else f"{weight:.2g}") + f" ↩{delay}" * bool(delay):
             # At different places along their arrows, so that neighbours' labels keep apart.
-            spot = _along(axes, ends, bend, 0.5 if source == target else 0.3 + 0.1 * (index % 5))
+            across, up = _along(axes, ends, bend, 0.5 if source == target else 0.3 + 0.1 * (index % 5))
             backing = {"pad": 0.6, "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
-            axes.text(*spot, words.strip(), ha="center", va="center", size=7, color=colour, bbox=backing)
+            axes.text(across, up, words.strip(), ha="center", va="center", size=7, color=colour, bbox=backing)
     kinds: list[tuple[str, str, Any]] = [
         ("fixed, positive", POSITIVE, "-"),
         ("fixed, negative", NEGATIVE, "-"),

@@ -68,4 +68,4 @@ class OwnProblem(Evolvable):
         scores = self.search.champion_scores if tested is None else as_array(tested)
         if scores.shape != (len(champions),):
             raise InputError(f"task: test must give one number for each of {len(champions)} champions")
-        return [{"test": {"fitness": score}} for score in scores.tolist()]
+        return [{"test": {"fitness": float(score)}} for score in scores]

@@ -10,9 +10,13 @@ import torch
 from neuroevo.bench.control import poles
 from neuroevo.bench.control.problems import BALANCED_STEPS, ControlProblem
 from neuroevo.bench.speed.peer import neat, population_of
+from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
 
-POPULATION = 150
+POPULATION, REFINE_EVERY = 150, 10
+# The defaults take small steps, which suit detectors and never balance the poles.
+RECURRENT: dict[str, Any] = {"recurrent": True, "activations": ["tanh"], "plastic_share": 0}
+RECURRENT |= {"weight_step": 2, "weight_range": 4, "refine_steps": 20}
 Solver = Callable[[ControlProblem, int, int, Path], int | None]
 
 
@@ -25,19 +29,28 @@ def balance(carts: int, act: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> 
 
 
 def ours(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
-    outputs = problem.outputs if problem.outputs > 1 else None
-    search = Search(problem.inputs, seed, population=POPULATION, outputs=outputs, recurrent=problem.recurrent)
-    for generation in range(1, generations + 1):
+    """A step of refinement counts as a generation."""
+    outputs, solved = problem.outputs if problem.outputs > 1 else None, [False]
+    settings = RECURRENT if problem.recurrent else {}
+    search = Search(problem.inputs, seed, population=POPULATION, outputs=outputs, **settings)
+
+    def judge(population: DPCPopulation) -> np.ndarray:
+        if solved[-1] or len(solved) > generations:
+            return np.zeros(POPULATION)
         if problem.x is None:
-            fitness = balance(POPULATION, search.ask().stepper(adapt=False).step)
-            solved = fitness == BALANCED_STEPS
+            fitness = balance(POPULATION, population.stepper(adapt=False).step)
+            right = fitness == BALANCED_STEPS
         else:
-            y = search.ask()(torch.from_numpy(problem.x), adapt=False)[0]
-            fitness, solved = problem.judge(y.numpy().reshape(POPULATION, len(problem.x), -1))
-        if solved.any():
-            return generation
-        search.tell(fitness)
-    return None
+            y = population(torch.from_numpy(problem.x), adapt=False)[0]
+            fitness, right = problem.judge(y.numpy().reshape(POPULATION, len(problem.x), -1))
+        solved.append(bool(right.any()))
+        return fitness
+
+    while not solved[-1] and len(solved) <= generations:
+        search.tell(judge(search.ask()))
+        if problem.recurrent and search.generation % REFINE_EVERY == 0 and not solved[-1]:
+            search.refine(judge)
+    return len(solved) - 1 if solved[-1] else None
 
 
 def neat_python(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
