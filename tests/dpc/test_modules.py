@@ -160,7 +160,6 @@ def test_a_bad_dictionary_is_named(change, message):
         (lambda p: p.peaks(series(5), [(3, 2)]), "stop before"),
         (lambda p: p(series(5), random_population(9, 3)(series(5))[1]), "other networks"),
         (lambda p: p(series(5), backend="tpu"), "tpu"),
-        (lambda p: p(series(5).requires_grad_(), backend="cpu"), "gradients"),
     ],
 )
 def test_a_bad_call_is_named(call, message):

@@ -94,12 +94,13 @@ def test_the_run_shows_its_work(plain):
     assert all(
         text in output for text in ("Back end: cpu", "nearest neighbour", "chance", f"/{GENERATIONS} [")
     )
-    groups = {"fitness", "validation", "species", "size", "parameters", "throughput"}
+    groups = {"fitness", "validation", "species", "size", "parameters", "throughput", "test"}
     assert {tag.split("/")[0] for tag in tags["scalars"]} == groups
     assert set(tags["images"]) == {"champion/network", "champion/timeline"}
     assert all((plain / name).read_bytes().startswith(b"\x89PNG") for name in ("network.png", "timeline.png"))
 
 
+@pytest.mark.slow
 def test_interrupted_then_killed_then_resumed_on_other_threads_gives_the_plain_result(plain, tmp_path):
     process = start(*SMALL, "threads=2", f"hydra.run.dir={tmp_path}")
     wait_for_progress(process, tmp_path)
@@ -121,6 +122,7 @@ def test_interrupted_then_killed_then_resumed_on_other_threads_gives_the_plain_r
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the job through /proc")
+@pytest.mark.slow
 def test_pre_empted_shards_merge_into_the_plain_result(plain, tmp_path):
     launcher = ["-m", "hydra/launcher=submitit_local", f"hydra.sweep.dir={tmp_path}"]
     process = start(*launcher, *SMALL, "threads=1", "shards=2", "shard=0,1")

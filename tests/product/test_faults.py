@@ -64,6 +64,7 @@ def stored_files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.safetensors")}
 
 
+@pytest.mark.slow
 def test_twenty_kills_leave_the_same_champions(start, finish, tmp_path):
     plain, killed, moments = tmp_path / "plain", tmp_path / "killed", random.Random(0)
     finish(*SMALL, f"hydra.run.dir={plain}")

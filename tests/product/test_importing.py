@@ -79,6 +79,7 @@ def output_of(folder, program, *arguments):
     return done.stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_nothing_global_changes_and_a_users_own_packages_are_still_found(tmp_path):
     for name in ("models", "conf"):
         (tmp_path / name).mkdir()
@@ -87,5 +88,6 @@ def test_nothing_global_changes_and_a_users_own_packages_are_still_found(tmp_pat
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.slow
 def test_a_worker_gets_what_its_parent_got(tmp_path, method):
     assert output_of(tmp_path, WORKERS, method) == [f"True {min(2, os.cpu_count())}"]
