@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -30,29 +31,29 @@ VARIANTS: dict[str, tuple[dict[str, Any], float]] = {
     "hebbian": ({"correlations": ["hebbian"]}, 1),
     "modulation": ({"modulation": True}, 1),
 }
+PARTS = {"refinement": list(VARIANTS)[1:4], "plasticity": list(VARIANTS)[4:]}
 
 
 @dataclass
 class GrowthSuite:
+    parts: list[str]
     tasks: dict[str, int]
     runs: int
 
     def __post_init__(self) -> None:
+        require_some_of("parts", self.parts, tuple(PARTS))
         require_some_of("tasks", list(self.tasks), tuple(TASKS))
         require_between("runs", self.runs, 1)
 
     def run(self, folder: Path) -> None:
         log = ResultLog(folder / "results.json", {"runs": self.runs})
         with compile_notice():
-            for task, generations in self.tasks.items():
-                rows = [
-                    {"search": name}
-                    | log.get(f"{task}/{generations}/{name}", partial(self._evolve, task, name))
-                    for name in VARIANTS
-                    if generations
-                ]
-                if rows:
-                    report(folder / f"{task}.md", {f"{task}, {generations} generations": rows})
+            for task, generations in filter(itemgetter(1), self.tasks.items()):
+                rows = []
+                for name in ["default", *(name for part in self.parts for name in PARTS[part])]:
+                    measure = partial(self._evolve, task, name)
+                    rows.append({"search": name} | log.get(f"{task}/{generations}/{name}", measure))
+                report(folder / f"{task}.md", {f"{task}, {generations} generations": rows}, digits=4)
 
     def _evolve(self, task: str, variant: str) -> dict[str, float]:
         settings, share = VARIANTS[variant]

@@ -65,7 +65,7 @@ class OwnProblem(Evolvable):
 
     def assess(self, detectors: Sequence[DPCDetector], champions: DPCPopulation) -> list[dict[str, Any]]:
         tested = self._task.test(champions.to(self._device))
-        scores = self.search.champion_scores if tested is None else as_array(tested)
+        scores = as_array(self.search.champion_scores if tested is None else tested)
         if scores.shape != (len(champions),):
             raise InputError(f"task: test must give one number for each of {len(champions)} champions")
         return [{"test": {"fitness": float(score)}} for score in scores]
