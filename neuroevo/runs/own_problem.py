@@ -54,7 +54,8 @@ class OwnProblem(Evolvable):
         )
 
     def detector(self, run: int, network: DPCNetwork) -> DPCDetector:
-        spec, inputs = network.to_dict() | {"threshold": NEVER}, self._task.inputs
+        spec: dict[str, Any] = network.to_dict() | {"threshold": NEVER}
+        inputs = self._task.inputs
         weights = np.zeros(sum("plastic" in synapse for synapse in spec["synapses"]))
         return DPCDetector(
             DPCNetwork.from_dict(spec), InputTable((0,), np.zeros(inputs), np.ones(inputs)), weights
