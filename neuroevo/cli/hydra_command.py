@@ -15,6 +15,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
@@ -59,7 +60,7 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
                 job(config, folder)
         except SystemExit as stop:
             # A launcher lets the other jobs of a sweep go on after an exception, but not after an exit.
-            if stop.code == MISTAKE:
+            if stop.code == MISTAKE and HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise JobFailed(str(folder)) from None
             raise
 
