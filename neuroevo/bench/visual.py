@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from neuroevo._runtime.device import resolve_device
 from neuroevo.bench.results import ResultLog, report
 from neuroevo.bench.thesis_published import preset
 from neuroevo.errors import require_between, require_one_of
@@ -18,7 +19,6 @@ from neuroevo.neat.pruning import pruned
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.reporting import visual_figures as figures
 from neuroevo.reporting.files import save_figure, write_csv
-from neuroevo.runs.device import resolve_device
 from neuroevo.runs.notices import compile_notice
 from neuroevo.runs.problem import Problem
 from neuroevo.tasks import visual

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neuroevo.detectors.alarms.bar import REACH
+from neuroevo.detectors.learning.marks import FALSE_ALARM, INCIDENT
+from neuroevo.detectors.learning.outcome import Outcome
 from neuroevo.detectors.protocol import Fitted
 from neuroevo.detectors.recordings import Recordings
 
@@ -24,9 +26,10 @@ class FitNotes(NamedTuple):
     suspect_rows: int
     calibration_rows: int
     set_aside: list[str]  # a line for each channel that had glitches
+    taught: list[str]  # what labels have added
 
     @classmethod
-    def of(cls, fitted: Fitted, given: Recordings, names: Sequence[str]) -> Self:
+    def of(cls, fitted: Fitted, given: Recordings, names: Sequence[str], outcome: Outcome) -> Self:
         marks, lines = fitted.set_aside, []
         suspects = np.flatnonzero(marks.any(1))
         values = np.concatenate(given.tables)[given.places[suspects]]
@@ -36,12 +39,19 @@ class FitNotes(NamedTuple):
             count, first = int(own.sum()), suspects[own][0]
             where = f"readings of {extent}, the first" if count > 1 else f"reading of {extent}"
             lines.append(f"{names[channel]}: {count:,} {where} in row {first:,}")
-        return cls(fitted.rows, int((given.labels == 1).sum()), len(suspects), fitted.calibration_rows, lines)
+        taught = [outcome.words()] if outcome.incidents else []
+        if false := int((given.labels == FALSE_ALARM).sum()):
+            taught.append(f"rows like the {false:,} in false alarms are hushed")
+        labelled = int((given.labels == INCIDENT).sum())
+        return cls(fitted.rows, labelled, len(suspects), fitted.calibration_rows, lines, taught)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         counts = {key: int(fields[key]) for key in COUNTS}
-        return cls(**counts, set_aside=[str(line) for line in dict(fields).get("set_aside", [])])
+        set_aside, taught = (
+            [str(line) for line in dict(fields).get(key, [])] for key in ("set_aside", "taught")
+        )
+        return cls(**counts, set_aside=set_aside, taught=taught)
 
     def warnings(self, budget: float | None) -> list[str]:
         """``budget`` is the rows between false alarms, if the user gave one."""
@@ -62,4 +72,5 @@ class FitNotes(NamedTuple):
 
     def described(self) -> dict[str, Any]:
         counts = {label: getattr(self, key) for key, label in COUNTS.items()}
-        return counts | ({"readings set aside": self.set_aside} if self.set_aside else {})
+        lists = {"readings set aside": self.set_aside, "from labels": self.taught}
+        return counts | {label: lines for label, lines in lists.items() if lines}

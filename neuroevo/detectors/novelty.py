@@ -1,4 +1,4 @@
-"""The estimator: from normal data to alarms, with no labels and no tuning."""
+"""The estimator: from normal data to alarms, with no tuning, and sharpened by labels where there are some."""
 
 import math
 import os
@@ -13,27 +13,34 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from neuroevo._runtime import storage
+from neuroevo._runtime.device import check_device
 from neuroevo.detectors.alarms.episodes import Alarm
 from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.fit_notes import FitNotes
+from neuroevo.detectors.fitting import draft_of, teach
+from neuroevo.detectors.learning.kept import KeptRows
+from neuroevo.detectors.learning.marks import with_verdicts
+from neuroevo.detectors.learning.outcome import Outcome
 from neuroevo.detectors.novelty_input import as_labels, as_recordings, times_of
 from neuroevo.detectors.novelty_stream import NoveltyStream
 from neuroevo.detectors.protocol import LEAST_ROWS, MAX_CHANNELS, Model, Settings
 from neuroevo.detectors.recordings import Recordings, on_a_grid
 from neuroevo.detectors.records.model import RecordsModel
-from neuroevo.detectors.series.fitting import fit_series
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.streams import StreamOptions
 from neuroevo.detectors.v1 import model as first
 from neuroevo.detectors.v1.run import FirstModel
 from neuroevo.detectors.views import VIEWS
 from neuroevo.errors import InputError, require_one_of
+from neuroevo.metrics.incidents import LEEWAY
 from neuroevo.tables.columns import Columns
-from neuroevo.tables.grid import Clock, Times
+from neuroevo.tables.grid import Clock, Times, learn_clock
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from neuroevo.detectors.fitting import Draft
 
 MAX_EFFORT = 1000
 
@@ -47,6 +54,7 @@ class NoveltyDetector(Detector, BaseEstimator):
     With ``adapt``, scoring follows drift, and learns from flagged rows only slowly.
     ``false_alarms`` is a budget for ``alarms``, such as "1/week" or "1/10000 rows".
     ``least_duration``, such as "5 min" or "10 rows", leaves out alarms that are briefer.
+    ``device`` is where networks are evolved when there are labels: "auto", "cpu", "cuda" or "cuda:N".
     """
 
     _views = VIEWS
@@ -60,6 +68,7 @@ class NoveltyDetector(Detector, BaseEstimator):
         random_state: int | np.random.RandomState | None = 0,
         false_alarms: Setting = None,
         least_duration: Setting = None,
+        device: str = "auto",
     ) -> None:
         self.kind = kind
         self.false_alarm_rate = false_alarm_rate
@@ -68,6 +77,7 @@ class NoveltyDetector(Detector, BaseEstimator):
         self.random_state = random_state
         self.false_alarms = false_alarms
         self.least_duration = least_duration
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from an array, a DataFrame, or a list of separate recordings.
@@ -81,18 +91,59 @@ class NoveltyDetector(Detector, BaseEstimator):
     def fit_columns(self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]) -> Self:
         """``fit``, for a caller that has chosen the columns and read the times."""
         given, settings = self.prepare(tables, y, columns, times)
-        budget = policy_of(self.false_alarms, self.least_duration, given.clock).budget
-        if self.kind == "series":
-            fitted = fit_series(given, settings, self._views)
-        else:
-            # Here, because nothing else needs torch.
-            from neuroevo.detectors.records.fitting import fit_records
+        return self._learn(given, settings, columns)
 
-            fitted = fit_records(np.concatenate(given.tables), given.labels, settings)
-        notes = FitNotes.of(fitted, given, columns.features)
-        for warning in notes.warnings(budget):
-            warnings.warn(warning, stacklevel=3)
-        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock)
+    def update(self, rows: Any, y: Any = None) -> Self:
+        """Learn from more rows, beside those that the detector has kept. Takes what ``fit`` does.
+
+        An alarm whose rows ``y`` marks 0 was false, and is not raised again. One left at NaN is not learnt.
+        """
+        check_is_fitted(self)
+        tables, stream = as_recordings(rows, self.kind == "series"), self.stream()
+        return self.update_columns(tables, y, [stream.times_of(table) for table in tables])
+
+    def update_columns(self, tables: list[Any], y: Any, times: Sequence[Times | None]) -> Self:
+        """``update``, for a caller that has read the times."""
+        self._check_settings()
+        if self._kept is None:
+            raise InputError(
+                "this detector is from a release that kept no rows to learn beside: fit it again"
+            )
+        require_one_of("kind, once fitted,", self.kind, [self._model.kind])
+        recordings = [self._columns.values(table) for table in tables]
+        if not all(map(len, recordings)):
+            raise InputError("there are no rows to learn from")
+        labels = as_labels(y, [len(recording) for recording in recordings])
+        if y is not None:
+            parts = np.split(labels, np.cumsum([len(recording) for recording in recordings])[:-1])
+            labels = np.concatenate([*map(self._marks, recordings, times, parts)])
+        new = on_a_grid(
+            recordings, labels, times if self.kind == "series" else [None] * len(tables), self._clock
+        )
+        return self._learn(self._kept.followed_by(new, self._clock), self._settings(), self._columns)
+
+    def _marks(self, values: np.ndarray, times: Times | None, labels: np.ndarray) -> np.ndarray:
+        stream, marks = self.stream(), labels.copy()
+        judged = stream.judge(values, times)
+        alarms = [
+            (own.first, own.first + own.rows) for own in stream.ledger.take() + stream.ledger.still_open()
+        ]
+        order, leeway = judged.order, LEEWAY[self.kind].late
+        marks[order] = with_verdicts(labels[order], judged.flags[order], alarms, leeway)
+        return marks
+
+    def _learn(self, given: Recordings, settings: Settings, columns: Columns) -> Self:
+        policy_of(self.false_alarms, self.least_duration, given.clock)  # Refuses a budget before the work.
+        draft = draft_of(self.kind, given, settings, self._views)
+        return self.finish(draft, teach(draft, settings, self.device), given, columns)
+
+    def finish(self, draft: "Draft", outcome: Outcome, given: Recordings, columns: Columns) -> Self:
+        """The end of a fit, for a caller that has run the search."""
+        fitted = draft.finish(outcome.kept)
+        notes = FitNotes.of(fitted, given, columns.features, outcome)
+        for warning in notes.warnings(policy_of(self.false_alarms, self.least_duration, given.clock).budget):
+            warnings.warn(warning, stacklevel=5)
+        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, draft.kept)
 
     def prepare(
         self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]
@@ -108,8 +159,8 @@ class NoveltyDetector(Detector, BaseEstimator):
             raise InputError(f"fitting {self.kind} needs at least {least} normal rows, not {rows}")
         if not known.any(0).all():
             raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
-        given = on_a_grid(recordings, labels, times if self.kind == "series" else [None] * len(tables))
-        return given, Settings(float(self.false_alarm_rate), float(self.effort), self._seed())
+        times = times if self.kind == "series" else [None] * len(tables)
+        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings()
 
     def decision_function(self, X: Any, hindsight: bool = False) -> np.ndarray:
         """A score for each row, from an empty history. Higher is more novel.
@@ -197,6 +248,7 @@ class NoveltyDetector(Detector, BaseEstimator):
             "model": model,
             "clock": self._clock and asdict(self._clock),
         }
+        arrays |= self._kept.to_arrays() if self._kept else {}
         storage.write(path, "novelty", fields, arrays, self._model.version)
 
     @classmethod
@@ -210,7 +262,8 @@ class NoveltyDetector(Detector, BaseEstimator):
         detector = cls(model.kind, **fields["settings"])
         detector._check_settings()
         notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields.get("clock"))
-        return detector._adopt(model, float(fields["threshold"]), notes, columns, clock)
+        kept = KeptRows.from_arrays(stored.arrays, model.channels)
+        return detector._adopt(model, float(fields["threshold"]), notes, columns, clock, kept)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -218,8 +271,15 @@ class NoveltyDetector(Detector, BaseEstimator):
         return tags
 
     def _adopt(
-        self, model: Model, threshold: float, notes: FitNotes, columns: Columns, clock: Clock | None
+        self,
+        model: Model,
+        threshold: float,
+        notes: FitNotes,
+        columns: Columns,
+        clock: Clock | None,
+        kept: KeptRows | None,
     ) -> Self:
+        self._kept = kept
         self._model, self._notes, self._columns, self._clock = model, notes, columns, clock
         self.threshold_, self.warmup_, self.n_features_in_ = threshold, model.warmup, model.channels
         if columns.named:
@@ -231,6 +291,7 @@ class NoveltyDetector(Detector, BaseEstimator):
     def _check_settings(self) -> None:
         require_one_of("kind", self.kind, list(LEAST_ROWS))
         check_policy(self.false_alarms, self.least_duration)
+        check_device(self.device)
         require_one_of("adapt", self.adapt, (False, True))
         if not (isinstance(self.false_alarm_rate, Real) and 0 < float(self.false_alarm_rate) < 1):
             raise InputError(f"false_alarm_rate must be above 0 and below 1, not {self.false_alarm_rate!r}")
@@ -242,6 +303,9 @@ class NoveltyDetector(Detector, BaseEstimator):
             or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32)
         ):
             raise InputError(f"random_state must be None or a whole number from 0 to 2**32 - 1, not {seed!r}")
+
+    def _settings(self) -> Settings:
+        return Settings(float(self.false_alarm_rate), float(self.effort), self._seed())
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):

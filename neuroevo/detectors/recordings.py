@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.tables.grid import Clock, Grid, Times, learn_clock
+from neuroevo.tables.grid import Clock, Grid, Times
 
 
 class Recordings(NamedTuple):
     """The arrays have an entry for each row of the tables, end to end."""
 
     tables: list[np.ndarray]
-    labels: np.ndarray  # 1, 0 or NaN
+    labels: np.ndarray  # as in learning/marks.py
     wall: np.ndarray  # the local time in rows, or NaN
     places: np.ndarray  # [rows given], where each of those is now
     clock: Clock | None
@@ -22,8 +22,10 @@ class Recordings(NamedTuple):
         return self.clock.day if self.clock else 0.0
 
 
-def on_a_grid(tables: list[np.ndarray], labels: np.ndarray, times: Sequence[Times | None]) -> Recordings:
-    clock, placed, walls, places, start = learn_clock(times), [], [], [], 0
+def on_a_grid(
+    tables: list[np.ndarray], labels: np.ndarray, times: Sequence[Times | None], clock: Clock | None
+) -> Recordings:
+    placed, walls, places, start = [], [], [], 0
     for table, own in zip(tables, times, strict=True):
         placement = Grid(clock, table.shape[1]).place(own, table)
         placed.append(placement.filled(table, 0, placement.size))

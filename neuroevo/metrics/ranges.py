@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from neuroevo._runtime.jit import compiled
+
 VUS_THRESHOLDS = 250
 # TSB-AD seeks a period in this many rows, among these lags, and otherwise takes the usual buffer.
 PERIOD_ROWS, FIRST_LAG, LAST_LAG, LONGEST_BUFFER, USUAL_BUFFER = 20_000, 3, 400, 303, 125
@@ -71,3 +73,30 @@ def _widened(runs: np.ndarray, by: int) -> np.ndarray:
     starts, stops = runs[:, 0] - by, runs[:, 1] + by
     is_first = np.append(True, starts[1:] >= stops[:-1])
     return np.column_stack([starts[is_first], stops[np.roll(is_first, -1)]])
+
+
+def average_precisions(scores: np.ndarray, is_event: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row of ``scores``. In a tie, the normal rows come first."""
+    events, normal = np.flatnonzero(is_event & (weights > 0)), np.flatnonzero(~is_event & (weights > 0))
+    # Each score's bits, as a whole number in the same order, with its column in the lower half.
+    columns = np.concatenate([events, normal])
+    bits = (scores.take(columns, 1).astype(np.float32) + np.float32(0)).view(np.int32)
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(columns))
+    keys.sort(1)
+    return _precisions(keys, weights[columns].astype(np.float64), len(events))
+
+
+@compiled
+def _precisions(keys: np.ndarray, weights: np.ndarray, events: int) -> np.ndarray:
+    found, total = np.zeros(len(keys)), weights[:events].sum()
+    for row in range(len(keys)):
+        hits, passed, left = 0.0, 0.0, events
+        for at in range(keys.shape[1] - 1, -1, -1):
+            column = keys[row, at] & 0xFFFFFFFF
+            passed += weights[column]
+            if column < events:
+                hits, left = hits + weights[column], left - 1
+                found[row] += weights[column] * hits / passed / total
+                if not left:
+                    break
+    return found

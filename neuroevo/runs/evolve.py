@@ -11,12 +11,12 @@ from tqdm import tqdm
 
 from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import remove_partial_files
+from neuroevo._runtime.device import hardware_name, resolve_device
 from neuroevo.errors import InputError
 from neuroevo.models.dpc import backends
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
-from neuroevo.runs.device import hardware_name, resolve_device
 from neuroevo.runs.evolvable import Evolvable
 from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.folder import RunFolder

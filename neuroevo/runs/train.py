@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from neuroevo._runtime.device import resolve_device
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.ebfdd import EBFDD, RBFDD
 from neuroevo.models.ebfdd.network import KernelNetwork
 from neuroevo.models.ebfdd.recipe import Recipe
 from neuroevo.reporting.kernel_figures import Ellipses, plane_figure, roc_figure, score_figure
-from neuroevo.runs.device import resolve_device
 from neuroevo.runs.folder import RunFolder
 from neuroevo.tasks.uci_tasks import TrainingTask
 

@@ -10,11 +10,12 @@ from torch import Tensor
 from neuroevo._runtime.jit import compiled, hot, inlined, internal
 from neuroevo._runtime.threads import map_in_threads
 
+from ..activation import activate
 from ..constants import ABS, GAUSSIAN, LINEAR, PAD, RELU, SIGMOID, SQUARE, STEP, TANH
 from ..tensors import DPCState, Padded, Work
 from . import shares
 from . import wiring as at
-from .kernel import activate, begin, fire, gate_of, move
+from .kernel import begin, fire, gate_of, move
 from .windows import SUMS, afresh, correlation, is_flat, moments
 from .wiring import Cells, Wiring, arrays_of, wire
 

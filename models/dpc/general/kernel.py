@@ -1,12 +1,11 @@
 """Stepping general networks. Sums are in float64, and signals and weights are kept in the dtype of ``x``."""
 
-import math
-
 import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot, inlined, lean
 
-from ..constants import ABS, GAUSSIAN, LINEAR, PAD, RELU, SIGMOID, SQUARE, STEP, TANH
+from ..activation import activate
+from ..constants import PAD
 from .windows import SUMS, WEAR, correlation, slide
 from .wiring import (
     ACTIVATION,
@@ -27,26 +26,6 @@ from .wiring import (
     Cells,
     Wiring,
 )
-
-
-@inlined
-def activate(total: float, activation: int) -> float:
-    if activation == LINEAR:
-        return total
-    if activation == STEP:
-        return 1.0 if total > 0 else 0.0
-    if activation == RELU:
-        return 0.0 if total < 0 else total
-    if activation == TANH:
-        # Twice as quick as the library's, and within 1e-16 of it.
-        return 2 / (1 + math.exp(-2 * total)) - 1
-    if activation == SIGMOID:
-        return 1 / (1 + math.exp(-total))
-    if activation == ABS:
-        return abs(total)
-    if activation == SQUARE:
-        return total * total
-    return math.exp(-total * total) if activation == GAUSSIAN else math.sin(total)
 
 
 @inlined

@@ -4,12 +4,12 @@ import sys
 
 import numpy as np
 
+from neuroevo._runtime.device import resolve_device
 from neuroevo.bench.results import Table
 from neuroevo.bench.speed import workload
 from neuroevo.bench.speed.commands import watch
 from neuroevo.bench.speed.timing import Bench
 from neuroevo.detectors.input_table import InputTable
-from neuroevo.runs.device import resolve_device
 from neuroevo.runs.fitness import Judge
 from neuroevo.tasks.ecg import ECG, read_record
 

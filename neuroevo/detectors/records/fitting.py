@@ -1,16 +1,15 @@
 """Fitting a model to records: many kernels or one, whichever finds synthetic anomalies better."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detectors.alarms.thresholds import conformal_threshold
 from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.learning.marks import is_left_out, is_vouched_for
 from neuroevo.detectors.mixture import most_normal_completion
-from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
+from neuroevo.detectors.protocol import Settings
 from neuroevo.detectors.records.model import BAND, LOWEST, ORIGIN, SCALE, RecordsModel
-from neuroevo.detectors.ridge import LEAST_ERROR, Moments
+from neuroevo.detectors.ridge import Moments
 from neuroevo.detectors.series.scaling import location_and_scale
 from neuroevo.errors import InputError
 from neuroevo.metrics.events import shares_below
@@ -46,26 +45,13 @@ class CrossFit(NamedTuple):
     scores: np.ndarray
 
 
-def fit_records(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Fitted:
-    found = cross_fit(rows, labels, settings)
-    points, table = found.points, found.models[0].table.copy()
-    misses = [own.expected(points[at::FOLDS])[0] - points[at::FOLDS] for at, own in enumerate(found.models)]
-    table[BAND] = np.quantile(np.abs(np.concatenate(misses)), BAND_SHARE, axis=0) + LEAST_ERROR
-    model = replace(_fit(found.predicts, table, points, settings.seed), held_out=np.sort(found.scores))
-    set_aside = np.zeros(rows.shape, bool)
-    away = np.nan_to_num(np.abs(rows[found.set_aside] - table[ORIGIN]) / table[SCALE])
-    set_aside[found.set_aside, away.argmax(1)] = True
-    threshold = conformal_threshold(found.scores, settings.false_alarm_rate)
-    return Fitted(model, threshold, len(points) + len(found.set_aside), len(points), set_aside)
-
-
 def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> CrossFit:
     random = np.random.default_rng(settings.seed)
     rows = np.where(np.isinf(rows), np.nan, rows)
-    order = random.permutation(np.flatnonzero((labels != 1) & np.isfinite(rows).any(1)))[:MOST_ROWS]
+    order = random.permutation(np.flatnonzero(~is_left_out(labels) & np.isfinite(rows).any(1)))[:MOST_ROWS]
     if (empty := np.isnan(rows[order]).all(0)).any():
         raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
-    suspects = _suspects(rows[order]) & (labels[order] != 0)
+    suspects = _suspects(rows[order]) & ~is_vouched_for(labels[order])
     normal, labelled = rows[order[~suspects]], rows[labels == 1]
     table = np.zeros((BAND + 1, rows.shape[1]))
     table[:LOWEST].T[:] = [
@@ -77,7 +63,7 @@ def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Cross
     folds, trust = np.arange(len(points)) % FOLDS, len(labelled) / (len(labelled) + TRUSTED_LABELS)
     candidates = []
     for predicts in (False, True) if 1 < rows.shape[1] <= MOST_PREDICTED_FEATURES else (False,):
-        models = [_fit(predicts, table, points[folds != fold], settings.seed) for fold in range(FOLDS)]
+        models = [fit_model(predicts, table, points[folds != fold], settings.seed) for fold in range(FOLDS)]
         scores, misranked = np.empty(len(points)), 1.0
         for fold, model in enumerate(models):
             own = scores[fold::FOLDS] = model.scores(normal[fold::FOLDS])
@@ -89,7 +75,7 @@ def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Cross
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _fit(predicts: bool, table: np.ndarray, points: np.ndarray, seed: int) -> RecordsModel:
+def fit_model(predicts: bool, table: np.ndarray, points: np.ndarray, seed: int) -> RecordsModel:
     if predicts:
         return RecordsModel(table, _predictors(points))
     size = points.shape[1]

@@ -11,10 +11,13 @@ from scipy.special import logsumexp
 
 from neuroevo._runtime.jit import compiled
 from neuroevo.detectors.alarms.bar import records_bar
-from neuroevo.detectors.alarms.episodes import Policy
+from neuroevo.detectors.alarms.episodes import EVIDENCE, Policy
 from neuroevo.detectors.alarms.merging import MergingPager
 from neuroevo.detectors.baseline import FLAGGED_PACE, PULL_LIMIT, follow
 from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.learning.inputs import InputLayout
+from neuroevo.detectors.learning.lessons import Lessons
+from neuroevo.detectors.learning.pupil import Pupil
 from neuroevo.detectors.mixture import (
     FURTHEST,
     Results,
@@ -30,6 +33,7 @@ from neuroevo.detectors.views.together import named_partners
 from neuroevo.errors import InputError, require_between
 
 KERNEL_ARRAYS = ("means", "whitening", "log_weights")
+BLOCK_VALUES, NO_VOTES = 4096, np.empty((0, 0, 0), np.float32)
 # Rows of `RecordsModel.table`. The last three are in levels: training's range, and half the normal band.
 ORIGIN, SCALE, LOWEST, HIGHEST, BAND = range(5)
 # The numbers beside the arrays, with their ranges.
@@ -76,6 +80,14 @@ class RecordsModel:
     follow_rate: float = 1 / 512  # of an adapting stream's baselines
     flagged_pace: float = FLAGGED_PACE
     pull_limit: float = PULL_LIMIT
+    lessons: Lessons | None = None
+
+    @property
+    def input_layout(self) -> InputLayout:
+        return InputLayout(0, self.channels)
+
+    def input_names(self, names: Sequence[str]) -> list[str]:
+        return self.input_layout.names((), names)
 
     @property
     def channels(self) -> int:
@@ -146,7 +158,8 @@ class RecordsModel:
         arrays = {"table": self.table, "held_out": self.held_out} | {
             name: getattr(self.kernels, name) for name in KERNEL_ARRAYS
         }
-        return {name: getattr(self, name) for name in ("kind", *NUMBERS)}, arrays
+        taught, patterns = self.lessons.to_stored() if self.lessons else ({}, {})
+        return {name: getattr(self, name) for name in ("kind", *NUMBERS)} | taught, arrays | patterns
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
@@ -159,7 +172,9 @@ class RecordsModel:
             require_between(name, fields[name], *bounds)
         held_out = np.sort(arrays["held_out"])
         require_array("held_out", held_out, np.float64, (max(len(held_out), 2),))
-        return cls(table, kernels, held_out, **{name: float(fields[name]) for name in NUMBERS})
+        numbers = {name: float(fields[name]) for name in NUMBERS}
+        lessons = Lessons.from_stored(fields, arrays, InputLayout(0, table.shape[1]))
+        return cls(table, kernels, held_out, **numbers, lessons=lessons)
 
 
 class RecordsRun:
@@ -171,9 +186,25 @@ class RecordsRun:
         )
         following = model.follow_rate * adapt, model.flagged_pace, model.pull_limit
         self._settings = np.array([-logsumexp(weights), len(weights), threshold, *following])
+        self._room = max(BLOCK_VALUES // model.channels, 1)
+        self._pupil = model.lessons and Pupil(model.lessons, np.empty((model.channels, 0)), self._room)
 
-    def advance(self, rows: np.ndarray, clock: int, wall: np.ndarray | None = None) -> Results:
-        return score_with_gaps(rows, self._model.kernels, self.scaling, self._score)
+    def advance(
+        self, rows: np.ndarray, clock: int, wall: np.ndarray | None = None, inputs: np.ndarray | None = None
+    ) -> Results:
+        """``inputs`` takes what a network reads."""
+        scores, contributions = score_with_gaps(rows, self._model.kernels, self.scaling, self._score)
+        if self._pupil:
+            with np.errstate(over="ignore"):
+                levels = np.ascontiguousarray(
+                    ((rows - self._model.table[ORIGIN]) / self._model.table[SCALE]).T
+                )
+            for start in range(0, len(rows), self._room):
+                own = scores[start : start + self._room], contributions[start : start + self._room]
+                self._pupil.revise(NO_VOTES, levels, start, *own, np.zeros((*own[1].shape, EVIDENCE)))
+                if inputs is not None:
+                    inputs[start : start + self._room] = self._pupil.inputs[: len(own[0])]
+        return scores, contributions
 
     def accept(self, clock: int) -> None:
         raise InputError("only a series has a present to accept: fit again with the new records")

@@ -140,6 +140,12 @@ class Blend(StoredArrays):
         table[:, :, WEIGHT] /= max(table[:, :, WEIGHT].sum(1).mean(), LEAST_SAY)
         return cls(table, bands)
 
+    @property
+    def shares(self) -> np.ndarray:
+        """Each channel's share of each signal's weight."""
+        weights = self.table[:, :, WEIGHT]
+        return weights / np.maximum(weights.sum(0), 1e-12)
+
     def layout(self) -> Layout:
         return {
             "table": (np.float64, (self.table.shape[1], TAIL + 1)),

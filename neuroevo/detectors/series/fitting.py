@@ -1,31 +1,20 @@
-"""Fitting a model to series. Calibration and thresholds rest on blocks that the views did not see."""
+"""Fitting views to series, and calibrating them on blocks that they did not see."""
 
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detectors.alarms.bar import stretch_peaks
-from neuroevo.detectors.alarms.episodes import EVIDENCE, PROMPT
-from neuroevo.detectors.alarms.pager import BLIP
-from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_bar
-from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
-from neuroevo.detectors.recordings import Recordings
-from neuroevo.detectors.series import hindsight
-from neuroevo.detectors.series.blend import Blend, blend_rows
-from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.protocol import BAND_SHARE, Settings
+from neuroevo.detectors.series.blend import Blend
 from neuroevo.detectors.series.panel import Panel
-from neuroevo.detectors.series.run import NEVER
-from neuroevo.detectors.series.scaling import EXTRAS, GRAIN, LIMIT
+from neuroevo.detectors.series.scaling import GRAIN, LIMIT
 from neuroevo.detectors.series.seasons import season_and_cycle, season_lags
-from neuroevo.detectors.series.settling import blank_rings
-from neuroevo.detectors.series.training_rows import TrainingRows, training_rows
-from neuroevo.detectors.views import VIEWS
+from neuroevo.detectors.series.training_rows import TrainingRows
 from neuroevo.detectors.views.base import Rows, Training, View
 
 BLOCKS = 4
@@ -46,19 +35,6 @@ class HeldOut(NamedTuple):
     views: list[tuple[View, ...]]
     raw: np.ndarray  # [channels, time, signals]
     blend: Blend
-
-
-def fit_series(given: Recordings, settings: Settings, kinds: Sequence[type[View]] = VIEWS) -> Fitted:
-    held_out = hold_out(training_rows(given), settings, kinds)
-    rows, rate = held_out.rows, settings.false_alarm_rate
-    views = tuple(type(view).fit(held_out.training) for view in held_out.views[0])
-    model, normal = SeriesModel(rows.scaling, views, held_out.blend), ~np.isnan(rows.levels).all(0)
-    causal, later, paged = (novelty[normal] for novelty in _novelty(model, held_out.raw))
-    bar = quantile_bar(causal, rate)
-    model = replace(model, hindsight_gain=bar / quantile_bar(later, rate), peaks=stretch_peaks(paged))
-    threshold = float(np.log1p(bar * margin_for_few_rows(len(causal), rate)))
-    learnt = int(np.isin(np.unique(given.places), rows.sources).sum())
-    return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places])
 
 
 def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]) -> HeldOut:
@@ -118,16 +94,3 @@ def _band(misses: np.ndarray) -> float:
     """With nothing to go by, wider than any other."""
     known = misses[~np.isnan(misses)]
     return float(np.quantile(known, BAND_SHARE)) if len(known) else 1e6
-
-
-def _novelty(model: SeriesModel, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Causal, with hindsight, and as the pager takes it."""
-    channels, rows, signals = raw.shape
-    votes, scores, changes = np.empty_like(raw), np.empty(rows), np.zeros((rows + 1, channels))
-    table, no_extras = model.blend.table, np.zeros((EXTRAS, channels, rows))
-    evidence, rings = np.empty((rows, channels, EVIDENCE)), blank_rings(channels, signals)
-    outputs = votes, scores, np.empty((rows, channels)), evidence
-    blend_rows(raw, no_extras, table, model.blend_rules, rings, 0, NEVER, 0, rows, *outputs)
-    hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
-    causal, later = np.expm1(scores), np.expm1(hindsight.smoothed(model, changes.cumsum(0)[:-1])[0])
-    return causal, later, causal - model.paging[BLIP] * evidence[:, :, PROMPT].sum(1)

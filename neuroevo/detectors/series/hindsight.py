@@ -40,20 +40,22 @@ def energies_of(
     model: "SeriesModel", rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool
 ) -> np.ndarray:
     """Each channel's votes on each row, ``[rows, channels]``."""
-    run, changes, spans = (
-        model.start(threshold, adapt),
-        np.zeros((len(rows) + 1, model.channels)),
-        model.spans,
-    )
-    run.advance(
-        rows,
-        0,
-        wall,
-        lambda start, stop: spread_back(
-            run.votes, run.extras, model.blend.table, spans, start, stop, changes
-        ),
-    )
-    return changes.cumsum(0)[:-1]
+    run, spans = model.start(threshold, adapt), model.spans
+    changes, blend = np.zeros((len(rows) + 1, model.channels)), np.empty(len(rows))
+
+    def spread(start: int, stop: int) -> None:
+        if pupil := run.pupil:
+            run.votes[:, : stop - start] *= pupil.kept[: stop - start, None]
+            blend[start:stop] = pupil.inputs[: stop - start, 0]
+        spread_back(run.votes, run.extras, model.blend.table, spans, start, stop, changes)
+
+    scores, contributions = run.advance(rows, 0, wall, spread)
+    energies = changes.cumsum(0)[:-1]
+    if run.pupil:
+        # A network has learnt to speak on the labelled rows themselves, so what it adds stays where it is.
+        added = np.maximum(1 - np.expm1(blend) / np.maximum(np.expm1(scores), 1e-12), 0)
+        energies += model.channels * added[:, None] * contributions
+    return energies
 
 
 def smoothed(model: "SeriesModel", energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,8 @@ import numpy as np
 from neuroevo.detectors.alarms import pager
 from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.baseline import FLAGGED_PACE
+from neuroevo.detectors.learning.inputs import InputLayout
+from neuroevo.detectors.learning.lessons import Lessons
 from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
 from neuroevo.detectors.series import explaining, hindsight, settling
 from neuroevo.detectors.series.blend import LOUDEST, Blend
@@ -51,6 +53,7 @@ class SeriesModel:
     lesson_rows: int = LESSON_ROWS  # of an adapting stream, between changes of pace
     hindsight_gain: float = 1.0  # brings those scores to the scale of the threshold
     hindsight_widths: tuple[float, ...] = hindsight.WIDTHS
+    lessons: Lessons | None = None
 
     @property
     def channels(self) -> int:
@@ -59,6 +62,14 @@ class SeriesModel:
     @property
     def spans(self) -> np.ndarray:
         return np.hstack([view.spans for view in self.views])
+
+    @property
+    def input_layout(self) -> InputLayout:
+        return InputLayout(self.blend.table.shape[1], self.channels)
+
+    def input_names(self, names: Sequence[str]) -> list[str]:
+        signals = [f"{view.name} {at + 1}" for view in self.views for at in range(len(view.signals))]
+        return self.input_layout.names(signals, names)
 
     @cached_property
     def blend_rules(self) -> np.ndarray:
@@ -101,7 +112,8 @@ class SeriesModel:
         arrays |= {"peaks": self.peaks, "paging": self.paging}
         for view in self.views:
             arrays |= view.to_arrays(f"views.{view.name}")
-        return fields | {"views": [view.name for view in self.views]}, arrays
+        taught, patterns = self.lessons.to_stored() if self.lessons else ({}, {})
+        return fields | taught | {"views": [view.name for view in self.views]}, arrays | patterns
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
@@ -128,7 +140,8 @@ class SeriesModel:
         require_array("peaks", peaks, np.float64, (len(peaks),))
         require_array("paging", paging, np.float64, pager.RULES.shape)
         scaling = Scaling.from_arrays("scaling", arrays, channels)
-        return cls(scaling, views, blend, peaks, paging, **numbers, hindsight_widths=widths)
+        lessons = Lessons.from_stored(fields, arrays, InputLayout(signals, channels))
+        return cls(scaling, views, blend, peaks, paging, **numbers, hindsight_widths=widths, lessons=lessons)
 
     def _channel(self, channel: int, names: Sequence[str]) -> str:
         own = self.scaling.table[channel]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import EVIDENCE
+from neuroevo.detectors.learning.pupil import Pupil
 from neuroevo.detectors.series.blend import blend_rows
 from neuroevo.detectors.series.panel import Panel
 from neuroevo.detectors.series.scaling import EXTRAS, ROUNDING
@@ -36,6 +37,7 @@ class SeriesRun:
         # What the pager needs to know of the rows that were scored last.
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
+        self.pupil = model.lessons and Pupil(model.lessons, model.blend.shares, self._room)
         # Whether a row was flagged in the last lesson, and in this one.
         self._flagged = np.zeros(2, bool)
 
@@ -65,6 +67,9 @@ class SeriesRun:
             self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding, self._wall))
             outputs = self.votes, scores, contributions, self.evidence
             blend_rows(*self._blend_inputs, clock, accepted, start, stop, *outputs)
+            if self.pupil:
+                own = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
+                self.pupil.revise(self.votes, self.levels, first, *own)
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(scores[start:stop].tolist()) >= self._threshold
@@ -83,6 +88,7 @@ class SeriesRun:
             "scaling": self._scaling,
         }
         learnt = {"flagged": self._flagged, "settling": self._rings, "accepted": self._accepted}
+        learnt |= {"pupil": self.pupil.memory} if self.pupil else {}
         return recent | learnt | self.panel.memories()
 
     def accept(self, clock: int) -> None:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo.detectors.learning.kept import rows_to_keep, starts_among
+from neuroevo.detectors.learning.marks import is_left_out, is_vouched_for
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series.glitches import glitches
 from neuroevo.detectors.series.scaling import Scaling
 from neuroevo.errors import InputError
 
 SHORTEST_RECORDING = 20
-# Longer data is thinned to a few long stretches, which bounds time and memory.
-MOST_ROWS, MOST_VALUES, KEPT_STRETCHES = 40_000, 4_000_000, 4
 
 
 class TrainingRows(NamedTuple):
@@ -38,21 +38,18 @@ def training_rows(given: Recordings) -> TrainingRows:
             f"the recordings are too short: the longest has {longest} of the {SHORTEST_RECORDING} rows needed"
         )
     everything = np.concatenate(recordings)
-    kept = _kept(*everything.shape)
-    is_start = np.isin(kept, np.cumsum([len(recording) for recording in recordings])) | (
-        np.diff(kept, prepend=-2) > 1
-    )
+    kept = rows_to_keep(labels, everything.shape[1])
     rows, labels = everything[kept], labels[kept, None]
     missing = np.isnan(rows)
-    rows[np.isinf(rows) | (labels == 1)] = np.nan
+    rows[np.isinf(rows) | is_left_out(labels)] = np.nan
     if (empty := np.isnan(rows).all(0)).any():
         raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
     set_aside = np.zeros(everything.shape, bool)
-    set_aside[kept] = np.column_stack([glitches(column) for column in rows.T]) & (labels != 0)
+    set_aside[kept] = np.column_stack([glitches(column) for column in rows.T]) & ~is_vouched_for(labels)
     rows[set_aside[kept]] = np.nan
-    scaling, starts = Scaling.fit(rows, missing), np.flatnonzero(is_start)
+    scaling, starts = Scaling.fit(rows, missing), starts_among(kept, given)
     levels = np.hstack([scaling.levels_of(piece) for piece in np.split(rows, starts[1:])])
-    levels[((np.isnan(rows) & ~missing) | (labels == 1)).T] = np.nan
+    levels[((np.isnan(rows) & ~missing) | is_left_out(labels)).T] = np.nan
     levels = np.ascontiguousarray(np.insert(levels, starts, np.nan, axis=1))
     return TrainingRows(
         scaling,
@@ -62,10 +59,3 @@ def training_rows(given: Recordings) -> TrainingRows:
         np.insert(given.wall[kept], starts, np.nan),
         given.day,
     )
-
-
-def _kept(rows: int, channels: int) -> np.ndarray:
-    if rows <= (most := min(MOST_ROWS, MOST_VALUES // channels)):
-        return np.arange(rows)
-    offsets = np.arange(most // KEPT_STRETCHES)
-    return (np.linspace(0, rows - len(offsets), KEPT_STRETCHES).astype(int)[:, None] + offsets).ravel()

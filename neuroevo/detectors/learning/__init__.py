@@ -1,0 +1,1 @@
+"""What labels add: an evolved network that raises scores, and a memory of false alarms that lowers them."""

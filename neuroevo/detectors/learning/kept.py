@@ -1,0 +1,83 @@
+"""The training rows that a detector keeps, so that an update needs no old file."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from neuroevo.detectors.learning.marks import MARKS, is_telling
+from neuroevo.detectors.recordings import Recordings
+from neuroevo.errors import InputError
+from neuroevo.tables.grid import Clock
+
+# Longer data is thinned to a few long stretches, which bounds time and memory.
+MOST_ROWS, MOST_VALUES, STRETCHES = 40_000, 4_000_000, 4
+# As many rows again may be kept for the latest verdicts, each with this many on either side.
+CONTEXT_ROWS = 500
+
+
+def rows_to_keep(marks: np.ndarray, channels: int) -> np.ndarray:
+    """Of a series."""
+    rows, most = len(marks), min(MOST_ROWS, MOST_VALUES // channels)
+    if rows <= most:
+        return np.arange(rows)
+    offsets = np.arange(most // STRETCHES)
+    even = np.linspace(0, rows - len(offsets), STRETCHES).astype(int)[:, None] + offsets
+    around = maximum_filter1d(is_telling(marks), 2 * CONTEXT_ROWS + 1)
+    return np.union1d(even, np.flatnonzero(around)[-most:])
+
+
+def records_to_keep(marks: np.ndarray, channels: int) -> np.ndarray:
+    most, plain = min(MOST_ROWS, MOST_VALUES // channels), np.flatnonzero(~is_telling(marks))
+    sample = np.random.default_rng(0).permutation(plain)[:most]
+    return np.union1d(sample, np.flatnonzero(is_telling(marks))[-most:])
+
+
+def starts_among(kept: np.ndarray, given: Recordings) -> np.ndarray:
+    """The places in ``kept`` at which an unbroken stretch begins."""
+    edges = np.cumsum([len(table) for table in given.tables])
+    return np.flatnonzero(np.isin(kept, edges) | (np.diff(kept, prepend=-2) > 1))
+
+
+class KeptRows(NamedTuple):
+    rows: np.ndarray
+    marks: np.ndarray
+    wall: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, given: Recordings, kind: str) -> Self:
+        rows = np.concatenate(given.tables)
+        kept = (rows_to_keep if kind == "series" else records_to_keep)(given.labels, rows.shape[1])
+        starts = starts_among(kept, given) if kind == "series" else np.zeros(1, np.int64)
+        return cls(rows[kept], given.labels[kept], given.wall[kept], starts)
+
+    def followed_by(self, new: Recordings, clock: Clock | None) -> Recordings:
+        return Recordings(
+            [*np.split(self.rows, self.starts[1:]), *new.tables],
+            np.concatenate([self.marks, new.labels]),
+            np.concatenate([self.wall, new.wall]),
+            np.concatenate([np.arange(len(self.rows)), len(self.rows) + new.places]),
+            clock,
+        )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {f"kept.{name}": array for name, array in self._asdict().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], channels: int) -> Self | None:
+        if "kept.rows" not in arrays:
+            return None
+        kept = cls(*(arrays[f"kept.{name}"] for name in cls._fields))
+        count = len(kept.rows)
+        if not (
+            [own.shape for own in kept] == [(count, channels), (count,), (count,), (kept.starts.size,)]
+            and [own.dtype for own in kept] == [np.float64] * 3 + [np.int64]
+            and (np.isin(kept.marks, MARKS) | np.isnan(kept.marks)).all()
+            and not (np.abs(kept.wall) > 2**53).any()
+            and kept.starts[:1].tolist() == [0]
+            and (np.diff(kept.starts, append=count) > 0).all()
+        ):
+            raise InputError("its kept rows do not fit together")
+        return kept

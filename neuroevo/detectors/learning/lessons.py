@@ -1,0 +1,86 @@
+"""What a detector has learnt from labels, as it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from neuroevo.detectors.learning.inputs import LEAKS, InputLayout
+from neuroevo.detectors.learning.patterns import MOST_PATTERNS, REACH
+from neuroevo.detectors.stored_arrays import LONGEST_SPAN
+from neuroevo.errors import InputError, require_between
+from neuroevo.models.dpc.spec import parse
+
+MOST_SYNAPSES = 100_000
+# Columns of `Lessons.terms`.
+SOURCE, TARGET, ACTIVATION = range(3)
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    layout: InputLayout
+    network: Spec | None  # a DPC network of fixed synapses, whose ``y`` is a score
+    false_patterns: np.ndarray
+    real_patterns: np.ndarray
+    calm: float = 0.0  # the score to which a known false alarm is lowered
+    leaks: tuple[float, ...] = LEAKS
+    reach: tuple[float, ...] = REACH
+
+    @classmethod
+    def of(cls, layout: InputLayout, network: Spec | None = None) -> Self:
+        """With no false alarms."""
+        none = np.empty((0, layout.of_channels.stop))
+        return cls(layout, network, none, none)
+
+    @cached_property
+    def terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The synapses by target, and their weights. Ends count the inputs, the bias, then the neurons."""
+        if self.network is None:
+            return np.empty((0, 3), np.int64), np.empty(0)
+        own, _ = parse(self.network)
+        # A zero term into each neuron, so that one with no synapse is worked out too.
+        neurons, bias = np.arange(len(own["activation"])), self.layout.width
+        sources, targets = [*own["fixed_source"], *[bias] * len(neurons)], [*own["fixed_target"], *neurons]
+        terms = np.column_stack([sources, bias + 1 + np.array(targets), np.take(own["activation"], targets)])
+        order = np.argsort(targets, kind="stable")
+        return terms[order].astype(np.int64), np.append(own["fixed_weight"], 0.0 * neurons)[order]
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        fields = {name: getattr(self, name) for name in ("network", "calm", "leaks", "reach")}
+        return {"lessons": fields}, {"lessons.false": self.false_patterns, "lessons.real": self.real_patterns}
+
+    @classmethod
+    def from_stored(
+        cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray], layout: InputLayout
+    ) -> Self | None:
+        if "lessons" not in fields:
+            return None
+        own, patterns = dict(fields["lessons"]), [arrays[f"lessons.{name}"] for name in ("false", "real")]
+        for known in patterns:
+            is_table = known.shape[1:] == (layout.of_channels.stop,) and known.dtype == np.float64
+            if not (is_table and len(known) <= MOST_PATTERNS and (np.abs(known) < 1e6).all()):
+                raise InputError("the patterns of its alarms do not fit its views")
+        leaks, (near, far) = tuple(map(float, own["leaks"])), map(float, own["reach"])
+        require_between("the number of time constants", len(leaks), len(LEAKS), len(LEAKS))
+        for leak in leaks:
+            require_between("a time constant", leak, 1, LONGEST_SPAN)
+        require_between("the reach of a false alarm", far - near, 1e-6, 1e6)
+        require_between("the calm score", own["calm"], 0, 700)
+        if (network := own["network"]) is not None:
+            require_between("the number of synapses", len(network["synapses"]), 0, MOST_SYNAPSES)
+            require_between("the number of neurons", len(network["neurons"]), 0, MOST_SYNAPSES)
+            parse(network)
+            if network["inputs"] != layout.width or not is_plain_sum(network):
+                raise InputError("its evolved network does not fit its views")
+        return cls(
+            layout, network, patterns[0].copy(), patterns[1].copy(), float(own["calm"]), leaks, (near, far)
+        )
+
+
+def is_plain_sum(network: Spec) -> bool:
+    """Whether each row's ``y`` depends on that row's inputs alone."""
+    has_state = any(own.get("plastic") or own.get("delay") for own in network["synapses"])
+    return not (has_state or network.get("leaks") or network.get("outputs"))

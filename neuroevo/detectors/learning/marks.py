@@ -1,0 +1,44 @@
+"""What is known of each training row. Users give 1, 0 or NaN, and an update adds two marks of its own."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from neuroevo.metrics.ranges import runs_of
+
+# A doubtful row was in an alarm that got no verdict. It is learnt neither as normal nor as a fault.
+FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL = -1.0, 0.0, 1.0, 2.0
+MARKS = (FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL)
+
+
+def is_left_out(marks: np.ndarray) -> np.ndarray:
+    return marks >= INCIDENT
+
+
+def is_vouched_for(marks: np.ndarray) -> np.ndarray:
+    return marks <= NORMAL
+
+
+def is_telling(marks: np.ndarray) -> np.ndarray:
+    return np.abs(marks) == 1
+
+
+def with_verdicts(
+    labels: np.ndarray, flags: np.ndarray, alarms: Iterable[tuple[int, int]], leeway: int
+) -> np.ndarray:
+    """From the labels of rows in time order, and what the detector made of them.
+
+    Labels are often late or short, so an alarm within ``leeway`` rows of an incident is no false one.
+    """
+    marks = labels.copy()
+    # A verdict may be on an alarm that was raised under another budget.
+    vouched = [(start, stop) for start, stop in runs_of(labels == NORMAL) if flags[start:stop].mean() > 0.5]
+    for start, stop in [*alarms, *vouched]:
+        own, is_normal = marks[start:stop], labels[start:stop] == NORMAL
+        is_near = (labels[max(start - leeway, 0) : stop + leeway] == INCIDENT).any()
+        is_singled_out = np.isnan(labels[max(start - 1, 0) : stop + 1 + leeway]).any()
+        if is_normal.any() and (is_singled_out or not is_near):
+            own[own != INCIDENT] = FALSE_ALARM
+        else:
+            own[np.isnan(own)] = DOUBTFUL
+    return marks
