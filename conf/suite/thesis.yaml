@@ -3,7 +3,7 @@ _target_: neuroevo.bench.thesis.ThesisSuite
 
 # thesis, default: the two searches. rivals: the comparison detectors and controls.
 # label_free: NoveltyDetector. options: chapter 6's proposals, on every task but ECG.
-parts: [thesis, default, rivals, label_free, options]
+parts: [thesis, default, rivals, classifiers, label_free, options]
 tasks: [biomed, breast_cancer, iris_setosa, iris_versicolor, iris_virginica, mackey_glass, hard_disk, ecg, ecg_linear]
 runs: 100
 ecg_runs: 10

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .equations import equations
 from .module import Indices, PaddedModule
 from .spec import Labels, describe, is_general, parse
-from .tensors import DPCState, Extras, Padded, padded
+from .tensors import DPCState, Extras, Padded, blank_state, padded
 
 
 class DPCNetwork(PaddedModule):
@@ -36,6 +37,9 @@ class DPCNetwork(PaddedModule):
 
     def to_dict(self) -> dict[str, Any]:
         return describe(self._plain(0), self.inputs, self.outputs, self._labels)
+
+    def blank_state(self, dtype: torch.dtype) -> DPCState:
+        return blank_state(self._padded, 1, dtype, self._history)
 
     def equations(self, names: Sequence[str] | None = None) -> str:
         """What it computes, as text. ``names`` are those of the inputs."""

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from neuroevo._runtime.device import resolve_device
 from neuroevo.bench import thesis_methods as methods
 from neuroevo.bench.results import ResultLog
+from neuroevo.bench.rivals.supervised import CLASSIFIERS
 from neuroevo.bench.thesis_methods import Result
 from neuroevo.bench.thesis_published import CANDIDATES, ROWS, preset
 from neuroevo.bench.thesis_report import write_report
@@ -21,7 +22,7 @@ from neuroevo.neat.settings import SearchSettings
 from neuroevo.runs.notices import compile_notice
 from neuroevo.tasks.labelled import Split
 
-PARTS = ("thesis", "default", "rivals", "label_free", "options")
+PARTS = ("thesis", "default", "rivals", "classifiers", "label_free", "options")
 # Each is search=default with one thing changed.
 OPTIONS: dict[str, dict[str, Any]] = {
     "as it is": {},
@@ -105,6 +106,8 @@ class ThesisSuite:
                 yield rival(f"{name} tuned", [detector, *CANDIDATES[name]], True)
             yield rival("neighbours tuned", CANDIDATES["neighbours"], True)
             yield rival("coin", CANDIDATES["coin"], False)
+        for name in CLASSIFIERS if "classifiers" in self.parts else ():
+            yield name, {"runs": runs}, partial(methods.classifier, name, splits(runs), self.seed)
         if "label_free" in self.parts:
             yield "label_free", {"fits": self.fits}, lambda: methods.label_free(splits(self.fits), self.seed)
         if "options" in self.parts and not is_ecg:

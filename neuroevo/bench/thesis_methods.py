@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from neuroevo.bench.rivals.controls import Rival
+from neuroevo.bench.rivals.supervised import trained_on
 from neuroevo.detectors.alarms.thresholds import smoothed_threshold
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.models import DPCPopulation
@@ -30,7 +31,7 @@ def evolved(
     detectors = [problem.detector(run, network) for run, network in enumerate(problem.search.champions)]
     champions = DPCPopulation.from_networks(detector.network_ for detector in detectors)
     rates = assessment.published_rates(champions, problem.splits, device, "auto")
-    unseen = list(map(assessment.unseen_measures, detectors, problem.splits))
+    unseen = list(map(assessment.measures_on_test, detectors, problem.splits))
     sizes = {name: size.tolist() for name, size in champions.sizes().items()}
     return _result(rates, unseen, problem.splits[0]) | sizes
 
@@ -79,6 +80,20 @@ def rival(candidates: Sequence[Rival], splits: Sequence[Split], seed: int, tune:
     )
 
 
+def classifier(name: str, splits: Sequence[Split], seed: int) -> Result:
+    """Trained once on each run's labelled rows, with the threshold rule of the default search."""
+    rates, tested = [], []
+    for split in splits:
+        scores, (seen,) = trained_on(split, name, seed), split.evolve
+        threshold = smoothed_threshold(*seen.unit_peaks(scores(seen)))
+        peaks = [pair.unit_peaks(scores(pair)) for pair in split.published]
+        rates.append(
+            [[np.mean(events >= threshold), np.mean(normal < threshold)] for events, normal in peaks]
+        )
+        tested.append(assessment.measures(split.test, [scores(own) for own in split.test], threshold))
+    return _result(np.array(rates), tested, splits[0])
+
+
 def label_free(splits: Sequence[Split], seed: int) -> Result:
     """``NoveltyDetector``, fitted to the training rows of each run's pair and scored on that pair alone."""
     from neuroevo.detectors.novelty import NoveltyDetector
@@ -93,7 +108,7 @@ def label_free(splits: Sequence[Split], seed: int) -> Result:
             detector.fit(pair.rows[: pair.lead_in])
         own = assessment.measures([pair], [detector.decision_function(pair.rows)], detector.threshold_)
         rates.append([[own["true_positive_rate"], own["true_negative_rate"]]])
-        unseen.append(assessment.unseen_measures(detector, split))
+        unseen.append(assessment.measures_on_test(detector, split))
     return _result(np.array(rates), unseen, splits[0])
 
 

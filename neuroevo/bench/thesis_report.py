@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.bench.results import Table, report
+from neuroevo.bench.rivals.supervised import CLASSIFIERS
 from neuroevo.bench.thesis_methods import Result
 from neuroevo.bench.thesis_published import ROWS
 from neuroevo.metrics.significance import wilcoxon_counts
@@ -18,6 +19,7 @@ SEARCHES = {"thesis": "search=thesis", "default": "search=default"}
 RIVALS = {"gwr": "GWR", "v_detector": "V-detector", "svm": "1-SVM", "koad": "KOAD"}
 TUNED = {f"{name} tuned": f"{label}, tuned" for name, label in (RIVALS | {"neighbours": "k-NN"}).items()}
 LABELS = SEARCHES | {"label_free": "NoveltyDetector"} | RIVALS | TUNED | {"coin": "coin flip"}
+LABELS |= {name: name for name in CLASSIFIERS}
 SIZES = ("hidden", "plastic", "fixed")
 ABSENT = "–"
 
@@ -30,7 +32,7 @@ def write_report(results: Results, options: Sequence[str], folder: Path) -> None
         "Mean PA under the thesis's protocol": _headline(results),
         "Evolved detectors, with the published figure in brackets": _evolved(results),
         "Comparison detectors: published PA, ours with the same thresholds, ours tuned": _rivals(results),
-        "Data that evolution never saw: event AUROC / PA": _unseen(results),
+        "Test rows, which no search's fitness used: event AUROC / PA": _unseen(results),
         "Wilcoxon: champions better/level/worse at p = 0.01 (with Bonferroni)": _wilcoxon(results),
         "Options: mean PA (synapses)": _options(results, options),
         "CPU seconds": _seconds(results, options),
@@ -74,6 +76,7 @@ def _headline(results: Results) -> Table:
             "best rival, ours": max(
                 (_mean(own[name]) for name in (*RIVALS, *TUNED) if name in own), default=ABSENT
             ),
+            "best classifier": max((_mean(own[name]) for name in CLASSIFIERS if name in own), default=ABSENT),
             "NoveltyDetector": _mean(own.get("label_free")),
             "chance": next(iter(own.values()))["chance"],
         }
@@ -118,7 +121,7 @@ def _unseen(results: Results) -> Table:
 
     return [
         {"task": task}
-        | {LABELS[name]: cell(own.get(name)) for name in (*SEARCHES, "label_free", *TUNED)}
+        | {LABELS[name]: cell(own.get(name)) for name in (*SEARCHES, *CLASSIFIERS, "label_free", *TUNED)}
         | {"chance": f"0.500 / {next(iter(own.values()))['unseen_chance']:.3f}"}
         for task, own in results.items()
     ]
@@ -157,7 +160,7 @@ def _options(results: Results, options: Sequence[str]) -> Table:
 def _seconds(results: Results, options: Sequence[str]) -> Table:
     groups = {label: [name] for name, label in SEARCHES.items()}
     groups |= {
-        "rivals": [*RIVALS, *TUNED, "coin"],
+        "rivals": [*RIVALS, *TUNED, *CLASSIFIERS, "coin"],
         "NoveltyDetector": ["label_free"],
         "options": list(options),
     }

@@ -28,6 +28,16 @@ def add_column_options(parser: argparse.ArgumentParser, label: str | None = None
         )
 
 
+def add_truth_options(parser: argparse.ArgumentParser, required: bool) -> None:
+    truth = parser.add_mutually_exclusive_group(required=required)
+    truth.add_argument("--label", metavar="COLUMN", help="1 in an incident, 0 normal, empty unknown")
+    for flag, meaning in {
+        "--incidents": "a table of start and end, as times or rows",
+        "--verdicts": "a file from --alarms, with a column verdict: real, false or empty",
+    }.items():
+        truth.add_argument(flag, type=Path, metavar="FILE", help=meaning)
+
+
 def is_setting(word: str) -> bool:
     return re.match(r"[\w.]+=", word) is not None and not Path(word).exists()
 

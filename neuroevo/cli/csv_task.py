@@ -1,24 +1,33 @@
-"""``evolve task=csv``: a run folder for a detector fitted to the user's own table."""
+"""``evolve task=csv``: the user's own table. With labels it is a search like any other, and else a fit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+import torch
 from omegaconf import MISSING
 
 from neuroevo.cli.console import told_warnings
 from neuroevo.cli.outputs import check_outputs
 from neuroevo.errors import InputError
+from neuroevo.neat.settings import SearchSettings
+from neuroevo.runs.evolvable import Evolvable, TableTask
+from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.folder import RunFolder
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 
-# The rest of conf/evolve.yaml steers a search on a labelled task, and would be ignored here.
-APPLICABLE = ("task", "seed", "threads", "hydra")
+if TYPE_CHECKING:
+    from neuroevo.detectors.novelty import NoveltyDetector
+
+# The rest of conf/evolve.yaml steers a search, and without one would be ignored.
+WITHOUT_A_SEARCH = ("task", "seed", "threads", "device", "hydra")
+Summary = dict[str, Any]
 
 
 @dataclass
-class CsvTask(ReadOptions, ColumnOptions):
+class CsvTask(ReadOptions, ColumnOptions, TableTask):
     path: str | None = None
     kind: str | None = None
     false_alarm_rate: float = MISSING
@@ -27,28 +36,65 @@ class CsvTask(ReadOptions, ColumnOptions):
     false_alarms: str | None = None
     least_duration: str | None = None
 
-    def run(self, seed: int, folder: Path, overridden: Sequence[str]) -> None:
-        # Here, because evolve imports this module whatever the task.
-        from neuroevo.cli.training import FitSettings, fit, report_on_training
-        from neuroevo.cli.training_data import read_training_data
+    def problem(
+        self, settings: SearchSettings, seed: int, runs: Sequence[int], device: torch.device, backend: str
+    ) -> Evolvable:
+        from neuroevo.runs.table_problem import TableProblem
 
-        if others := [key for key in overridden if key.split(".")[0] not in APPLICABLE]:
+        return TableProblem(self._estimator, self._split, settings, seed, runs, device, backend)
+
+    def run(
+        self, study: Study, folder: Path, overridden: Sequence[str], search: Callable[[Study], Summary]
+    ) -> Summary:
+        # Here, because evolve imports this module whatever the task.
+        from neuroevo.cli import training
+        from neuroevo.cli.training_data import read_training_data
+        from neuroevo.detectors.loading import load
+        from neuroevo.runs.table_split import TableSplit
+
+        seed, steering = (
+            study.settings.seed,
+            [key for key in overridden if key.split(".")[0] not in WITHOUT_A_SEARCH],
+        )
+        if steering and not self.label:
+            raise InputError(f"{steering[0]} does not apply to task=csv without labels: give task.label")
+        if refused := [key for key in overridden if key in ("start", "protocol")]:
             raise InputError(
-                f"{others[0]} does not apply to task=csv, whose search is set by task.effort and seed"
+                f"{refused[0]} does not apply to task=csv, which starts from the blend of its views"
             )
         if self.path is None:
             raise InputError("task=csv needs a file of normal data, as in task.path=normal.csv")
-        path, run = Path(self.path).expanduser(), RunFolder(folder)
+        path, run, summary = Path(self.path).expanduser(), RunFolder(folder), Summary()
         check_outputs({"detector": run.detector, "report": run.report, "summary": run.summary}, [path])
         with told_warnings() as notes:
             data = read_training_data([path], options=self, roles=self)
-            paging = self.false_alarms, self.least_duration
-            detector = fit(
-                data, FitSettings(self.kind, self.false_alarm_rate, self.effort, self.adapt, seed, *paging)
+            own = self.kind, self.false_alarm_rate, self.effort, self.adapt, seed
+            settings = training.FitSettings(
+                *own, self.false_alarms, self.least_duration, study.settings.device
             )
-            detector.save(run.detector)
-            scored = report_on_training(detector, data, run.report, notes)
-        summary: dict[str, Any] = {
+            file, split = data.files[0], None
+            if file.labels is not None:
+                try:
+                    kind = training.kind_of(data, settings)
+                    split = TableSplit.of(kind, data.columns, file.values, file.labels, file.moments, seed)
+                except InputError as error:
+                    if steering:
+                        raise InputError(f"{steering[0]} does not apply: {error}") from error
+                    warnings.warn(f"{error}, so all rows are fitted and none is tested", stacklevel=2)
+            if split is None:
+                detector = training.fit(data, settings)
+                detector.save(run.detector)
+            else:
+                self._estimator, self._split = training.announced(data, settings), split
+                summary = search(replace(study, search=self._search_settings(study.search, overridden)))
+                detector = cast("NoveltyDetector", load(run.detector))
+                notes.append(
+                    f"The last {len(split.order) - split.cut:,} rows were kept back for the test."
+                    if kind == "series"
+                    else "A random third was kept back for the test."
+                )
+            scored = training.report_on_training(detector, data, run.report, notes)
+        summary |= {
             "task": "csv",
             "path": str(path),
             "seed": seed,
@@ -56,7 +102,7 @@ class CsvTask(ReadOptions, ColumnOptions):
             "columns": data.columns.to_fields(),
             "threshold": detector.threshold_,
             "training": {
-                "rows": len(data.files[0].values),
+                "rows": len(file.values),
                 "flagged_rows": scored.flagged,
                 "alarms": scored.alarm_count,
             },
@@ -64,4 +110,11 @@ class CsvTask(ReadOptions, ColumnOptions):
             "warnings": notes,
         }
         run.save_summary(summary)
-        print(f"Saved in {folder}")
+        return summary
+
+    def _search_settings(self, given: SearchSettings, overridden: Sequence[str]) -> SearchSettings:
+        """Those of ``fit``, but for what the user has set."""
+        from neuroevo.detectors.learning.course import search_settings
+
+        own = search_settings(self.effort)
+        return given.preferring({key: own[key] for key in own if f"search.{key}" not in overridden})

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_alarm_options
+from neuroevo.cli.arguments import add_alarm_options, add_truth_options
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
 from neuroevo.tables.options import ReadOptions, add_read_options
@@ -17,11 +17,7 @@ def main() -> None:
     )
     parser.add_argument("detector", type=Path, help="a file saved by fit, evolve or train")
     parser.add_argument("file", type=Path, help="CSV, TSV, Excel, Parquet or .npy")
-    truth = parser.add_mutually_exclusive_group(required=True)
-    truth.add_argument("--label", metavar="COLUMN", help="1 in an incident, and otherwise 0 or empty")
-    truth.add_argument(
-        "--incidents", type=Path, metavar="FILE", help="a table of start and end, as times or rows"
-    )
+    add_truth_options(parser, required=True)
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="a PNG of found against false, as the budget moves"
     )
@@ -30,7 +26,10 @@ def main() -> None:
     arguments = parser.parse_args()
     with command():
         outputs = {"--plot": arguments.plot}
-        check_outputs(outputs, filter(None, [arguments.detector, arguments.file, arguments.incidents]))
+        check_outputs(
+            outputs,
+            filter(None, [arguments.detector, arguments.file, arguments.incidents, arguments.verdicts]),
+        )
         refuse_data_files(outputs)
         refuse_detector_files(outputs)
         options = ReadOptions.from_arguments(arguments)

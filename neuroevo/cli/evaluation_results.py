@@ -3,12 +3,13 @@
 import argparse
 from collections.abc import Iterator
 
+import numpy as np
+
 from neuroevo.cli.console import counted, printable
 from neuroevo.cli.opening import open_detector, stream_options
-from neuroevo.cli.training_data import TrainingFile, read_labelled
+from neuroevo.cli.training_data import TrainingFile, read_with_truth
 from neuroevo.reporting.files import save_figure
-from neuroevo.runs.evaluation import Evaluation, evaluate_rows, marked
-from neuroevo.tables.incidents import read_incidents
+from neuroevo.runs.evaluation import Evaluation, evaluate_rows
 from neuroevo.tables.options import ReadOptions
 
 MOST_LISTED = 50
@@ -16,9 +17,8 @@ MOST_LISTED = 50
 
 def evaluate_file(arguments: argparse.Namespace, options: ReadOptions) -> None:
     detector = open_detector(arguments.detector)
-    spans = read_incidents(arguments.incidents, options) if arguments.incidents else []
-    file = read_labelled(arguments.file, options, detector.input_columns(), arguments.label)
-    labels = marked(spans, file.moments, len(file.values)) if file.labels is None else file.labels == 1
+    file = read_with_truth(arguments, options, detector.input_columns())
+    labels = np.asarray(file.labels) == 1
     result = evaluate_rows(detector, stream_options(arguments), file.values, file.moments, labels)
     print("\n".join(map(printable, _lines(result, file))))
     if arguments.plot:

@@ -1,6 +1,7 @@
 """``neuroevo evolve``."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -31,11 +32,15 @@ def _evolve(config: DictConfig, folder: Path) -> None:
     overrides = list(HydraConfig.get().overrides.task)
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    if isinstance(task, CsvTask):
-        task.run(settings.seed, folder, [*map(key_of, overrides)])
-        return
     study = Study(task, typed(SearchSettings, config.search, "search."), settings)
-    summary = evolve(study, folder, remembered(overrides))
-    print(f"\n{table(summary)}\n\nSaved in {folder}")
-    if not summary["finished"]:
+    search = partial(evolve, folder=folder, overrides=remembered(overrides))
+    summary = (
+        task.run(study, folder, [*map(key_of, overrides)], search)
+        if isinstance(task, CsvTask)
+        else search(study)
+    )
+    if "runs" in summary:
+        print(f"\n{table(summary)}\n")
+    print(f"Saved in {folder}")
+    if not summary.get("finished", True):
         raise KeyboardInterrupt

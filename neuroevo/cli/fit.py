@@ -12,9 +12,10 @@ SETTINGS = """settings, as KEY=VALUE after the files:
   false_alarm_rate=0.01  the share of normal rows that may be flagged
   false_alarms=1/week    a budget for alarms, or '1/10000 rows'; it can be changed when scoring
   least_duration=5min    leave out briefer alarms; by default none is left out
-  effort=1.0             how many windows to learn shapes from; 2 is twice as many
+  effort=1.0             how many windows to learn shapes from, and generations to evolve; 2 is twice as many
   adapt=false            whether the detector keeps learning as it scores
-  seed=0                 the same seed gives the same detector"""
+  seed=0                 the same seed gives the same detector
+  device=auto            where networks are evolved from labels: cpu, cuda or cuda:N"""
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -14,6 +14,7 @@ COMMANDS = {
     "watch": "score lines as they arrive, as in: watch pump.safetensors < live.csv",
     "scan": "rank what is unusual in one file, as in: scan history.csv --report report.html",
     "evaluate": "judge alarms by known incidents, as in: evaluate pump.safetensors new.csv --label fault",
+    "learn": "learn from verdicts, as in: learn a.safetensors new.csv --verdicts v.csv --out b.safetensors",
     "evolve": "evolve DPC detectors for a task, as in: evolve task=mackey_glass",
     "export": "write a detector as C or ONNX, as in: export detector.safetensors --to c --out detector.c",
     "merge": "join the shards of a study into one table, as in: merge FOLDER",

@@ -29,6 +29,7 @@ class FitSettings:
     seed: int = 0
     false_alarms: str | None = None
     least_duration: str | None = None
+    device: str = "auto"
 
 
 def parse_settings(words: Sequence[str], kind: str | None) -> FitSettings:
@@ -51,14 +52,28 @@ def estimator(kind: str, settings: FitSettings) -> "NoveltyDetector":
     return NoveltyDetector(random_state=given.pop("seed"), **given)
 
 
-def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
+def kind_of(data: TrainingData, settings: FitSettings) -> str:
     kind = settings.kind or ("series" if data.columns.time else "records")
     require_one_of("kind", kind, ("series", "records"))
+    return kind
+
+
+def announced(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
+    """Says what it is about to be given."""
+    kind = kind_of(data, settings)
     print("\n".join(map(printable, _plan(data, kind, settings.kind is None))), flush=True)
+    return estimator(kind, settings)
+
+
+def taught_lines(detector: "NoveltyDetector") -> list[str]:
+    return [f"{line[0].upper()}{line[1:]}." for line in detector.describe().get("from labels", ())]
+
+
+def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
+    detector = announced(data, settings)
 
     from neuroevo.runs.notices import compile_notice
 
-    detector = estimator(kind, settings)
     values = [file.values for file in data.files]
     labels = [file.labels for file in data.files if file.labels is not None]
     started = time.perf_counter()
@@ -68,9 +83,11 @@ def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
         f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more "
         f"is flagged, which should be {100 * settings.false_alarm_rate:g}% of normal rows."
     )
+    for line in taught_lines(detector):
+        print(line)
     if settings.false_alarms:
         print(f"Alarms are set for {settings.false_alarms} false ones.")
-    elif kind == "series":
+    elif detector.kind == "series":
         print("To say how many false alarms you can bear, give a budget such as false_alarms=1/week.")
     return detector
 

@@ -1,5 +1,6 @@
 """Reading the files that a detector learns from. Unlike scoring, this holds them whole."""
 
+import argparse
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns, find_columns
 from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import Times
+from neuroevo.tables.incidents import labels_from, read_incidents
 from neuroevo.tables.matching import Match, match
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import Table
@@ -61,7 +63,15 @@ def read_training_data(paths: Sequence[Path], options: ReadOptions, roles: Colum
     return TrainingData(columns, files)
 
 
-def read_labelled(path: Path, options: ReadOptions, columns: Columns, label: str | None) -> TrainingFile:
+def read_with_truth(arguments: argparse.Namespace, options: ReadOptions, columns: Columns) -> TrainingFile:
+    """Its labels come from a column, a list of incidents or verdicts on alarms, if from anywhere."""
+    listed = arguments.incidents or arguments.verdicts
+    spans = read_incidents(listed, options, bool(arguments.verdicts)) if listed else None
+    file = _read_labelled(arguments.file, options, columns, arguments.label)
+    return file if spans is None else file._replace(labels=labels_from(spans, file.moments, len(file.values)))
+
+
+def _read_labelled(path: Path, options: ReadOptions, columns: Columns, label: str | None) -> TrainingFile:
     """A file with a detector's columns."""
     with open_table(path, options) as table:
         frame = _whole(table, 0)

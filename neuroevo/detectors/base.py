@@ -2,14 +2,13 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neuroevo.detectors.alarms.merging import MergingPager
-from neuroevo.detectors.streams import PlainStream, RowStream, StreamOptions, needs_fit
+from neuroevo.detectors.streams import PieceScorer, PlainStream, RowStream, StreamOptions, needs_fit
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
 
@@ -64,10 +63,10 @@ class Detector(ABC):
         pager = MergingPager(self.kind, self.n_features_in_, self.threshold_, self.warmup_, graded=False)
         return PlainStream(self._piece_scorer(), self.input_columns(), self.threshold_, self.warmup_, pager)
 
-    def _piece_scorer(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _piece_scorer(self) -> PieceScorer:
         """Scores one piece of a recording after another."""
         stream = self.stream()
-        return lambda rows: np.array([stream.step(row) for row in rows])
+        return lambda rows: (np.array([stream.step(row) for row in rows]), np.zeros(rows.shape))
 
 
 def finite_rows(rows: ArrayLike, channels: int) -> np.ndarray:

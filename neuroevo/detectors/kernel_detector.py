@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import logsumexp
 from neuroevo._runtime import storage
 from neuroevo.detectors.alarms.thresholds import conformal_threshold
 from neuroevo.detectors.base import Detector, Stream, finite_rows
+from neuroevo.detectors.streams import PieceScorer
 from neuroevo.errors import InputError, require_between
 
 if TYPE_CHECKING:
@@ -82,8 +82,8 @@ class KernelDetector(Detector):
     def stream(self) -> Stream:
         return _RecordStream(self)
 
-    def _piece_scorer(self) -> Callable[[np.ndarray], np.ndarray]:
-        return self.decision_function
+    def _piece_scorer(self) -> PieceScorer:
+        return lambda rows: (self.decision_function(rows), np.zeros(rows.shape))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = {"means": self.means, "whitening": self.whitening, "log_weights": self.log_weights}

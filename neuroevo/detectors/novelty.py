@@ -125,11 +125,8 @@ class NoveltyDetector(Detector, BaseEstimator):
     def _marks(self, values: np.ndarray, times: Times | None, labels: np.ndarray) -> np.ndarray:
         stream, marks = self.stream(), labels.copy()
         judged = stream.judge(values, times)
-        alarms = [
-            (own.first, own.first + own.rows) for own in stream.ledger.take() + stream.ledger.still_open()
-        ]
         order, leeway = judged.order, LEEWAY[self.kind].late
-        marks[order] = with_verdicts(labels[order], judged.flags[order], alarms, leeway)
+        marks[order] = with_verdicts(labels[order], judged.flags[order], stream.spans().tolist(), leeway)
         return marks
 
     def _learn(self, given: Recordings, settings: Settings, columns: Columns) -> Self:

@@ -20,6 +20,8 @@ PIECE_VALUES = 2**17
 # Of a stream's first rows, this share flagged shows data of another kind. They are too few to have settled.
 OPENING_ROWS, LEAST_OPENING, UNLIKE_SHARE = 700, 30, 0.9
 
+# From rows to their scores and contributions.
+PieceScorer = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Advanced = tuple[np.ndarray, np.ndarray, Explanation | None]
 
 
@@ -81,6 +83,11 @@ class RowStream(ABC):
     def alarms(self) -> list[Alarm]:
         """Those that have closed since the last call, and then any that is open."""
         return [timed.alarm for timed in self._ledger.take() + self._ledger.still_open()]
+
+    def spans(self) -> np.ndarray:
+        """As ``alarms``, but ``(start, stop)`` among the rows in time order."""
+        timed = self._ledger.take() + self._ledger.still_open()
+        return np.array([(own.first, own.first + own.rows) for own in timed], np.int64).reshape(-1, 2)
 
     def times_of(self, table: Any) -> Times | None:
         if self.spelling is None or not hasattr(table, "iloc"):
@@ -157,11 +164,11 @@ class RowStream(ABC):
 
 
 class PlainStream(RowStream):
-    """For a detector that gives scores and nothing else."""
+    """For a detector that has no grid of times, budget or saved state."""
 
     def __init__(
         self,
-        score: Callable[[np.ndarray], np.ndarray],
+        score: PieceScorer,
         columns: Columns,
         threshold: float,
         warmup: int,
@@ -174,8 +181,9 @@ class PlainStream(RowStream):
         if explain:
             raise needs_fit("--explain")
         complete, scores = np.isfinite(rows).all(1), np.full(len(rows), np.nan)
+        contributions = np.zeros_like(rows)
         if complete.any():
-            scores[complete] = self._score(rows[complete])
+            scores[complete], contributions[complete] = self._score(rows[complete])
         if not complete.all():
             warnings.warn("this detector gives no score to a row with a missing value", stacklevel=2)
-        return scores, np.zeros_like(rows), None
+        return scores, contributions, None

@@ -14,7 +14,12 @@ MOST_ROWS = 12_000
 
 
 def timeline_figure(
-    detector: Detector, recording: Recording, channels: Sequence[str], title: str, read: Sequence[int] = ()
+    detector: Detector,
+    recording: Recording,
+    channels: Sequence[str],
+    title: str,
+    read: Sequence[int] = (),
+    scores: np.ndarray | None = None,
 ) -> Figure:
     """The stretch that holds the first few events, in the first few of the channels that are ``read``."""
     shown = recording.events[: EVENTS_SHOWN if np.diff(recording.events).max() > 1 else ROW_EVENTS_SHOWN]
@@ -23,7 +28,8 @@ def timeline_figure(
     margin = 10 * int(np.diff(shown).max())
     start = max(recording.lead_in, shown[0, 0] - margin)
     stop = min(len(recording.rows), shown[-1, 1] + margin, start + MOST_ROWS)
-    scores, time = detector.decision_function(recording.rows[:stop])[start:], np.arange(start, stop)
+    scores = detector.decision_function(recording.rows[:stop]) if scores is None else scores
+    scores, time = scores[start:stop], np.arange(start, stop)
 
     figure = Figure(figsize=(11, 2.4 + 1.4 * len(channels)), layout="constrained")
     panels = figure.subplots(len(channels) + 1, sharex=True, height_ratios=[1] * len(channels) + [1.4])
@@ -40,8 +46,8 @@ def timeline_figure(
     alarms, bottom = scores >= detector.threshold_, panels[-1]
     bottom.plot(time, scores, color="#2166ac", linewidth=0.6, label="score")
     bottom.axhline(detector.threshold_, color=ALARM, linestyle="--", linewidth=0.8, label="threshold")
-    bottom.plot(time[alarms], scores[alarms], ".", color=ALARM, markersize=4, label="alarm")
-    bottom.set(xlabel="row", ylabel="|y|", xlim=(start, stop))
+    bottom.plot(time[alarms], scores[alarms], ".", color=ALARM, markersize=4, label="flagged")
+    bottom.set(xlabel="row", ylabel="score", xlim=(start, stop))
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     figure.suptitle(title)
     return figure

@@ -1,4 +1,4 @@
-"""How finished detectors do: on unseen recordings, and as the thesis scored them."""
+"""How finished detectors do: on the test recordings, and as the thesis scored them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from neuroevo.models import DPCPopulation
 from neuroevo.tasks.labelled import Recording, Split
 
 
-def unseen_measures(detector: Detector, split: Split) -> dict[str, float]:
+def measures_on_test(detector: Detector, split: Split) -> dict[str, float]:
     """Of the detector as saved, pooled over the test recordings."""
     scores = [detector.decision_function(recording.rows) for recording in split.test]
     return measures(split.test, scores, detector.threshold_)

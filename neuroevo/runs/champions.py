@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuroevo._runtime.atomic import write_atomically
+from neuroevo.detectors.base import Detector
+from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.equations import source_text
 from neuroevo.reporting.files import write_csv
@@ -18,11 +20,11 @@ if TYPE_CHECKING:
 
 def save_champions(study: Study, problem: Evolvable, folder: Path) -> list[dict[str, Any]]:
     """Saves each run's detector, and gives a result for each run."""
-    search, scores = problem.search, problem.search.champion_scores
-    detectors = [problem.detector(place, network) for place, network in enumerate(search.champions)]
-    champions, best = DPCPopulation.from_networks(own.network_ for own in detectors), int(scores.argmax())
+    search, (leaders, scores) = problem.search, problem.champions()
+    detectors, networks = zip(*(_finished(problem, *pair) for pair in enumerate(leaders)), strict=True)
+    champions, best = DPCPopulation.from_networks(networks), int(scores.argmax())
     detectors[best].save(RunFolder(folder).detector)
-    write_atomically(folder / "champion.txt", workings(problem, best, detectors[best].network_).encode())
+    write_atomically(folder / "champion.txt", workings(problem, best, networks[best]).encode())
     if study.settings.runs > 1:
         for run, detector in zip(study.run_numbers, detectors, strict=True):
             detector_path(folder, run).parent.mkdir(exist_ok=True)
@@ -36,6 +38,12 @@ def save_champions(study: Study, problem: Evolvable, folder: Path) -> list[dict[
         | {"size": {name: int(size[place]) for name, size in sizes.items()}}
         for place, run in enumerate(study.run_numbers)
     ]
+
+
+def _finished(problem: Evolvable, run: int, network: DPCNetwork) -> tuple[Detector, DPCNetwork]:
+    """A detector that is one network has pruned it."""
+    detector = problem.detector(run, network)
+    return detector, detector.network_ if isinstance(detector, DPCDetector) else network
 
 
 def workings(problem: Evolvable, run: int, network: DPCNetwork) -> str:
@@ -69,11 +77,12 @@ def _save_fronts(study: Study, problem: Evolvable, folder: Path) -> None:
     write_csv(folder / "front.csv", rows)
 
 
-def champion_figures(problem: Evolvable, unseen: bool) -> dict[str, "Figure"]:
+def champion_figures(problem: Evolvable, tested: bool) -> dict[str, "Figure"]:
     """Of the best run's champion."""
     from neuroevo.reporting.network_figure import network_figure
 
-    best = int(problem.search.champion_scores.argmax())
-    detector = problem.detector(best, problem.search.champion)
-    drawing = network_figure(detector.network_.to_dict(), problem.input_names(best))
-    return {"network": drawing} | problem.figures(best, detector, unseen)
+    leaders, scores = problem.champions()
+    best = int(scores.argmax())
+    detector, network = _finished(problem, best, leaders[best])
+    drawing = network_figure(network.to_dict(), problem.input_names(best))
+    return {"network": drawing} | problem.figures(best, detector, tested)

@@ -1,7 +1,5 @@
 """Judging a detector's alarms against known incidents."""
 
-import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,11 +7,11 @@ import numpy as np
 
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.novelty_input import as_labels
-from neuroevo.detectors.streams import StreamOptions
+from neuroevo.detectors.streams import RowStream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
 from neuroevo.tables.grid import DAY, Times
-from neuroevo.tables.incidents import incident_rows
+from neuroevo.tables.incidents import Span, labels_from
 from neuroevo.tables.matching import frame_times
 
 if TYPE_CHECKING:
@@ -59,36 +57,30 @@ def evaluate(detector: Detector, X: Any, y: Any = None, incidents: Any = None) -
         return evaluate_rows(detector, StreamOptions(), values, times, as_labels(y, [len(values)]) == 1)
     try:
         pairs = incidents[["start", "end"]].to_numpy() if hasattr(incidents, "iloc") else incidents
-        spans = [(str(start), str(end)) for start, end in pairs]
+        spans = [Span(str(start), str(end)) for start, end in pairs]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"incidents must be pairs, or have the columns start and end: {error}") from error
-    return evaluate_rows(detector, StreamOptions(), values, times, marked(spans, times, len(values)))
+    return evaluate_rows(
+        detector, StreamOptions(), values, times, labels_from(spans, times, len(values)) == 1
+    )
 
 
-def marked(spans: Sequence[tuple[str, str]], times: Times | None, rows: int) -> np.ndarray:
-    labels, found = np.zeros(rows, bool), incident_rows(spans, times, rows)
-    for own in found:
-        labels[own] = True
-    if outside := [span for span, own in zip(spans, found, strict=True) if not len(own)]:
-        warnings.warn(
-            f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}", stacklevel=3
-        )
-    return labels
+def tally_of(stream: RowStream, labels: np.ndarray, kind: str, first: int = 0) -> Tally:
+    """Of the alarms from the row ``first`` on, in time order. ``labels`` begin there."""
+    alarms = stream.spans()
+    return tally(
+        incidents_in(labels, LEEWAY[kind]), alarms[alarms[:, 0] >= first] - first, len(labels), LEEWAY[kind]
+    )
 
 
 def evaluate_rows(
     detector: Detector, options: StreamOptions, values: np.ndarray, times: Times | None, labels: np.ndarray
 ) -> Evaluation:
-    leeway = LEEWAY[detector.kind]
-
     def judged(options: StreamOptions) -> tuple[Tally, np.ndarray]:
         stream = detector.row_stream(options)
         order = stream.judge(values, times).order
-        alarms = [
-            (own.first, own.first + own.rows) for own in stream.ledger.take() + stream.ledger.still_open()
-        ]
-        spans = incidents_in(labels[order], leeway)
-        return tally(spans, np.array(alarms, int).reshape(-1, 2), len(order), leeway), order[spans - [0, 1]]
+        spans = incidents_in(labels[order], LEEWAY[detector.kind])
+        return tally_of(stream, labels[order], detector.kind), order[spans - [0, 1]]
 
     (result, ends), curve = judged(options), {}
     for budget in BUDGETS if detector.has_budget() else ():

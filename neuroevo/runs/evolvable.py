@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from neuroevo.detectors.dpc_detector import DPCDetector
+from neuroevo.detectors.base import Detector
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.search import Search
 from neuroevo.neat.settings import SearchSettings
@@ -33,6 +34,10 @@ class Evolvable(ABC):
             self.search.refine(lambda copies: self._fitness(copies, generation))
         return population, fitness.reshape(len(population), -1)[:, 0]
 
+    def champions(self) -> tuple[DPCPopulation, np.ndarray]:
+        """Each run's, and the scores by which the best is picked."""
+        return self.search.champions, self.search.champion_scores
+
     @abstractmethod
     def _fitness(self, population: DPCPopulation, generation: int) -> np.ndarray: ...
 
@@ -44,18 +49,27 @@ class Evolvable(ABC):
         """Of any networks, as that run's champions are judged but with no penalty for size."""
 
     @abstractmethod
-    def detector(self, run: int, network: DPCNetwork) -> DPCDetector: ...
+    def detector(self, run: int, network: DPCNetwork) -> Detector: ...
 
     @abstractmethod
     def input_names(self, run: int) -> Sequence[str]: ...
 
     @abstractmethod
-    def assess(self, detectors: Sequence[DPCDetector], champions: DPCPopulation) -> list[dict[str, Any]]:
+    def assess(self, detectors: Sequence[Any], champions: DPCPopulation) -> list[dict[str, Any]]:
         """Groups of measures for each run, of which one is ``test``."""
 
-    def figures(self, run: int, detector: DPCDetector, unseen: bool) -> dict[str, "Figure"]:
+    def figures(self, run: int, detector: Any, tested: bool) -> dict[str, "Figure"]:
         """Beside the network's drawing."""
         return {}
+
+
+class TableTask(ABC):
+    """A dataclass of settings that names a user's table."""
+
+    @abstractmethod
+    def problem(
+        self, settings: SearchSettings, seed: int, runs: Sequence[int], device: torch.device, backend: str
+    ) -> Evolvable: ...
 
 
 def as_array(scores: Tensor | ArrayLike) -> np.ndarray:

@@ -17,7 +17,7 @@ from neuroevo.models.dpc import backends
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
-from neuroevo.runs.evolvable import Evolvable
+from neuroevo.runs.evolvable import Evolvable, TableTask
 from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
@@ -67,11 +67,13 @@ class _Evolution:
         # A resumed search has moved on from its start, whose file may be gone.
         start = read_start(Path(settings.start)) if settings.start and state is None else None
         given = study.search, settings.seed, study.run_numbers
-        self.problem: Evolvable = (
-            OwnProblem(study.task, *given, self.device, start)
-            if isinstance(study.task, FitnessTask)
-            else Problem(study.task, *given, study.follows_thesis, self.device, self.backend, start)
-        )
+        self.problem: Evolvable
+        if isinstance(study.task, TableTask):
+            self.problem = study.task.problem(*given, self.device, self.backend)
+        elif isinstance(study.task, FitnessTask):
+            self.problem = OwnProblem(study.task, *given, self.device, start)
+        else:
+            self.problem = Problem(study.task, *given, study.follows_thesis, self.device, self.backend, start)
         self.search = self.problem.search
         if state is not None:
             with storage.checking(earlier / checkpoint.NAME):
@@ -90,7 +92,7 @@ class _Evolution:
             self._search(board)
             self._save()
             results = save_champions(self.study, self.problem, self.folder)
-            figures = champion_figures(self.problem, unseen=True)
+            figures = champion_figures(self.problem, tested=True)
             RunFolder(self.folder).save_figures(figures, dpi=110)
             for name, figure in figures.items():
                 board.add_picture(f"champion/{name}", figure, self.search.generation)
@@ -117,7 +119,7 @@ class _Evolution:
                     self._save()
                     saved = now
                 if now - drawn >= PICTURE_SECONDS:
-                    for name, figure in champion_figures(problem, unseen=False).items():
+                    for name, figure in champion_figures(problem, tested=False).items():
                         board.add_picture(f"champion/{name}", figure, search.generation)
                     drawn = time.monotonic()
         if search.generation < generations:

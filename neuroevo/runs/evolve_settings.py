@@ -7,6 +7,7 @@ from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.backends import BACKENDS
 from neuroevo.neat.search import require_room
 from neuroevo.neat.settings import SearchSettings
+from neuroevo.runs.evolvable import TableTask
 from neuroevo.tasks.fitness_task import FitnessTask
 from neuroevo.tasks.labelled import LabelledTask
 
@@ -42,12 +43,12 @@ class EvolveSettings:
 
 @dataclass(frozen=True)
 class Study:
-    task: LabelledTask | FitnessTask
+    task: LabelledTask | FitnessTask | TableTask
     search: SearchSettings
     settings: EvolveSettings
 
     def __post_init__(self) -> None:
-        if not isinstance(self.task, LabelledTask | FitnessTask):
+        if not isinstance(self.task, LabelledTask | FitnessTask | TableTask):
             raise InputError("task: this one is for the train command; evolve needs one such as mackey_glass")
         require_room(len(self.run_numbers), self.search.population)
 

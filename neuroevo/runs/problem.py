@@ -90,7 +90,8 @@ class Problem(Evolvable):
         split, network = self.splits[run], pruned(network.cpu())
         first = split.evolve[0]
         _, state = network(torch.from_numpy(split.table(first.rows[: first.lead_in])))
-        detector = DPCDetector(network, split.table, state.plastic_weights.flatten().numpy(), first.adapts)
+        weights = state.plastic_weights.flatten().numpy()
+        detector = DPCDetector(network, split.table, weights, first.adapts, split.channels)
         if self._settings.objective == "pa":
             return detector
         if self._scarce:
@@ -114,7 +115,7 @@ class Problem(Evolvable):
         nearest, published = functools.cache(assessment.nearest_neighbour_auroc), self.splits[0].published
         results: list[dict[str, Any]] = [
             {
-                "test": assessment.unseen_measures(detector, split),
+                "test": assessment.measures_on_test(detector, split),
                 "nearest_neighbour": {"event_auroc": nearest(tuple(split.test), split.table.lags)},
             }
             for detector, split in zip(detectors, self.splits, strict=True)
@@ -131,13 +132,13 @@ class Problem(Evolvable):
                 result["test"]["fitness"] = fitness
         return results
 
-    def figures(self, run: int, detector: DPCDetector, unseen: bool) -> dict[str, "Figure"]:
+    def figures(self, run: int, detector: DPCDetector, tested: bool) -> dict[str, "Figure"]:
         """While the search goes on, test data stays out of sight."""
         from neuroevo.reporting.timeline import timeline_figure
 
         split, given = self.splits[run], self.given[run]
-        recording = (split.test if unseen else given.validation or given.evolve)[0]
-        title = f"The champion on data that the search {'never saw' if unseen else 'uses'}"
+        recording = (split.test if tested else given.validation or given.evolve)[0]
+        title = f"The champion on {'the test data' if tested else 'data that the search uses'}"
         return {
             "timeline": timeline_figure(detector, recording, split.channels, title, detector.channels_read())
         }

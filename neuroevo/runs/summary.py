@@ -10,9 +10,14 @@ from neuroevo.runs.folder import RunFolder
 
 SHOWN = {
     "test.fitness": "the task's own test",
-    "test.event_auroc": "event AUROC on unseen data (chance 0.5)",
+    "test.average_precision": "average precision on the test data",
+    "blend.average_precision": "  the blend alone",
+    "test.incidents": "incidents in the test data",
+    "test.found": "  found",
+    "test.false_alarms": "  false alarms",
+    "test.event_auroc": "event AUROC on the test data (chance 0.5)",
     "nearest_neighbour.event_auroc": "  nearest neighbour",
-    "test.pa": "PA on unseen data",
+    "test.pa": "PA on the test data",
     "test.chance_pa": "  chance",
     "test.true_positive_rate": "  events found",
     "test.true_negative_rate": "  normal units passed",
@@ -22,6 +27,8 @@ SHOWN = {
     "size.fixed": "fixed synapses",
     "size.plastic": "plastic synapses",
 }
+
+COUNTS = ("size", "test.incidents", "test.found", "test.false_alarms")
 
 Summary = dict[str, Any]
 
@@ -63,7 +70,7 @@ def table(summary: Summary) -> str:
     )
     for key, label in SHOWN.items():
         if key in rows[0]:
-            digits = int(len(rows) > 1) if key.startswith("size") else 3
+            digits = int(len(rows) > 1) if key.startswith(COUNTS) else 3
             values = [measure([row[key] for row in rows]) for measure in measures.values()]
             lines.append(f"{label:<42}" + "".join(f"{value:8.{digits}f}" for value in values))
     return "\n".join(lines)

@@ -110,8 +110,20 @@ class Columns:
             raise InputError(f"expected one row, not {len(values)}")
         return values[0]
 
+    @property
+    def has_own_names(self) -> bool:
+        return self.named or list(self.layout) != _default_names(len(self.layout))
+
     def go_by_name(self, names: Sequence[str] | None) -> bool:
-        return names is not None and (self.named or set(self.features) <= set(names))
+        """A task's names are not binding: they count if all are there, or if one is out of its place."""
+        if names is None or self.named or not self.has_own_names:
+            return names is not None and (self.named or set(self.features) <= set(names))
+        own, given = [*map(_folded, self.features)], [*map(_folded, names)]
+        is_moved = any(name in own and own.index(name) != at for at, name in enumerate(given))
+        return set(own) <= set(given) or (is_moved and len(given) == len(own))
+
+    def taken_in_order(self) -> str:
+        return f"the columns are not named {_listed(self.features)}, so they are taken in that order"
 
     def positions(self, names: Sequence[str] | None, width: int, sample: Any = None) -> list[int]:
         """Where each feature is in a table of ``width`` columns. ``names`` is None if it has none.

@@ -1,8 +1,10 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,25 +14,66 @@ from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import DAY, Times
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.table import Piece, Table
 from neuroevo.tables.times import UTC_OFFSET, TimeCheck, time_texts
 
 MOST_INCIDENTS = 100_000
+VERDICTS = {
+    **dict.fromkeys(("real", "true", "yes", "y", "1", "1.0", "1,0", "incident", "fault", "anomaly"), 1.0),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "0,0", "normal"), 0.0),
+    **dict.fromkeys(("unknown", "unsure"), np.nan),
+}
 
 
-def read_incidents(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
-    """The columns ``start`` and, if there is one, ``end``. With no header, the first two."""
-    found: list[tuple[str, str]] = []
+class Span(NamedTuple):
+    start: str
+    end: str
+    verdict: float = 1.0
+
+
+def read_incidents(path: Path, options: ReadOptions, needs_verdicts: bool = False) -> list[Span]:
+    """The columns ``start`` and any ``end`` and ``verdict``. With no header, the first two."""
+    found: list[Span] = []
     with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table:
+        names = [name.strip().casefold() for name in table.names or ()]
         try:
-            ends = [name for name in table.names or () if name.strip().casefold() == "end"][:1]
+            ends = ["end"] * ("end" in names)
             places = find_columns(table.names, ["start", *ends]) if table.names else [*range(table.width)][:2]
+            judged = find_columns(names, ["verdict"]) if "verdict" in names else []
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
+        if needs_verdicts and not judged:
+            raise InputError(
+                f"{path} has no column 'verdict': add one that says real or false for each alarm"
+            )
         for piece in table.pieces:
-            found += zip(time_texts(piece, places[:1]), time_texts(piece, places[-1:]), strict=True)
+            verdicts = _verdicts(table, piece, judged[0]) if judged else [1.0] * len(piece.rows)
+            found += map(Span, time_texts(piece, places[:1]), time_texts(piece, places[-1:]), verdicts)
             if len(found) > MOST_INCIDENTS:
                 raise InputError(f"{path}: the limit is {MOST_INCIDENTS:,} incidents")
     return found
+
+
+def _verdicts(table: Table, piece: Piece, at: int) -> list[float]:
+    words = [str(cell).strip().casefold().removesuffix(" alarm") for cell in piece.columns[at].tolist()]
+    for row, word in zip(piece.rows, words, strict=True):
+        if word not in VERDICTS and not table.notation.is_missing(word):
+            raise InputError(
+                f"{table.path}: {table.unit} {row}: a verdict must be real, false or empty, not {word[:60]!r}"
+            )
+    return [VERDICTS.get(word, np.nan) for word in words]
+
+
+def labels_from(spans: Sequence[Span], times: Times | None, rows: int) -> np.ndarray:
+    """1, 0 or NaN for each row. Where two verdicts overlap, a real one wins."""
+    labels, found = np.full(rows, np.nan), incident_rows([span[:2] for span in spans], times, rows)
+    for span, own in zip(spans, found, strict=True):
+        labels[own] = np.fmax(labels[own], span.verdict)
+    if outside := [span for span, own in zip(spans, found, strict=True) if not len(own)]:
+        warnings.warn(
+            f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}", stacklevel=3
+        )
+    return labels
 
 
 def incident_rows(spans: Sequence[tuple[str, str]], times: Times | None, rows: int) -> list[np.ndarray]:

@@ -33,7 +33,9 @@ def match(columns: Columns, names: Sequence[str] | None, sample: pd.DataFrame | 
         return Match(features, _time(names or (), features, columns.time))
     own, width = roles_in(sample), sample.shape[1]
     if not columns.go_by_name(names):
-        if columns.named or names is not None:
+        if names is not None and columns.has_own_names:
+            warnings.warn(columns.taken_in_order(), stacklevel=2)
+        elif columns.named or names is not None:
             lacking = "the table has no header" if columns.named else "the detector has no column names"
             warnings.warn(f"{lacking}, so columns are taken in the order of training", stacklevel=2)
         if width == len(columns.layout):

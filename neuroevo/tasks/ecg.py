@@ -27,7 +27,7 @@ RECORDS = (
 BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
 # A patient's usual beat is normal, a bundle branch block or paced: the commonest in the first annotations.
 USUAL_SYMBOLS, USUAL_SAMPLE = "NLR/", 500
-TRAINING, BEAT_SAMPLES = 3000, 150
+TRAINING, BEAT_SAMPLES, EVOLVED_SHARE = 3000, 150, 0.7
 
 
 def read_record(record: int) -> tuple[Recording, list[str]]:
@@ -72,8 +72,8 @@ class ECG(LabelledTask):
         rows = len(whole.rows)
         seen = whole.excerpt(0, TRAINING + (rows - TRAINING) // 4 if thesis else rows // 2, TRAINING)
         # The lead-in comes from the first half, so that every beat of the second is scored.
-        unseen = whole.excerpt(rows // 2 - TRAINING, rows, TRAINING)
-        for part, recording in (("that the search sees", seen), ("kept for testing", unseen)):
+        tested = whole.excerpt(rows // 2 - TRAINING, rows, TRAINING)
+        for part, recording in (("that the search sees", seen), ("kept for testing", tested)):
             normal, abnormal = len(recording.normal_units()), len(recording.events)
             if not (normal and abnormal):
                 raise InputError(
@@ -83,5 +83,15 @@ class ECG(LabelledTask):
         table = InputTable.standardising(seen.rows, self.lags)
         if thesis:
             min_max = InputTable.min_max(whole.rows, [0])
-            return [Split(table, channels, [seen], 1, [], [unseen], [whole], min_max)] * len(runs)
-        return [Split(table, channels, [seen], 1, [seen], [unseen])] * len(runs)
+            return [Split(table, channels, [seen], 1, [], [tested], [whole], min_max)] * len(runs)
+        evolve, validation = _parted(seen)
+        return [Split(table, channels, evolve, 1, validation, [tested])] * len(runs)
+
+
+def _parted(seen: Recording) -> tuple[list[Recording], list[Recording]]:
+    """The later abnormal beats are for validation. Where they are too few to part, labels are scarce."""
+    cut = int(seen.events[int(len(seen.events) * EVOLVED_SHARE), 0])
+    parts = seen.excerpt(0, cut, TRAINING), seen.excerpt(cut - TRAINING, len(seen.rows), TRAINING)
+    if all(len(part.events) and len(part.normal_units()) for part in parts):
+        return [parts[0]], [parts[1]]
+    return [seen], []

@@ -102,7 +102,7 @@ class Split:
     evolve: Sequence[Recording]  # for fitness; the first one's lead-in also fits the saved plastic weights
     per_generation: int  # how many of those a generation sees, in rotation
     validation: Sequence[Recording]  # picks the champion and its threshold; none means that labels are scarce
-    test: Sequence[Recording]  # seen by no search, scaling or threshold
+    test: Sequence[Recording]  # used by no fitness or threshold; a thesis_table is scaled on it too
     published: Sequence[Recording] = ()  # what the thesis scores on, which includes what evolution saw
     thesis_table: InputTable | None = None  # the inputs of a search with objective=pa
 

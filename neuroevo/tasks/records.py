@@ -18,6 +18,7 @@ from neuroevo.tasks.uci import ARCHIVE
 
 FOLDS = 10
 HELD_OUT_SHARE = 0.3
+BIOMED_FILE, BIOMED_COLUMNS = "statlib/biomed.arff", slice(4, 8)
 BIOMED_LISTING = "https://www.openml.org/api/v1/json/data/481"
 BIOMED_SHA256 = "d0ddddc6135e6504ab6d2c763452616a7b9c39e3996571a4674dd9ad28ae11f9"
 BREAST_CANCER_SHA256 = "402c585309c399237740f635ef9919dc512cca12cbeb20de5e563a4593f22b64"
@@ -37,10 +38,17 @@ class RecordTask(LabelledTask):
     def load(self) -> Records:
         """Every row, with its label."""
 
+    def groups(self, records: Records) -> np.ndarray:
+        """A number for each row. Rows that share one, such as one person's, are held out together."""
+        return np.arange(len(records.rows))
+
     def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
         records = _checked(self.load())
         if not thesis:
-            return [_held_out(records, np.random.default_rng([seed, run])) for run in runs]
+            groups = np.asarray(self.groups(records))
+            if groups.shape != records.is_novel.shape:
+                raise InputError(f"task: groups must give one number for each of {len(records.rows)} rows")
+            return [_held_out(records, groups, np.random.default_rng([seed, run])) for run in runs]
         rng, table = np.random.default_rng(seed), InputTable.min_max(records.rows, [0])
         folds = np.array_split(rng.permutation(np.flatnonzero(~records.is_novel)), FOLDS)
         orders = []
@@ -53,9 +61,9 @@ class RecordTask(LabelledTask):
         def split(training: np.ndarray, testing: np.ndarray) -> Split:
             adapted, shown = len(training) * 9 // 10, _tenth(testing)
             seen = _recording(records, training[:adapted], np.append(training[adapted:], testing[:shown]))
-            unseen = _recording(records, training, testing[shown:])
+            tested = _recording(records, training, testing[shown:])
             ours = InputTable.standardising(records.rows[training], [0])
-            return Split(ours, records.features, [seen], 1, [], [unseen], pairs, table)
+            return Split(ours, records.features, [seen], 1, [], [tested], pairs, table)
 
         return [split(*orders[run % THESIS_PAIRS]) for run in runs]
 
@@ -93,25 +101,37 @@ def _recording(records: Records, training: np.ndarray, scored: np.ndarray) -> Re
     return Recording.of_rows(records.rows[training], records.rows[scored], records.is_novel[scored], False)
 
 
-def _held_out(records: Records, rng: np.random.Generator) -> Split:
-    def parted(rows: np.ndarray) -> list[np.ndarray]:
-        return np.split(rng.permutation(np.flatnonzero(rows)), [round(HELD_OUT_SHARE * rows.sum())])
+def _held_out(records: Records, groups: np.ndarray, rng: np.random.Generator) -> Split:
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    is_novel = np.bincount(members, records.is_novel) > 0
 
-    (normal_test, normal), (novel_test, novel) = parted(~records.is_novel), parted(records.is_novel)
+    def parted(own: np.ndarray) -> list[np.ndarray]:
+        order = rng.permutation(np.flatnonzero(own))
+        places = np.full(len(sizes), -1)
+        places[order] = np.arange(len(order))
+        rows = np.argsort(places[members], kind="stable")[sizes[~own].sum() :]
+        ends = sizes[order].cumsum()[:-1]
+        if not len(ends):
+            raise InputError("task: a test needs two groups of normal rows, and two with novel ones")
+        return np.split(rows, [ends[np.abs(ends - round(HELD_OUT_SHARE * len(rows))).argmin()]])
+
+    (normal_test, normal), (novel_test, novel) = parted(~is_novel), parted(is_novel)
     adapted = len(normal) * 9 // 10
     seen = _recording(records, normal[:adapted], rng.permutation(np.append(normal[adapted:], novel)))
-    unseen = _recording(records, normal, rng.permutation(np.append(normal_test, novel_test)))
+    tested = _recording(records, normal, rng.permutation(np.append(normal_test, novel_test)))
     return Split(
-        InputTable.standardising(records.rows[normal], [0]), records.features, [seen], 1, [], [unseen]
+        InputTable.standardising(records.rows[normal], [0]), records.features, [seen], 1, [], [tested]
     )
+
+
+def _cells(path: Path) -> list[list[str]]:
+    lines = (line.strip() for line in path.read_text(errors="replace").splitlines())
+    return list(csv.reader(line for line in lines if line[:1].isdigit()))
 
 
 def _complete_rows(path: Path, columns: slice, labels: Sequence[str], features: Sequence[str]) -> Records:
     """From comma-separated lines that end in one of ``labels``: the normal one, then the novel."""
-    lines = (line.strip() for line in path.read_text(errors="replace").splitlines())
-    cells = [
-        row for row in csv.reader(line for line in lines if line[:1].isdigit()) if "?" not in row[columns]
-    ]
+    cells = [row for row in _cells(path) if "?" not in row[columns]]
     try:
         rows = np.array([row[columns] for row in cells], np.float64).reshape(len(cells), len(features))
         return Records(rows, np.array([labels.index(row[-1]) for row in cells]) == 1, features)
@@ -136,9 +156,15 @@ class Biomed(RecordTask):
     """Blood measurements (Cox, Johnson and Kafadar, 1982). Carriers of a genetic disorder are novel."""
 
     def load(self) -> Records:
-        if not (path := data_folder() / "statlib/biomed.arff").exists():
-            fetch("statlib/biomed.arff", _listed_address(), BIOMED_SHA256)
-        return _complete_rows(path, slice(4, 8), ("normal", "carrier"), ["m1", "m2", "m3", "m4"])
+        if not (path := data_folder() / BIOMED_FILE).exists():
+            fetch(BIOMED_FILE, _listed_address(), BIOMED_SHA256)
+        return _complete_rows(path, BIOMED_COLUMNS, ("normal", "carrier"), ["m1", "m2", "m3", "m4"])
+
+    def groups(self, records: Records) -> np.ndarray:
+        """A person's samples follow each other, numbered upwards."""
+        cells = _cells(data_folder() / BIOMED_FILE)
+        people = np.cumsum(np.diff([int(row[0]) for row in cells], prepend=np.inf) <= 0)
+        return people[["?" not in row[BIOMED_COLUMNS] for row in cells]]
 
 
 @dataclass
@@ -160,6 +186,10 @@ class BreastCancer(RecordTask):
             "mitoses",
         ]
         return _complete_rows(path, slice(1, 10), ("2", "4"), features)
+
+    def groups(self, records: Records) -> np.ndarray:
+        """A third of the rows repeat another."""
+        return np.unique(records.rows, axis=0, return_inverse=True)[1].ravel()
 
 
 @dataclass

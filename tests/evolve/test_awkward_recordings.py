@@ -39,7 +39,7 @@ def test_a_search_copes_with_events_longer_than_any_normal_stretch(events, valid
     problem = Problem(task, SearchSettings(population=20), 0, [0], False, torch.device("cpu"))
     for _ in range(3):
         problem.advance()
-    measures = assessment.unseen_measures(problem.detector(0, problem.search.champion), problem.splits[0])
+    measures = assessment.measures_on_test(problem.detector(0, problem.search.champion), problem.splits[0])
     assert measures["event_auroc"] > 0.7
 
 

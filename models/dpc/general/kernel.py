@@ -118,7 +118,7 @@ def run_cells(
     for cell in range(first, stop):
         network, slot = divmod(cell, cells.series.shape[1])
         series = cells.series[network, slot]
-        _run_cell(
+        run_cell(
             wiring,
             cells,
             network,
@@ -134,7 +134,7 @@ def run_cells(
 
 
 @hot
-def _run_cell(
+def run_cell(
     wiring: Wiring,
     cells: Cells,
     network: int,

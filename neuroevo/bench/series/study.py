@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
@@ -29,10 +30,18 @@ VARIANTS: dict[str, tuple[type[View], ...]] = {
 }
 
 
-def fit_quietly(detector: NoveltyDetector, rows: np.ndarray) -> NoveltyDetector:
+@contextmanager
+def quietly() -> Iterator[None]:
     """Benchmarks fix the number of training rows, so warnings about them tell nothing."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*rows are too few|set aside as")
+        warnings.filterwarnings(
+            "ignore", message=".*rows are too few|set aside as|these rows are unlike|a recording is"
+        )
+        yield
+
+
+def fit_quietly(detector: NoveltyDetector, rows: np.ndarray) -> NoveltyDetector:
+    with quietly():
         return detector.fit(rows)
 
 
@@ -57,6 +66,14 @@ class SeriesRun:
             detector._views = VARIANTS[variant]
             self._last_fit = key, fit_quietly(detector, rows)
         return copy.copy(self._last_fit[1])
+
+    def taught(
+        self, rows: np.ndarray, labels: np.ndarray, seed: int, kind: str = "series"
+    ) -> NoveltyDetector:
+        with quietly():
+            return NoveltyDetector(kind, effort=self.effort, random_state=seed).fit(
+                rows, labels.astype(float)
+            )
 
     def files(self, collection: str) -> list[LabelledSeries]:
         return read_collection(collection)[: self.most_files]

@@ -31,11 +31,13 @@ SETTINGS: dict[str, Any] = {
     "plastic_share": 0.0,
     "parameter_mutation": 0.0,
     "add_connection": 0.4,
+    "weight_range": 2.0,
+    "step_decades": 1.0,
     "start_inputs": 16,
     "activations": ["linear", "relu", "abs", "gaussian"],
 }
 # The next incident may be in another channel, so reading one of a series costs as much as this many synapses.
-CHANNEL_COST = 7
+CHANNEL_COST = 20
 # In the log loss, incidents are weighed up by this power of their rarity.
 BALANCE = 0.25
 LEAST_SLOPE = 0.5
@@ -54,6 +56,10 @@ class Course:
         device: torch.device,
         backend: str = "auto",
     ) -> None:
+        if settings.objectives > 1 or settings.objective != "auroc":
+            raise InputError(
+                "a search on a table has its own objective: leave search.objective and objectives alone"
+            )
         if stateful := [name for name in STATEFUL if getattr(settings, name)]:
             raise InputError(
                 f"search.{stateful[0]} does not apply to a table: its rows are sampled, and its networks "
@@ -120,7 +126,7 @@ class Course:
 
     def _mean(self, specs: Sequence[Spec]) -> Spec:
         """As one network, whose ``y`` is on the scale of the blend's scores."""
-        neurons, synapses, direct = {}, [], {"bias": 0.0}
+        neurons, synapses, direct = dict[str, str](), [], {"bias": 0.0}
         for spec in specs:
             names = {name: f"h{len(neurons) + at}" for at, name in enumerate(spec["neurons"])}
             neurons |= {names[name]: activation for name, activation in spec["neurons"].items()}
@@ -137,16 +143,20 @@ class Course:
             ]
             return self._blank | {"neurons": neurons, "synapses": synapses + last}
 
-        normal = self._examples.inputs[self._examples.is_normal]
+        normal = self._examples.inputs[self._examples.is_quiet]
         return network(
             *score_scale(answers(Lessons.of(self._examples.layout, network(1, 0)), normal), normal[:, 0])
         )
 
 
+def search_settings(effort: float) -> dict[str, Any]:
+    return SETTINGS | {"generations": max(round(SETTINGS["generations"] * effort), 1)}
+
+
 def evolved(examples: Examples, effort: float, seed: int, device: torch.device) -> Outcome:
-    settings = SearchSettings(**SETTINGS)
+    settings = SearchSettings(**search_settings(effort))
     course = Course(examples, settings, seed, [0], device)
-    for _ in range(max(round(settings.generations * effort), 1)):
+    for _ in range(settings.generations):
         course.search.tell(course.fitness(course.search.ask()))
     return course.outcome(list(course.search.champions))
 

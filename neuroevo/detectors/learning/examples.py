@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from neuroevo.detectors.learning.inputs import InputLayout
 from neuroevo.detectors.learning.marks import DOUBTFUL, INCIDENT
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 FOLDS = 4
+ECHO_ROWS, LEAST_QUIET = 128, 500
 # A search sees up to this many rows of incidents, of the highest normal rows, and of the other normal rows.
 SAMPLE_ROWS = 1000
 
@@ -37,6 +39,12 @@ class Examples(NamedTuple):
     @property
     def is_normal(self) -> np.ndarray:
         return (self.marks != INCIDENT) & (self.marks != DOUBTFUL)
+
+    @property
+    def is_quiet(self) -> np.ndarray:
+        """The normal rows that no incident echoes in, unless that leaves too few."""
+        quiet = ~maximum_filter1d(~self.is_normal, 2 * ECHO_ROWS * bool(self.layout.signals) + 1)
+        return quiet if quiet.sum() >= LEAST_QUIET else self.is_normal
 
     def folds(self) -> np.ndarray:
         """Each row's stretch, from 0. Each holds whole incidents, and one at least."""

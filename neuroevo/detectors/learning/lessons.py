@@ -25,15 +25,16 @@ class Lessons:
     network: Spec | None  # a DPC network of fixed synapses, whose ``y`` is a score
     false_patterns: np.ndarray
     real_patterns: np.ndarray
+    sure: float = 0.0  # the blend's novelty counts in full from here on, and fades below
     calm: float = 0.0  # the score to which a known false alarm is lowered
     leaks: tuple[float, ...] = LEAKS
     reach: tuple[float, ...] = REACH
 
     @classmethod
-    def of(cls, layout: InputLayout, network: Spec | None = None) -> Self:
+    def of(cls, layout: InputLayout, network: Spec | None = None, sure: float = 0.0) -> Self:
         """With no false alarms."""
         none = np.empty((0, layout.of_channels.stop))
-        return cls(layout, network, none, none)
+        return cls(layout, network, none, none, sure)
 
     @cached_property
     def terms(self) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +50,7 @@ class Lessons:
         return terms[order].astype(np.int64), np.append(own["fixed_weight"], 0.0 * neurons)[order]
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        fields = {name: getattr(self, name) for name in ("network", "calm", "leaks", "reach")}
+        fields = {name: getattr(self, name) for name in ("network", "sure", "calm", "leaks", "reach")}
         return {"lessons": fields}, {"lessons.false": self.false_patterns, "lessons.real": self.real_patterns}
 
     @classmethod
@@ -68,6 +69,7 @@ class Lessons:
         for leak in leaks:
             require_between("a time constant", leak, 1, LONGEST_SPAN)
         require_between("the reach of a false alarm", far - near, 1e-6, 1e6)
+        require_between("the novelty that counts in full", own["sure"], 0, 1e300)
         require_between("the calm score", own["calm"], 0, 700)
         if (network := own["network"]) is not None:
             require_between("the number of synapses", len(network["synapses"]), 0, MOST_SYNAPSES)
@@ -76,7 +78,14 @@ class Lessons:
             if network["inputs"] != layout.width or not is_plain_sum(network):
                 raise InputError("its evolved network does not fit its views")
         return cls(
-            layout, network, patterns[0].copy(), patterns[1].copy(), float(own["calm"]), leaks, (near, far)
+            layout,
+            network,
+            patterns[0].copy(),
+            patterns[1].copy(),
+            float(own["sure"]),
+            float(own["calm"]),
+            leaks,
+            (near, far),
         )
 
 

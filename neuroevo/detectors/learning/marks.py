@@ -9,6 +9,7 @@ from neuroevo.metrics.ranges import runs_of
 # A doubtful row was in an alarm that got no verdict. It is learnt neither as normal nor as a fault.
 FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL = -1.0, 0.0, 1.0, 2.0
 MARKS = (FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL)
+WIDEST_MARGIN = 100
 
 
 def is_left_out(marks: np.ndarray) -> np.ndarray:
@@ -21,6 +22,15 @@ def is_vouched_for(marks: np.ndarray) -> np.ndarray:
 
 def is_telling(marks: np.ndarray) -> np.ndarray:
     return np.abs(marks) == 1
+
+
+def with_margins(marks: np.ndarray) -> np.ndarray:
+    """Where views should not learn a series: labels come late and end early, so around each incident too."""
+    left_out = is_left_out(marks)
+    for start, stop in runs_of(marks == INCIDENT):
+        margin = min((stop - start) // 2, WIDEST_MARGIN)
+        left_out[max(start - margin, 0) : stop + margin] = True
+    return left_out
 
 
 def with_verdicts(

@@ -9,11 +9,12 @@ from neuroevo.detectors.learning.examples import Examples
 from neuroevo.detectors.learning.lessons import Lessons, Spec
 from neuroevo.detectors.learning.marks import FALSE_ALARM, INCIDENT
 from neuroevo.detectors.learning.patterns import patterns_of, thinned
-from neuroevo.detectors.learning.pupil import answers
+from neuroevo.detectors.learning.pupil import taught_scores
 from neuroevo.metrics.ranges import average_precisions
 
-# A network's scores of normal rows are matched to the blend's at their median and at this quantile.
-MATCHED = 0.99
+# A network's scores of normal rows have the blend's median, and are no higher at these quantiles. So the bar
+# for alarms stays where it was.
+TAILS = (0.99, 0.999)
 # A false alarm is lowered to this share of the threshold.
 CALM = 0.9
 
@@ -29,7 +30,7 @@ class Outcome(NamedTuple):
     @classmethod
     def of(cls, examples: Examples, network: Spec, held_out: np.ndarray) -> Self:
         is_incident, blend = examples.marks == INCIDENT, examples.inputs[:, 0]
-        scores = np.array([blend, np.maximum(blend, held_out)])
+        scores = np.array([blend, taught_scores(with_network(examples, network), examples.inputs, held_out)])
         before, after = average_precisions(scores, is_incident, 1.0 * (is_incident | examples.is_normal))
         return cls(network, len(examples.incidents), float(before), float(after))
 
@@ -48,18 +49,27 @@ class Outcome(NamedTuple):
 
 
 def score_scale(y: np.ndarray, blend: np.ndarray) -> tuple[float, float]:
-    """A gain and an offset for ``y``. Both are of normal rows."""
-    (low, high), (blend_low, blend_high) = (np.quantile(own, [0.5, MATCHED]) for own in (y, blend))
-    gain = max(blend_high - blend_low, 0.01) / max(high - low, 0.01)
-    return float(gain), float(blend_high - gain * high)
+    """A gain and an offset for ``y``. Both are of quiet rows."""
+    (middle, *highs), (blend_middle, *blend_highs) = (np.quantile(own, [0.5, *TAILS]) for own in (y, blend))
+    gain = min(
+        max(own - blend_middle, 0.01) / max(high - middle, 0.01)
+        for own, high in zip(blend_highs, highs, strict=True)
+    )
+    return float(gain), float(blend_middle - gain * middle)
+
+
+def with_network(examples: Examples, network: Spec | None) -> Lessons:
+    sure = np.expm1(np.quantile(examples.inputs[examples.is_quiet, 0], TAILS[-1])) if network else 0
+    return Lessons.of(examples.layout, network, float(sure))
 
 
 def lessons_from(examples: Examples, network: Spec | None, threshold: float) -> Lessons | None:
-    lessons, calm = replace(Lessons.of(examples.layout, network), calm=CALM * threshold), CALM * threshold
+    calm = CALM * threshold
+    lessons = replace(with_network(examples, network), calm=calm)
     if not (examples.marks == FALSE_ALARM).any():
         return lessons if network else None
     both = [own for own in (examples.inputs, examples.seen_again) if own is not None]
-    loud = [np.maximum(own[:, 0], answers(lessons, own)) > calm for own in both]
+    loud = [taught_scores(lessons, own) > calm for own in both]
 
     def patterns(mark: float) -> np.ndarray:
         rows = [own[_with_tails(examples, mark, is_loud)] for own, is_loud in zip(both, loud, strict=True)]
@@ -69,7 +79,7 @@ def lessons_from(examples: Examples, network: Spec | None, threshold: float) -> 
 
 
 def _with_tails(examples: Examples, mark: float, is_loud: np.ndarray) -> np.ndarray:
-    """The loud rows with the mark. In a series, windows hold a cause for longer, so the rest of their runs."""
+    """The loud rows with the mark, and in a series the rest of their runs: windows outlast a cause."""
     found = is_loud & (examples.marks == mark)
     if not examples.layout.signals:
         return found

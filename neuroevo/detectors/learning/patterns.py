@@ -7,7 +7,7 @@ import numpy as np
 from neuroevo._runtime.jit import compiled, hot
 
 # A row is hushed in full within the first distance of a false alarm's row, and not at all past the second.
-REACH = (0.5, 0.7)
+REACH = (0.4, 0.6)
 # How far apart two rows are whose novelty differs by a factor of e.
 SIZE_WEIGHT = 0.5
 MOST_PATTERNS = 600
@@ -48,7 +48,7 @@ def patterns_of(inputs: np.ndarray, signals: int, channels: int) -> np.ndarray:
 
 
 def thinned(patterns: np.ndarray) -> np.ndarray:
-    """Takes the furthest from those taken, until each is close to one, so a long alarm crowds out no other."""
+    """Takes the furthest from those taken until each is near one, so a long alarm crowds out no other."""
     taken: list[int] = []
     distances = np.full(len(patterns), np.inf)
     while len(taken) < MOST_PATTERNS and distances.max(initial=0) > (REACH[0] / 3) ** 2:

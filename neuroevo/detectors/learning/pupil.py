@@ -1,14 +1,15 @@
 """Lessons at work on one recording.
 
-A row's score is the blend's or the network's, whichever is higher, so that learning one kind of fault hides
-no other. Only a row that is like a known false alarm, and not more like a known incident, is lowered.
+A row's score is the network's or the blend's, whichever is higher, so that learning one kind of fault hides
+no other. The blend fades only within its normal range. Above that, a row is lowered only if it is like a
+known false alarm, and not more like a known incident.
 """
 
 import math
 
 import numpy as np
 
-from neuroevo._runtime.jit import hot, lean
+from neuroevo._runtime.jit import compiled, hot, lean
 from neuroevo.detectors.alarms.episodes import PROMPT, SEASONAL, WINDOWED
 from neuroevo.detectors.learning.inputs import gather
 from neuroevo.detectors.learning.lessons import ACTIVATION, SOURCE, TARGET, Lessons
@@ -33,6 +34,12 @@ def _answer(terms: np.ndarray, weights: np.ndarray, values: np.ndarray) -> float
     if math.isnan(y):
         return 0.0
     return KNEE + math.log1p(min(y - KNEE, 1e100)) if y > KNEE else y
+
+
+@hot
+def _faded(blend: float, sure: float) -> float:
+    novelty = math.expm1(blend)
+    return blend if novelty >= sure else math.log1p(novelty * novelty / sure)
 
 
 @hot
@@ -74,7 +81,7 @@ def _revise(
         for at in range(inputs.shape[1]):
             values[at] = inputs[row, at]
         blend, y = scores[row], _answer(terms, weights, values)
-        score, novelty, kept[row] = max(blend, y), math.expm1(blend), 1.0
+        score, novelty, kept[row] = max(_faded(blend, rules[4]), y), math.expm1(blend), 1.0
         if score > calm and len(false):
             write_pattern(inputs[row], signals, channels, pattern)
             distance = nearest(pattern, false)
@@ -113,7 +120,7 @@ class Pupil:
         self.kept = np.empty(room)
         self._shares, self._leaks = shares, np.array(lessons.leaks)
         rules, values = (
-            np.array([lessons.calm, *lessons.reach, layout.signals]),
+            np.array([lessons.calm, *lessons.reach, layout.signals, lessons.sure]),
             np.ones(layout.width + 1 + len(terms)),
         )
         known, work = (
@@ -146,6 +153,16 @@ def _answers(
         for at in range(inputs.shape[1]):
             values[at] = inputs[row, at]
         y[row] = _answer(terms, weights, values)
+
+
+def taught_scores(lessons: Lessons, inputs: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+    """Before any false alarm is hushed. ``y`` stands in for the network's own answers."""
+    return _higher(inputs[:, 0].astype(float), answers(lessons, inputs) if y is None else y, lessons.sure)
+
+
+@compiled
+def _higher(blend: np.ndarray, y: np.ndarray, sure: float) -> np.ndarray:
+    return np.array([max(_faded(blend[row], sure), y[row]) for row in range(len(y))])
 
 
 def answers(lessons: Lessons, inputs: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from neuroevo.detectors.learning.examples import Examples
 from neuroevo.detectors.learning.kept import KeptRows, records_to_keep
 from neuroevo.detectors.learning.lessons import Lessons, Spec
 from neuroevo.detectors.learning.marks import FALSE_ALARM, is_telling
-from neuroevo.detectors.learning.outcome import lessons_from
-from neuroevo.detectors.learning.pupil import answers
+from neuroevo.detectors.learning.outcome import lessons_from, with_network
+from neuroevo.detectors.learning.pupil import taught_scores
 from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.records.fitting import FOLDS, cross_fit, fit_model
@@ -50,7 +50,7 @@ class RecordsDraft:
         found, rows, model, scores = self._found, self._rows, self.model, self._found.scores
         if network:
             normal = self.examples.inputs[self.examples.is_normal]
-            scores = np.maximum(normal[:, 0], answers(Lessons.of(model.input_layout, network), normal))
+            scores = taught_scores(with_network(self.examples, network), normal)
         threshold = conformal_threshold(scores, self._settings.false_alarm_rate)
         if network or (self._marks == FALSE_ALARM).any():
             model = replace(model, lessons=lessons_from(self.examples, network, threshold))

@@ -15,8 +15,8 @@ from neuroevo.detectors.learning.examples import Examples
 from neuroevo.detectors.learning.kept import KeptRows
 from neuroevo.detectors.learning.lessons import Lessons, Spec
 from neuroevo.detectors.learning.marks import FALSE_ALARM
-from neuroevo.detectors.learning.outcome import lessons_from
-from neuroevo.detectors.learning.pupil import answers
+from neuroevo.detectors.learning.outcome import lessons_from, with_network
+from neuroevo.detectors.learning.pupil import taught_scores
 from neuroevo.detectors.protocol import Fitted, Settings
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
@@ -49,11 +49,14 @@ class SeriesDraft:
 
     def finish(self, network: Spec | None) -> Fitted:
         rows, given, model = self._held_out.rows, self._given, self.model
-        added, normal = np.zeros(len(rows.sources)), ~np.isnan(rows.levels).all(0)
+        changes, normal = np.zeros((2, len(rows.sources))), ~np.isnan(rows.levels).all(0)
         if network:
-            y = answers(Lessons.of(model.input_layout, network), self.examples.inputs)
-            added[rows.sources >= 0] = np.maximum(np.expm1(y) - np.expm1(self.examples.inputs[:, 0]), 0)
-        causal, later, paged = (novelty[normal] for novelty in _novelty(model, self._held_out.raw, added))
+            examples = self.examples
+            blend = np.expm1(examples.inputs[:, 0].astype(float))
+            change = np.expm1(taught_scores(with_network(examples, network), examples.inputs)) - blend
+            both = np.maximum(change, 0), np.maximum(-change, 0) / np.maximum(blend, 1e-12)
+            changes[:, rows.sources >= 0] = both * examples.is_quiet
+        causal, later, paged = (novelty[normal] for novelty in _novelty(model, self._held_out.raw, *changes))
         bar = quantile_bar(causal, self._rate)
         model = replace(
             model, hindsight_gain=bar / quantile_bar(later, self._rate), peaks=stretch_peaks(paged)
@@ -69,15 +72,17 @@ class SeriesDraft:
     def _inputs(self, views: tuple[View, ...], start: int, stop: int) -> np.ndarray:
         """Of some kept rows, as a stream has them that has had time to settle."""
         kept, layout = self.kept, self.model.input_layout
-        model, found = replace(self.model, views=views, lessons=Lessons.of(layout)), []
+        model, found = replace(self.model, views=views), []
         for begin, end in pairwise([*kept.starts, len(kept.rows)]):
             if (first := max(begin, start)) < (last := min(end, stop)):
                 lead = max(first - SAMPLES * STRIDE - max(view.wait for view in views), begin)
-                found.append(_read(model, kept.rows[lead:last], kept.wall[lead:last])[first - lead :])
+                found.append(inputs_of(model, kept.rows[lead:last], kept.wall[lead:last])[first - lead :])
         return np.concatenate([np.empty((0, layout.width), np.float32), *found])
 
 
-def _read(model: SeriesModel, rows: np.ndarray, wall: np.ndarray) -> np.ndarray:
+def inputs_of(model: SeriesModel, rows: np.ndarray, wall: np.ndarray) -> np.ndarray:
+    """What a network would read of one recording."""
+    model = replace(model, lessons=Lessons.of(model.input_layout))
     run, inputs = model.start(np.inf, False), np.empty((len(rows), model.input_layout.width), np.float32)
 
     def note(start: int, stop: int) -> None:
@@ -89,9 +94,9 @@ def _read(model: SeriesModel, rows: np.ndarray, wall: np.ndarray) -> np.ndarray:
 
 
 def _novelty(
-    model: SeriesModel, raw: np.ndarray, added: np.ndarray
+    model: SeriesModel, raw: np.ndarray, added: np.ndarray, faded: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Causal, with hindsight, and as the pager takes it, with what a network has ``added``."""
+    """Causal, with hindsight, and as the pager takes it, after a network's changes."""
     channels, rows, signals = raw.shape
     votes, scores, changes = np.empty_like(raw), np.empty(rows), np.zeros((rows + 1, channels))
     table, no_extras = model.blend.table, np.zeros((EXTRAS, channels, rows))
@@ -99,6 +104,6 @@ def _novelty(
     outputs = votes, scores, np.empty((rows, channels)), evidence
     blend_rows(raw, no_extras, table, model.blend_rules, rings, 0, NEVER, 0, rows, *outputs)
     hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
-    energies = changes.cumsum(0)[:-1] + added[:, None]
-    causal, later = np.expm1(scores) + added, np.expm1(hindsight.smoothed(model, energies)[0])
-    return causal, later, causal - model.paging[BLIP] * evidence[:, :, PROMPT].sum(1)
+    energies = changes.cumsum(0)[:-1] * (1 - faded[:, None]) + added[:, None]
+    causal, later = np.expm1(scores) * (1 - faded) + added, np.expm1(hindsight.smoothed(model, energies)[0])
+    return causal, later, causal - model.paging[BLIP] * evidence[:, :, PROMPT].sum(1) * (1 - faded)

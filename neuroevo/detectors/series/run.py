@@ -37,7 +37,7 @@ class SeriesRun:
         # What the pager needs to know of the rows that were scored last.
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
-        self.pupil = model.lessons and Pupil(model.lessons, model.blend.shares, self._room)
+        self.pupil = Pupil(model.lessons, model.blend.shares, self._room) if model.lessons else None
         # Whether a row was flagged in the last lesson, and in this one.
         self._flagged = np.zeros(2, bool)
 

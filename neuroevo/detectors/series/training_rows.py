@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.learning.kept import rows_to_keep, starts_among
-from neuroevo.detectors.learning.marks import is_left_out, is_vouched_for
+from neuroevo.detectors.learning.marks import is_vouched_for, with_margins
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series.glitches import glitches
 from neuroevo.detectors.series.scaling import Scaling
@@ -40,8 +40,8 @@ def training_rows(given: Recordings) -> TrainingRows:
     everything = np.concatenate(recordings)
     kept = rows_to_keep(labels, everything.shape[1])
     rows, labels = everything[kept], labels[kept, None]
-    missing = np.isnan(rows)
-    rows[np.isinf(rows) | is_left_out(labels)] = np.nan
+    missing, left_out = np.isnan(rows), with_margins(given.labels)[kept, None]
+    rows[np.isinf(rows) | left_out] = np.nan
     if (empty := np.isnan(rows).all(0)).any():
         raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
     set_aside = np.zeros(everything.shape, bool)
@@ -49,7 +49,7 @@ def training_rows(given: Recordings) -> TrainingRows:
     rows[set_aside[kept]] = np.nan
     scaling, starts = Scaling.fit(rows, missing), starts_among(kept, given)
     levels = np.hstack([scaling.levels_of(piece) for piece in np.split(rows, starts[1:])])
-    levels[((np.isnan(rows) & ~missing) | is_left_out(labels)).T] = np.nan
+    levels[((np.isnan(rows) & ~missing) | left_out).T] = np.nan
     levels = np.ascontiguousarray(np.insert(levels, starts, np.nan, axis=1))
     return TrainingRows(
         scaling,

@@ -1,0 +1,69 @@
+"""The collections replayed as a service would meet them, with a verdict and an update after each alarm."""
+
+import copy
+from functools import partial
+
+import numpy as np
+
+from neuroevo.bench.results import Table
+from neuroevo.bench.series.study import SeriesRun, quietly
+from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
+from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
+
+# An updated detector starts this many rows back, and its rows come this many at a time.
+LEAD_IN_ROWS, PIECE_ROWS = 1000, 50
+Spans = list[tuple[int, int]]
+
+
+def replayed(detector: NoveltyDetector, series: LabelledSeries) -> Spans:
+    """Its alarms. One is called real if it opens where it would count as finding an incident."""
+    rows, leeway, alarms = series.rows, LEEWAY["series"], Spans()
+    learnt, origin, now, stream = series.training, 0, 0, detector.stream()
+    while now < len(rows):
+        stream.extend(rows[now : (now := min(now + PIECE_ROWS, len(rows)))])
+        listed = [own for own in stream.alarms() if origin + own.start >= learnt]
+        goes_on, is_busy = now < len(rows), any(own.is_open for own in listed)
+        alarms += [
+            (origin + own.start, origin + own.end + 1) for own in listed if not (own.is_open and goes_on)
+        ]
+        if goes_on and not is_busy and alarms and alarms[-1][0] >= learnt:
+            verdicts = np.full(now - learnt, np.nan)
+            for start, stop in (own for own in alarms if own[0] >= learnt):
+                is_real = series.labels[max(start - leeway.late + 1, 0) : start + leeway.early + 1].any()
+                verdicts[start - learnt : stop - learnt] = is_real
+            with quietly():
+                detector = copy.copy(detector).update(rows[learnt:now], verdicts)
+            learnt, origin = now, max(now - LEAD_IN_ROWS, 0)
+            stream, now = detector.stream(), origin
+    return alarms
+
+
+def in_second_half(series: LabelledSeries, alarms: Spans) -> Tally:
+    half, leeway = (series.training + len(series.rows)) // 2, LEEWAY["series"]
+    spans = np.array([own for own in alarms if own[0] >= half], int).reshape(-1, 2) - half
+    return tally(incidents_in(series.labels[half:], leeway), spans, len(series.rows) - half, leeway)
+
+
+def with_verdicts(study: SeriesRun) -> dict[str, Table]:
+    def measure(series: LabelledSeries, seed: int) -> list[int]:
+        detector = study.fit(series.rows[: series.training], seed)
+        with quietly():
+            plain = [(own.start, own.end + 1) for own in detector.alarms(series.rows)]
+        before, after = in_second_half(series, plain), in_second_half(series, replayed(detector, series))
+        lost = (np.isfinite(before.delays) & np.isnan(after.delays)).sum()
+        return [before.found, before.false, after.found, after.false, int(lost)]
+
+    totals = {
+        name: np.sum(
+            [study.over_seeds(f"replay/{own.name}", partial(measure, own)) for own in study.files(name)],
+            (0, 1),
+        )
+        for name in packed_collections()
+    }
+    totals["all"] = sum(totals.values())
+    columns = "found", "false", "found, with verdicts", "false, with verdicts", "found only without"
+    table = [
+        {"collection": name} | dict(zip(columns, own.tolist(), strict=True)) for name, own in totals.items()
+    ]
+    return {"Replay: alarms in the second halves": table}
