@@ -33,7 +33,7 @@ def add_truth_options(parser: argparse.ArgumentParser, required: bool) -> None:
     truth.add_argument("--label", metavar="COLUMN", help="1 in an incident, 0 normal, empty unknown")
     for flag, meaning in {
         "--incidents": "a table of start and end, as times or rows",
-        "--verdicts": "a file from --alarms, with a column verdict: real, false or empty",
+        "--verdicts": "score's file of alarms, with a column verdict: real, false or empty",
     }.items():
         truth.add_argument(flag, type=Path, metavar="FILE", help=meaning)
 

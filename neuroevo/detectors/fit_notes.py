@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neuroevo.detectors.alarms.bar import REACH
-from neuroevo.detectors.learning.marks import FALSE_ALARM, INCIDENT
+from neuroevo.detectors.learning.marks import INCIDENT, is_false
 from neuroevo.detectors.learning.outcome import Outcome
 from neuroevo.detectors.protocol import Fitted
 from neuroevo.detectors.recordings import Recordings
+from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 COUNTS = {
     "rows": "rows learnt from",
@@ -40,8 +41,8 @@ class FitNotes(NamedTuple):
             where = f"readings of {extent}, the first" if count > 1 else f"reading of {extent}"
             lines.append(f"{names[channel]}: {count:,} {where} in row {first:,}")
         taught = [outcome.words()] if outcome.incidents else []
-        if false := int((given.labels == FALSE_ALARM).sum()):
-            taught.append(f"rows like the {false:,} in false alarms are hushed")
+        if false := len(incidents_in(is_false(given.labels), LEEWAY[fitted.model.kind])):
+            taught.append(f"alarms like the {false:,} marked false are not raised again")
         labelled = int((given.labels == INCIDENT).sum())
         return cls(fitted.rows, labelled, len(suspects), fitted.calibration_rows, lines, taught)
 

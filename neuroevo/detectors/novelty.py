@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from neuroevo._runtime import storage
 from neuroevo._runtime.device import check_device
-from neuroevo.detectors.alarms.episodes import Alarm
+from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS, Alarm
 from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.fit_notes import FitNotes
@@ -125,8 +125,16 @@ class NoveltyDetector(Detector, BaseEstimator):
     def _marks(self, values: np.ndarray, times: Times | None, labels: np.ndarray) -> np.ndarray:
         stream, marks = self.stream(), labels.copy()
         judged = stream.judge(values, times)
+        alarms = [
+            (
+                own.first,
+                own.first + own.rows,
+                self.kind == "series" and own.alarm.kind == KINDS[ANOMALY] and own.alarm.severity != "low",
+            )
+            for own in stream.ledger.take() + stream.ledger.still_open()
+        ]
         order, leeway = judged.order, LEEWAY[self.kind].late
-        marks[order] = with_verdicts(labels[order], judged.flags[order], stream.spans().tolist(), leeway)
+        marks[order] = with_verdicts(labels[order], judged.flags[order], alarms, leeway)
         return marks
 
     def _learn(self, given: Recordings, settings: Settings, columns: Columns) -> Self:

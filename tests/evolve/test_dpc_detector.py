@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 import safetensors.numpy
 from hypothesis import given
@@ -12,20 +13,23 @@ from hypothesis import strategies as st
 
 import neuroevo
 from neuroevo._runtime import atomic, storage
-from neuroevo.detectors import dpc_detector
+from neuroevo.detectors import dpc_detector, dpc_stream
 from neuroevo.detectors.input_table import InputTable
+from neuroevo.detectors.streams import StreamOptions
 from neuroevo.models import DPCNetwork
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 ROWS = np.random.default_rng(0).normal(5, 2, (60, 2))
 
 
-def random_detector(seed):
+def random_detector(seed, channels=()):
     options = {"correlation": "pearson", "activations": ("abs", "gaussian"), "m": 6, "threshold": 0.2}
     spec = oracle.random_spec(np.random.default_rng(seed), 4, **options)
     plastic = sum("plastic" in synapse for synapse in spec["synapses"])
     table = InputTable((0, 3), np.array([5.0, 4.0]), np.array([2.0, 3.0]))
-    return spec, dpc_detector.DPCDetector(DPCNetwork.from_dict(spec), table, np.zeros(plastic))
+    return spec, dpc_detector.DPCDetector(
+        DPCNetwork.from_dict(spec), table, np.zeros(plastic), True, channels
+    )
 
 
 @given(st.integers(0, 2**32))
@@ -47,7 +51,7 @@ def test_batch_pieces_stream_and_file_agree(tmp_path, monkeypatch):
     np.testing.assert_array_equal(
         neuroevo.load(tmp_path / "saved.safetensors").decision_function(ROWS), scores
     )
-    monkeypatch.setattr(dpc_detector, "PIECE_ROWS", 7)
+    monkeypatch.setattr(dpc_stream, "PIECE_ROWS", 7)
     np.testing.assert_allclose(detector.decision_function(ROWS), scores, atol=1e-6)
 
 
@@ -58,6 +62,30 @@ def test_any_detector_reloaded_and_fed_in_any_pieces_gives_the_whole(tmp_path_fa
     stream = neuroevo.load(path).stream()
     scores = np.concatenate([stream.extend(piece) for piece in np.split(ROWS, sorted(cuts))])
     np.testing.assert_allclose(scores, detector.decision_function(ROWS), atol=1e-5)
+
+
+def test_channels_are_found_by_name_and_named_in_alarms(tmp_path):
+    random_detector(1, ["flow", "Heat"])[1].save(tmp_path / "named")
+    detector, frame = neuroevo.load(tmp_path / "named"), pd.DataFrame(ROWS, columns=["Flow", "heat"])
+    scores, stream = detector.decision_function(ROWS), detector.stream()
+    np.testing.assert_array_equal(detector.decision_function(frame[["heat", "Flow"]].assign(more=1)), scores)
+    np.testing.assert_allclose([stream.step({"heat": b, "flow": a}) for a, b in ROWS], scores, atol=1e-6)
+    with pytest.warns(UserWarning, match="taken in that order"):
+        np.testing.assert_array_equal(detector.decision_function(frame.set_axis(["a", "b"], axis=1)), scores)
+    with pytest.raises(neuroevo.InputError, match="no column 'Heat'"):
+        detector.decision_function(frame.set_axis(["other", "flow"], axis=1))
+    paged = detector.row_stream(StreamOptions())
+    paged.judge(ROWS + [0, 1000] * (np.arange(60) > 30)[:, None])
+    assert paged.alarms()[-1].channels[0] == "Heat"
+
+
+def test_a_row_that_is_not_finite_leaves_a_stream_as_it_was():
+    detector = random_detector(1)[1]
+    stream = detector.stream()
+    stream.extend(ROWS[:30])
+    with pytest.raises(neuroevo.InputError, match="column 1 is nan"):
+        stream.step(np.array([1, np.nan]))
+    assert stream.step(ROWS[30]) == pytest.approx(detector.decision_function(ROWS)[30], abs=1e-6)
 
 
 def test_a_stored_detector_scores_as_it_did():

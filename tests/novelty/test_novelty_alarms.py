@@ -237,3 +237,11 @@ def test_a_budget_needs_a_clock_and_says_how_much_data_it_needs(tmp_path):
     with pytest.warns(UserWarning, match="needs about 10,000 normal rows, and there are 1,500"):
         NoveltyDetector(false_alarms="1/30000 rows", effort=0.1).fit(rows).save(tmp_path / "detector")
     assert neuroevo.load(tmp_path / "detector").false_alarms == "1/30000 rows"
+
+
+def test_a_large_fault_pages_however_often_it_comes():
+    rows = np.random.default_rng(0).standard_normal((9000, 1))
+    starts = np.arange(1700, 9000, 400)
+    rows[starts[:, None] + np.arange(15)] += 10
+    opened = np.array([own.start for own in NoveltyDetector(effort=0.1).fit(rows[:1500]).alarms(rows)])
+    assert all(((start <= opened) & (opened < start + 15)).any() for start in starts)

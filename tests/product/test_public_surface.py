@@ -96,7 +96,7 @@ def config_keys():
 
 def flags(monkeypatch, capsys):
     yield from (f"neuroevo {command}" for command in COMMANDS)
-    for command in ("fit", "score", "watch", "scan", "evaluate", "export", "merge"):
+    for command in ("fit", "score", "watch", "scan", "evaluate", "learn", "export", "merge"):
         monkeypatch.setattr("sys.argv", ["neuroevo", command, "--help"])
         with pytest.raises(SystemExit):
             main()

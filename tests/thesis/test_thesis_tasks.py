@@ -230,3 +230,30 @@ def test_a_tasks_mistakes_are_named(events, message):
         Split(InputTable.min_max(recording.rows, [0]), ["x"], [recording], 1, [], [recording])
     with pytest.raises(neuroevo.InputError, match="needs 10 normal"):
         Numbered(45).splits(0, [0], True)
+
+
+def test_a_person_or_a_repeated_row_is_on_one_side_of_a_held_out_split(real_data):
+    from neuroevo.tasks.records import Biomed, BreastCancer
+
+    for task, count in ((Biomed(), 120), (BreastCancer(), 449)):
+        records = task.load()
+        owners = dict(zip(map(bytes, records.rows), task.groups(records), strict=True))
+        for split in task.splits(0, range(3), False):
+            (seen,), (tested,) = split.evolve, split.test
+            known, new = (
+                {owners[bytes(row)] for row in rows} for rows in (seen.rows, tested.rows[tested.lead_in :])
+            )
+            assert not known & new and len(known | new) == count
+            assert 0.2 < (len(tested.rows) - tested.lead_in) / len(records.rows) < 0.4
+
+
+def test_ecg_validates_on_beats_that_its_fitness_does_not_use(real_data):
+    from neuroevo.tasks.ecg import ECG, read_record
+
+    (split,), whole = ECG(119).splits(0, [0], False), read_record(119)[0]
+    beats = [
+        {bytes(own.rows[slice(*span)]) for span in own.events}
+        for (own,) in (split.evolve, split.validation, split.test)
+    ]
+    assert min(map(len, beats)) > 50
+    assert len(whole.events) - 2 <= len(set.union(*beats)) == sum(map(len, beats))

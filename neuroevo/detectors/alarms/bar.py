@@ -29,8 +29,11 @@ def block_stretches(budget: float) -> int:
 
 @internal
 def bar_for(peaks: np.ndarray, share: float) -> float:
-    """What about ``share`` of blocks pass. The root of a block's peak novelty is close to Gumbel's law."""
-    ordered = np.sort(peaks)
+    """What about ``share`` of blocks pass. The root of a block's peak novelty is close to Gumbel's law.
+
+    A large fault's peak is negated. It is counted, but stays out of the tail, or each would lift the bar.
+    """
+    ordered, peaks = np.sort(peaks[peaks >= 0] if peaks.max() >= 0 else -peaks), np.abs(peaks)
     middle, high = math.sqrt(_quantile(ordered, MIDDLE)), math.sqrt(_quantile(ordered, HIGH))
     further = (_gumbel(max(1 - share, MIDDLE)) - _gumbel(HIGH)) / (_gumbel(HIGH) - _gumbel(MIDDLE))
     fitted = (high + (high - middle) * further) ** 2

@@ -187,7 +187,8 @@ def _page(
         memory[BLOCK_PEAK] = max(memory[BLOCK_PEAK], min(novelty, rules[CLIP] * bar))
         memory[BLOCK_FILL] += not is_open or memory[START] == now
         if memory[BLOCK_FILL] >= rules[BLOCK] and not is_open:
-            peaks[int(memory[BLOCKS]) % len(peaks)] = memory[BLOCK_PEAK]
+            sign = -1 if memory[BLOCK_PEAK] >= rules[CLIP] * bar else 1
+            peaks[int(memory[BLOCKS]) % len(peaks)] = sign * memory[BLOCK_PEAK]
             memory[BLOCKS] += 1
             memory[BLOCK_PEAK] = memory[BLOCK_FILL] = 0.0
             memory[BAR] = bar if memory[BLOCKS] % math.ceil(ROWS_PER_BAR / rules[BLOCK]) else 0.0

@@ -137,16 +137,23 @@ class Course:
                 else:
                     synapses.append(_synapse(source, names[own["to"]], own["weight"]))
 
-        def network(gain: float, offset: float) -> Spec:
-            last = [
-                _synapse(name, "y", gain * own + offset * (name == "bias")) for name, own in direct.items()
+        def network(gain: float, offset: float, knee: float | None = None) -> Spec:
+            """Past the knee it rises twice as fast, so that a fault which it knows stands out."""
+            mean = [
+                _synapse(name, "mean", gain * own + offset * (name == "bias")) for name, own in direct.items()
             ]
-            return self._blank | {"neurons": neurons, "synapses": synapses + last}
+            last = [("mean", "y", 1.0)]
+            last += (
+                [] if knee is None else [("mean", "excess", 1), ("bias", "excess", -knee), ("excess", "y", 1)]
+            )
+            return self._blank | {
+                "neurons": neurons | {"mean": "linear", "excess": "relu"},
+                "synapses": [*synapses, *mean, *(_synapse(*own) for own in last)],
+            }
 
-        normal = self._examples.inputs[self._examples.is_quiet]
-        return network(
-            *score_scale(answers(Lessons.of(self._examples.layout, network(1, 0)), normal), normal[:, 0])
-        )
+        quiet = self._examples.inputs[self._examples.is_quiet]
+        y = answers(Lessons.of(self._examples.layout, network(1, 0)), quiet)
+        return network(*score_scale(y, quiet[:, 0]))
 
 
 def search_settings(effort: float) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from neuroevo.detectors.learning.inputs import InputLayout
-from neuroevo.detectors.learning.marks import DOUBTFUL, INCIDENT
+from neuroevo.detectors.learning.marks import DOUBTFUL, INCIDENT, is_left_out
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 FOLDS = 4
@@ -29,8 +29,6 @@ class Examples(NamedTuple):
     layout: InputLayout
     inputs: np.ndarray  # float32 [rows, width]
     marks: np.ndarray
-    # The rows of each false alarm and incident as the finished model scores them, which has seen the former.
-    seen_again: np.ndarray | None = None
 
     @property
     def incidents(self) -> np.ndarray:
@@ -43,7 +41,7 @@ class Examples(NamedTuple):
     @property
     def is_quiet(self) -> np.ndarray:
         """The normal rows that no incident echoes in, unless that leaves too few."""
-        quiet = ~maximum_filter1d(~self.is_normal, 2 * ECHO_ROWS * bool(self.layout.signals) + 1)
+        quiet = ~maximum_filter1d(is_left_out(self.marks), 2 * ECHO_ROWS * bool(self.layout.signals) + 1)
         return quiet if quiet.sum() >= LEAST_QUIET else self.is_normal
 
     def folds(self) -> np.ndarray:

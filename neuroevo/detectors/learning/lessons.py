@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from neuroevo.detectors.learning.inputs import LEAKS, InputLayout
-from neuroevo.detectors.learning.patterns import MOST_PATTERNS, REACH
+from neuroevo.detectors.learning.patterns import REACH
+from neuroevo.detectors.learning.profiles import LIKENESS
 from neuroevo.detectors.stored_arrays import LONGEST_SPAN
 from neuroevo.errors import InputError, require_between
 from neuroevo.models.dpc.spec import parse
 
-MOST_SYNAPSES = 100_000
+MOST_SYNAPSES, MOST_KNOWN = 100_000, 600
 # Columns of `Lessons.terms`.
 SOURCE, TARGET, ACTIVATION = range(3)
 Spec = dict[str, Any]
@@ -23,18 +24,19 @@ Spec = dict[str, Any]
 class Lessons:
     layout: InputLayout
     network: Spec | None  # a DPC network of fixed synapses, whose ``y`` is a score
-    false_patterns: np.ndarray
-    real_patterns: np.ndarray
+    # The profiles of a series' alarms, or the patterns of records.
+    false_alarms: np.ndarray
+    incidents: np.ndarray
     sure: float = 0.0  # the blend's novelty counts in full from here on, and fades below
-    calm: float = 0.0  # the score to which a known false alarm is lowered
+    calm: float = 0.0  # the score to which a record like a false alarm is lowered
     leaks: tuple[float, ...] = LEAKS
     reach: tuple[float, ...] = REACH
 
     @classmethod
     def of(cls, layout: InputLayout, network: Spec | None = None, sure: float = 0.0) -> Self:
         """With no false alarms."""
-        none = np.empty((0, layout.of_channels.stop))
-        return cls(layout, network, none, none, sure)
+        none = np.empty((0, known_width(layout)))
+        return cls(layout, network, none, none, sure, reach=LIKENESS if layout.signals else REACH)
 
     @cached_property
     def terms(self) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +53,7 @@ class Lessons:
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in ("network", "sure", "calm", "leaks", "reach")}
-        return {"lessons": fields}, {"lessons.false": self.false_patterns, "lessons.real": self.real_patterns}
+        return {"lessons": fields}, {"lessons.false": self.false_alarms, "lessons.real": self.incidents}
 
     @classmethod
     def from_stored(
@@ -61,14 +63,16 @@ class Lessons:
             return None
         own, patterns = dict(fields["lessons"]), [arrays[f"lessons.{name}"] for name in ("false", "real")]
         for known in patterns:
-            is_table = known.shape[1:] == (layout.of_channels.stop,) and known.dtype == np.float64
-            if not (is_table and len(known) <= MOST_PATTERNS and (np.abs(known) < 1e6).all()):
+            is_table = known.shape[1:] == (known_width(layout),) and known.dtype == np.float64
+            if not (is_table and len(known) <= MOST_KNOWN and (np.abs(known) < 1e12).all()):
                 raise InputError("the patterns of its alarms do not fit its views")
-        leaks, (near, far) = tuple(map(float, own["leaks"])), map(float, own["reach"])
+        leaks, reach = (tuple(map(float, own[name])) for name in ("leaks", "reach"))
         require_between("the number of time constants", len(leaks), len(LEAKS), len(LEAKS))
         for leak in leaks:
             require_between("a time constant", leak, 1, LONGEST_SPAN)
-        require_between("the reach of a false alarm", far - near, 1e-6, 1e6)
+        is_ordered = len(reach) == len(LIKENESS if layout.signals else REACH) and reach[0] < reach[1]
+        if not (is_ordered and all(0 <= bound < 1e6 for bound in reach)):
+            raise InputError(f"the reach of a false alarm cannot be {reach[:9]}")
         require_between("the novelty that counts in full", own["sure"], 0, 1e300)
         require_between("the calm score", own["calm"], 0, 700)
         if (network := own["network"]) is not None:
@@ -85,7 +89,7 @@ class Lessons:
             float(own["sure"]),
             float(own["calm"]),
             leaks,
-            (near, far),
+            reach,
         )
 
 
@@ -93,3 +97,7 @@ def is_plain_sum(network: Spec) -> bool:
     """Whether each row's ``y`` depends on that row's inputs alone."""
     has_state = any(own.get("plastic") or own.get("delay") for own in network["synapses"])
     return not (has_state or network.get("leaks") or network.get("outputs"))
+
+
+def known_width(layout: InputLayout) -> int:
+    return layout.signals + 3 * layout.channels + 1 if layout.signals else layout.width

@@ -1,4 +1,4 @@
-"""What is known of each training row. Users give 1, 0 or NaN, and an update adds two marks of its own."""
+"""What is known of each training row. Users give 1, 0 or NaN, and an update adds three marks of its own."""
 
 from collections.abc import Iterable
 
@@ -6,22 +6,22 @@ import numpy as np
 
 from neuroevo.metrics.ranges import runs_of
 
-# A doubtful row was in an alarm that got no verdict. It is learnt neither as normal nor as a fault.
-FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL = -1.0, 0.0, 1.0, 2.0
-MARKS = (FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL)
-WIDEST_MARGIN = 100
+# A doubtful row was in an alarm that got no verdict: it is learnt neither as normal nor as a fault. An oddity
+# is a false alarm that was loud and brief. It is only hushed, since learning it would dull the views.
+MARKS = ODDITY, FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL = -2.0, -1.0, 0.0, 1.0, 2.0
+LONGEST_ODDITY, WIDEST_MARGIN = 200, 100
 
 
 def is_left_out(marks: np.ndarray) -> np.ndarray:
-    return marks >= INCIDENT
+    return (marks >= INCIDENT) | (marks == ODDITY)
 
 
-def is_vouched_for(marks: np.ndarray) -> np.ndarray:
-    return marks <= NORMAL
+def is_false(marks: np.ndarray) -> np.ndarray:
+    return marks < NORMAL
 
 
 def is_telling(marks: np.ndarray) -> np.ndarray:
-    return np.abs(marks) == 1
+    return is_false(marks) | (marks == INCIDENT)
 
 
 def with_margins(marks: np.ndarray) -> np.ndarray:
@@ -34,21 +34,24 @@ def with_margins(marks: np.ndarray) -> np.ndarray:
 
 
 def with_verdicts(
-    labels: np.ndarray, flags: np.ndarray, alarms: Iterable[tuple[int, int]], leeway: int
+    labels: np.ndarray, flags: np.ndarray, alarms: Iterable[tuple[int, int, bool]], leeway: int
 ) -> np.ndarray:
     """From the labels of rows in time order, and what the detector made of them.
 
+    An alarm is its start, its stop, and whether it was a loud anomaly in a series.
     Labels are often late or short, so an alarm within ``leeway`` rows of an incident is no false one.
     """
     marks = labels.copy()
     # A verdict may be on an alarm that was raised under another budget.
-    vouched = [(start, stop) for start, stop in runs_of(labels == NORMAL) if flags[start:stop].mean() > 0.5]
-    for start, stop in [*alarms, *vouched]:
+    vouched = [
+        (start, stop, False) for start, stop in runs_of(labels == NORMAL) if flags[start:stop].mean() > 0.5
+    ]
+    for start, stop, is_loud in [*vouched, *alarms]:
         own, is_normal = marks[start:stop], labels[start:stop] == NORMAL
         is_near = (labels[max(start - leeway, 0) : stop + leeway] == INCIDENT).any()
         is_singled_out = np.isnan(labels[max(start - 1, 0) : stop + 1 + leeway]).any()
         if is_normal.any() and (is_singled_out or not is_near):
-            own[own != INCIDENT] = FALSE_ALARM
+            own[own != INCIDENT] = ODDITY if is_loud and len(own) <= LONGEST_ODDITY else FALSE_ALARM
         else:
             own[np.isnan(own)] = DOUBTFUL
     return marks

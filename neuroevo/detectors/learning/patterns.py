@@ -1,4 +1,4 @@
-"""Recognising a false alarm when it comes again, by which views and channels object, and how loudly."""
+"""Recognising a record like one that was a false alarm, by which columns object, and how loudly."""
 
 import math
 
@@ -6,26 +6,21 @@ import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot
 
-# A row is hushed in full within the first distance of a false alarm's row, and not at all past the second.
+# A row is hushed in full within the first distance of a false alarm, and not at all past the second.
 REACH = (0.4, 0.6)
 # How far apart two rows are whose novelty differs by a factor of e.
 SIZE_WEIGHT = 0.5
-MOST_PATTERNS = 600
 
 
 @hot
-def write_pattern(inputs: np.ndarray, signals: int, channels: int, pattern: np.ndarray) -> None:
-    """Its size, the roots of each signal's and each channel's share, and the levels of those that count."""
-    pattern[0] = SIZE_WEIGHT * math.log(math.expm1(inputs[0]) + 1e-6)
-    for first, stop in ((1, 1 + signals), (1 + signals, 1 + signals + channels)):
-        total = 1e-12
-        for at in range(first, stop):
-            pattern[at] = math.expm1(inputs[at])
-            total += pattern[at]
-        for at in range(first, stop):
-            pattern[at] = math.sqrt(max(pattern[at], 0.0) / total)
-    for at in range(1 + signals, 1 + signals + channels):
-        pattern[at + channels] = pattern[at] ** 2 * inputs[at + channels] / 2
+def write_pattern(inputs: np.ndarray, channels: int, pattern: np.ndarray) -> None:
+    """Its size, the root of each column's share, and the levels of those that count."""
+    pattern[0], total = SIZE_WEIGHT * math.log(math.expm1(inputs[0]) + 1e-6), 1e-12
+    for at in range(1, 1 + channels):
+        total += math.expm1(inputs[at])
+    for at in range(1, 1 + channels):
+        share = max(math.expm1(inputs[at]), 0.0) / total
+        pattern[at], pattern[at + channels] = math.sqrt(share), share * inputs[at + channels] / 2
 
 
 @hot
@@ -40,18 +35,8 @@ def nearest(pattern: np.ndarray, known: np.ndarray) -> float:
 
 
 @compiled
-def patterns_of(inputs: np.ndarray, signals: int, channels: int) -> np.ndarray:
-    patterns = np.empty((len(inputs), 1 + signals + 2 * channels))
+def patterns_of(inputs: np.ndarray, channels: int) -> np.ndarray:
+    patterns = np.empty((len(inputs), 1 + 2 * channels))
     for row in range(len(inputs)):
-        write_pattern(inputs[row], signals, channels, patterns[row])
+        write_pattern(inputs[row], channels, patterns[row])
     return patterns
-
-
-def thinned(patterns: np.ndarray) -> np.ndarray:
-    """Takes the furthest from those taken until each is near one, so a long alarm crowds out no other."""
-    taken: list[int] = []
-    distances = np.full(len(patterns), np.inf)
-    while len(taken) < MOST_PATTERNS and distances.max(initial=0) > (REACH[0] / 3) ** 2:
-        taken.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.square(patterns - patterns[taken[-1]]).sum(1))
-    return patterns[taken]

@@ -1,8 +1,8 @@
 """Lessons at work on one recording.
 
 A row's score is the network's or the blend's, whichever is higher, so that learning one kind of fault hides
-no other. The blend fades only within its normal range. Above that, a row is lowered only if it is like a
-known false alarm, and not more like a known incident.
+no other. The blend fades only within its normal range. Above that, only a record is lowered: one that is
+like a known false alarm, and not more like a known incident. A series' false alarms are left to its pager.
 """
 
 import math
@@ -83,7 +83,7 @@ def _revise(
         blend, y = scores[row], _answer(terms, weights, values)
         score, novelty, kept[row] = max(_faded(blend, rules[4]), y), math.expm1(blend), 1.0
         if score > calm and len(false):
-            write_pattern(inputs[row], signals, channels, pattern)
+            write_pattern(inputs[row], channels, pattern)
             distance = nearest(pattern, false)
             if distance < far and distance < nearest(pattern, real):
                 score = calm + (score - calm) * max((distance - near) / (far - near), HUSHED)
@@ -119,15 +119,12 @@ class Pupil:
         # The share of the blend's novelty that each of the last rows kept.
         self.kept = np.empty(room)
         self._shares, self._leaks = shares, np.array(lessons.leaks)
-        rules, values = (
-            np.array([lessons.calm, *lessons.reach, layout.signals, lessons.sure]),
-            np.ones(layout.width + 1 + len(terms)),
+        rules = np.array([lessons.calm, *lessons.reach[:2], layout.signals, lessons.sure])
+        false, real = (
+            own[: 0 if layout.signals else None] for own in (lessons.false_alarms, lessons.incidents)
         )
-        known, work = (
-            (lessons.false_patterns, lessons.real_patterns),
-            np.empty(layout.channels + layout.width),
-        )
-        self._tables = self.inputs, terms, weights, *known, rules, values, work, self.kept
+        work = np.ones(layout.width + 1 + len(terms)), np.empty(layout.channels + layout.width)
+        self._tables = self.inputs, terms, weights, false, real, rules, *work, self.kept
 
     def revise(
         self,

@@ -8,9 +8,10 @@ import numpy as np
 from neuroevo.detectors.alarms.thresholds import conformal_threshold
 from neuroevo.detectors.learning.examples import Examples
 from neuroevo.detectors.learning.kept import KeptRows, records_to_keep
-from neuroevo.detectors.learning.lessons import Lessons, Spec
-from neuroevo.detectors.learning.marks import FALSE_ALARM, is_telling
-from neuroevo.detectors.learning.outcome import lessons_from, with_network
+from neuroevo.detectors.learning.lessons import MOST_KNOWN, Lessons, Spec
+from neuroevo.detectors.learning.marks import FALSE_ALARM, INCIDENT, is_telling
+from neuroevo.detectors.learning.outcome import with_network
+from neuroevo.detectors.learning.patterns import patterns_of
 from neuroevo.detectors.learning.pupil import taught_scores
 from neuroevo.detectors.protocol import BAND_SHARE, Fitted, Settings
 from neuroevo.detectors.recordings import Recordings
@@ -42,9 +43,7 @@ class RecordsDraft:
         inputs = np.empty((len(rows), layout.width), np.float32)
         for fold, model in enumerate(found.models):
             inputs[folds[chosen] == fold] = _read(model, rows[folds[chosen] == fold])
-        return Examples(
-            layout, inputs, marks, _read(self.model, rows) if (marks == FALSE_ALARM).any() else None
-        )
+        return Examples(layout, inputs, marks)
 
     def finish(self, network: Spec | None) -> Fitted:
         found, rows, model, scores = self._found, self._rows, self.model, self._found.scores
@@ -53,12 +52,25 @@ class RecordsDraft:
             scores = taught_scores(with_network(self.examples, network), normal)
         threshold = conformal_threshold(scores, self._settings.false_alarm_rate)
         if network or (self._marks == FALSE_ALARM).any():
-            model = replace(model, lessons=lessons_from(self.examples, network, threshold))
+            model = replace(model, lessons=self._lessons(network, threshold))
         set_aside = np.zeros(rows.shape, bool)
         away = np.nan_to_num(np.abs(rows[found.set_aside] - model.table[ORIGIN]) / model.table[SCALE])
-        set_aside[found.set_aside, away.argmax(1)] = True
+        set_aside[found.set_aside, away.argmax(1)] = self._marks[found.set_aside] != FALSE_ALARM
         used, model = len(found.used), replace(model, held_out=np.sort(scores))
         return Fitted(model, threshold, used + len(found.set_aside), used, set_aside)
+
+    def _lessons(self, network: Spec | None, threshold: float) -> Lessons:
+        examples, kept = self.examples, self.kept
+        lessons = with_network(examples, network, threshold)
+
+        def patterns(mark: float) -> np.ndarray:
+            """As a model that has not seen a record scores it, and as one that has."""
+            both = examples.inputs[examples.marks == mark], _read(self.model, kept.rows[kept.marks == mark])
+            return patterns_of(
+                np.concatenate([own[-MOST_KNOWN // 2 :] for own in both], dtype=float), self.model.channels
+            )
+
+        return replace(lessons, false_alarms=patterns(FALSE_ALARM), incidents=patterns(INCIDENT))
 
 
 def _read(model: RecordsModel, rows: np.ndarray) -> np.ndarray:

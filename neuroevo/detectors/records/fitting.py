@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.kernel_detector import KernelDetector
-from neuroevo.detectors.learning.marks import is_left_out, is_vouched_for
+from neuroevo.detectors.learning.marks import NORMAL, is_left_out
 from neuroevo.detectors.mixture import most_normal_completion
 from neuroevo.detectors.protocol import Settings
 from neuroevo.detectors.records.model import BAND, LOWEST, ORIGIN, SCALE, RecordsModel
@@ -51,7 +51,7 @@ def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Cross
     order = random.permutation(np.flatnonzero(~is_left_out(labels) & np.isfinite(rows).any(1)))[:MOST_ROWS]
     if (empty := np.isnan(rows[order]).all(0)).any():
         raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
-    suspects = _suspects(rows[order]) & ~is_vouched_for(labels[order])
+    suspects = _suspects(rows[order]) & (labels[order] != NORMAL)
     normal, labelled = rows[order[~suspects]], rows[labels == 1]
     table = np.zeros((BAND + 1, rows.shape[1]))
     table[:LOWEST].T[:] = [

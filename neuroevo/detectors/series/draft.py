@@ -14,8 +14,8 @@ from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_b
 from neuroevo.detectors.learning.examples import Examples
 from neuroevo.detectors.learning.kept import KeptRows
 from neuroevo.detectors.learning.lessons import Lessons, Spec
-from neuroevo.detectors.learning.marks import FALSE_ALARM
-from neuroevo.detectors.learning.outcome import lessons_from, with_network
+from neuroevo.detectors.learning.marks import INCIDENT, is_false
+from neuroevo.detectors.learning.outcome import with_network
 from neuroevo.detectors.learning.pupil import taught_scores
 from neuroevo.detectors.protocol import Fitted, Settings
 from neuroevo.detectors.recordings import Recordings
@@ -28,6 +28,9 @@ from neuroevo.detectors.series.scaling import EXTRAS
 from neuroevo.detectors.series.settling import SAMPLES, STRIDE, blank_rings
 from neuroevo.detectors.series.training_rows import training_rows
 from neuroevo.detectors.views import View
+from neuroevo.metrics.incidents import LEEWAY, incidents_in
+
+MOST_PROFILED = 200
 
 
 class SeriesDraft:
@@ -37,15 +40,13 @@ class SeriesDraft:
         views = tuple(type(view).fit(held_out.training) for view in held_out.views[0])
         self.model = SeriesModel(held_out.rows.scaling, views, held_out.blend)
         self.kept = KeptRows.of(given, "series")
+        self._edges = np.cumsum(np.append(0, held_out.rows.sources >= 0))[held_out.edges]
 
     @cached_property
     def examples(self) -> Examples:
-        held_out, marks = self._held_out, self.kept.marks
-        edges = np.cumsum(np.append(0, held_out.rows.sources >= 0))[held_out.edges]
-        blocks = zip(held_out.views, pairwise(edges), strict=True)
+        blocks = zip(self._held_out.views, pairwise(self._edges), strict=True)
         inputs = np.concatenate([self._inputs(views, *own) for views, own in blocks])
-        again = self._inputs(self.model.views, 0, len(marks)) if (marks == FALSE_ALARM).any() else None
-        return Examples(self.model.input_layout, inputs, marks, again)
+        return Examples(self.model.input_layout, inputs, self.kept.marks)
 
     def finish(self, network: Spec | None) -> Fitted:
         rows, given, model = self._held_out.rows, self._given, self.model
@@ -62,20 +63,46 @@ class SeriesDraft:
             model, hindsight_gain=bar / quantile_bar(later, self._rate), peaks=stretch_peaks(paged)
         )
         threshold = float(np.log1p(bar * margin_for_few_rows(len(causal), self._rate)))
-        if network or (self.kept.marks == FALSE_ALARM).any():
-            # Whatever rate of flags was asked for, a false alarm must fall well below the pager's bar.
-            calm = min(threshold, float(np.log1p(quantile_bar(causal, 0.01))))
-            model = replace(model, lessons=lessons_from(self.examples, network, calm))
+        if network:
+            model = replace(model, lessons=with_network(self.examples, network, threshold))
+        if is_false(self.kept.marks).any():
+            model = replace(
+                model, lessons=self._with_profiles(model.lessons or Lessons.of(model.input_layout))
+            )
         learnt = int(np.isin(np.unique(given.places), rows.sources).sum())
         return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places])
 
+    def _with_profiles(self, lessons: Lessons) -> Lessons:
+        kept, width = self.kept, lessons.false_alarms.shape[1]
+
+        def profiles(marked: np.ndarray) -> np.ndarray:
+            """Of the latest stretches, by views that have not seen them, and by those that have."""
+            found = []
+            for start, stop in incidents_in(marked, LEEWAY["series"])[-MOST_PROFILED:]:
+                block = self._held_out.views[self._edges.searchsorted(start, "right") - 1]
+                for views in (block, self.model.views):
+                    run = replace(self.model, views=views, lessons=lessons).start(np.inf, False)
+                    first, run.wants_traits = self._lead_in(start), True
+                    run.advance(kept.rows[first:stop], 0, kept.wall[first:stop])
+                    found.append([*run.traits[start - first :].max(0), stop - start])
+            return np.array(found).reshape(-1, width)
+
+        return replace(
+            lessons, false_alarms=profiles(is_false(kept.marks)), incidents=profiles(kept.marks == INCIDENT)
+        )
+
+    def _lead_in(self, row: int) -> int:
+        """Where a stream must start to have settled by a kept row."""
+        begin = self.kept.starts[self.kept.starts.searchsorted(row, "right") - 1]
+        return max(row - SAMPLES * STRIDE - max(view.wait for view in self.model.views), begin)
+
     def _inputs(self, views: tuple[View, ...], start: int, stop: int) -> np.ndarray:
-        """Of some kept rows, as a stream has them that has had time to settle."""
+        """Of some kept rows."""
         kept, layout = self.kept, self.model.input_layout
         model, found = replace(self.model, views=views), []
         for begin, end in pairwise([*kept.starts, len(kept.rows)]):
             if (first := max(begin, start)) < (last := min(end, stop)):
-                lead = max(first - SAMPLES * STRIDE - max(view.wait for view in views), begin)
+                lead = self._lead_in(first)
                 found.append(inputs_of(model, kept.rows[lead:last], kept.wall[lead:last])[first - lead :])
         return np.concatenate([np.empty((0, layout.width), np.float32), *found])
 

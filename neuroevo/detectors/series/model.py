@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from neuroevo.detectors.alarms import pager
-from neuroevo.detectors.alarms.episodes import Policy
+from neuroevo.detectors.alarms.episodes import Pager, Policy
 from neuroevo.detectors.baseline import FLAGGED_PACE
 from neuroevo.detectors.learning.inputs import InputLayout
 from neuroevo.detectors.learning.lessons import Lessons
+from neuroevo.detectors.learning.profiles import HushingPager, Recogniser
 from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
 from neuroevo.detectors.series import explaining, hindsight, settling
 from neuroevo.detectors.series.blend import LOUDEST, Blend
@@ -81,11 +82,15 @@ class SeriesModel:
     def waits(self) -> dict[str, int]:
         return {view.name: view.wait for view in self.views if view.wait > 1}
 
-    def pager(self, run: SeriesRun, threshold: float, policy: Policy) -> pager.SeriesPager:
+    def pager(self, run: SeriesRun, threshold: float, policy: Policy) -> Pager:
         echoes = [view.first_echo for view in self.views if view.first_echo]
-        return pager.SeriesPager(
+        plain = pager.SeriesPager(
             run, self.peaks, self.paging, policy, int(self.spans.max()), min(echoes, default=0)
         )
+        if not (self.lessons and run.wants_traits):
+            return plain
+        known = self.lessons.false_alarms, self.lessons.incidents
+        return HushingPager(plain, Recogniser(self.input_layout, *known, self.lessons.reach), run)
 
     def start(self, threshold: float, adapt: bool) -> SeriesRun:
         return SeriesRun(self, threshold, adapt)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import EVIDENCE
+from neuroevo.detectors.learning.profiles import write_traits
 from neuroevo.detectors.learning.pupil import Pupil
-from neuroevo.detectors.series.blend import blend_rows
+from neuroevo.detectors.series.blend import TAIL, WEIGHT, blend_rows
 from neuroevo.detectors.series.panel import Panel
 from neuroevo.detectors.series.scaling import EXTRAS, ROUNDING
 from neuroevo.detectors.series.settling import blank_rings
-from neuroevo.detectors.views.base import Rows
+from neuroevo.detectors.views.base import ECHOES, Rows
 
 if TYPE_CHECKING:
     from neuroevo.detectors.series.model import SeriesModel
@@ -38,6 +39,10 @@ class SeriesRun:
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
         self.pupil = Pupil(model.lessons, model.blend.shares, self._room) if model.lessons else None
+        self.wants_traits = bool(model.lessons and len(model.lessons.false_alarms))
+        self.traits = np.empty((0, model.blend.table.shape[1] + 3 * model.channels))
+        # Seasons are left out, since an alarm early in a file has none.
+        self._heard = 1.0 * (model.blend.table[:, :, WEIGHT] > 0) * (model.blend.table[:, :, TAIL] != ECHOES)
         # Whether a row was flagged in the last lesson, and in this one.
         self._flagged = np.zeros(2, bool)
 
@@ -52,6 +57,8 @@ class SeriesRun:
         model, total = self.model, len(rows)
         scores, contributions, start = np.empty(total), np.empty(rows.shape), 0
         self.evidence, accepted = np.empty((*rows.shape, EVIDENCE)), self._accepted.item()
+        if self.wants_traits:
+            self.traits = np.empty((total, self.traits.shape[1]))
         while start < total:
             count, pace = min(total - start, self._room), 0.0
             if self._adapt:
@@ -70,6 +77,8 @@ class SeriesRun:
             if self.pupil:
                 own = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
                 self.pupil.revise(self.votes, self.levels, first, *own)
+                if self.wants_traits:
+                    write_traits(self.pupil.inputs, self.votes, self._heard, own[1], self.traits[start:stop])
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(scores[start:stop].tolist()) >= self._threshold

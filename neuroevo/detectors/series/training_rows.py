@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.learning.kept import rows_to_keep, starts_among
-from neuroevo.detectors.learning.marks import is_vouched_for, with_margins
+from neuroevo.detectors.learning.marks import NORMAL, with_margins
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series.glitches import glitches
 from neuroevo.detectors.series.scaling import Scaling
@@ -45,7 +45,7 @@ def training_rows(given: Recordings) -> TrainingRows:
     if (empty := np.isnan(rows).all(0)).any():
         raise InputError(f"feature {empty.argmax()} (from 0) has no value in the rows to learn from")
     set_aside = np.zeros(everything.shape, bool)
-    set_aside[kept] = np.column_stack([glitches(column) for column in rows.T]) & ~is_vouched_for(labels)
+    set_aside[kept] = np.column_stack([glitches(column) for column in rows.T]) & ~(labels <= NORMAL)
     rows[set_aside[kept]] = np.nan
     scaling, starts = Scaling.fit(rows, missing), starts_among(kept, given)
     levels = np.hstack([scaling.levels_of(piece) for piece in np.split(rows, starts[1:])])
