@@ -22,6 +22,8 @@ SHORTER = {
     r"suite=speed": "suite.networks=100 suite.repeats=1",
     r"suite=series": "suite.seeds=1 suite.stationary_seeds=1 suite.effort=0.05 suite.most_files=1",
     r"suite=series(?!.*suite\.parts)": "'suite.parts=[accuracy,mackey_glass,skab,stationary,drift]'",
+    r"suite=labels": "suite.effort=0.05 suite.most_files=1 'suite.parts=[rivals,other_kinds,ecg,records]'",
+    r"suite=held_out": "suite.seeds=1 suite.generations=2 'suite.tasks=[biomed,mackey_glass]'",
     r"suite=control": "suite.seeds=1 suite.generations=3",
     r"suite=growth": "suite.runs=1 suite.tasks.mackey_glass=2 suite.tasks.ecg=0 suite.tasks.visual=2",
     r"suite=tables": "suite.seeds=1",

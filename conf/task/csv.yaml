@@ -4,13 +4,13 @@ _target_: neuroevo.cli.csv_task.CsvTask
 path: null
 kind: null               # series or records; null is series if there is a time column
 false_alarm_rate: 0.01
-effort: 1.0              # how many windows to learn from; the `search` group does not apply
+effort: 1.0              # multiplies the windows learnt from and, with labels, the generations
 adapt: false
 false_alarms: null       # a budget, such as 1/week
 least_duration: null
 
 time: null               # these are `neuroevo fit`'s flags of the same names
-label: null
+label: null              # with labels it is a search, and `search.*` keys override those of `fit`
 use: []
 ignore: []
 sep: null

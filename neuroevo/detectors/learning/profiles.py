@@ -15,8 +15,8 @@ from neuroevo.detectors.alarms.episodes import ANOMALY, Episode, Pager
 from neuroevo.detectors.learning.inputs import InputLayout
 
 # How far votes may differ, as a root mean square of logarithms, and how far one channel's novelty may rise. A
-# recurrence may last so many times as long, and so many rows more. Past the level that comes next, where votes
-# have little left to give, a reading may go only so much further.
+# recurrence may last so many times as long, and so many rows more. Past the level that comes next, votes have
+# little left to give, so a reading may go only so much further.
 LIKENESS = (0.45, 0.9, 2.0, 30.0, 1.0, 0.25)
 SHARE_WEIGHT, LOWEST = 0.7, -1e3
 
