@@ -120,7 +120,10 @@ def _call(networks: Padded, work: Work, state: DPCState, backend: str) -> tuple[
         )
     )
     is_fused = work.x.is_cpu and work.segments is None and wanted <= set(DIFFERENTIABLE) and backend != "cuda"
-    name = backends.choose(backend, work.x.device, is_transformed or bool(wanted and not is_fused))
+    needs_grad = is_transformed or bool(wanted and not is_fused)
+    # A graph that is being captured leaves the choice to the operator, as a card's proof cannot be traced.
+    is_open = backend == "auto" and _is_captured() and not needs_grad
+    name = "auto" if is_open else backends.choose(backend, work.x.device, needs_grad, bool(work.extras))
     if name == "reference" and (wanted or is_transformed):
         return (
             _uncompiled(networks, work, state)

@@ -41,7 +41,9 @@ def dpc(
     call = _unpacked(tensors, segments, adapt, outputs)
     # A traced graph has none of the module's checks, and the kernels index without any.
     check_call(*call)
-    y, state = backends.kernel(backend)(*call)
+    y, state = backends.kernel(backends.choose(backend, call[1].x.device, general=bool(call[1].extras)))(
+        *call
+    )
     weights, history, steps = (own.clone(memory_format=torch.contiguous_format) for own in state)
     return y.contiguous(), weights, history, steps
 

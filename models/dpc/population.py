@@ -13,6 +13,8 @@ from .spec import describe, is_general, parse, without_dead_structure
 from .tensors import DPCState, Extras, Padded, padded
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from .stepper import Stepper
 
 
@@ -103,7 +105,7 @@ class DPCPopulation(PaddedModule):
             "plastic": (networks.plastic_target != PAD).sum(1),
         }
 
-    def _part(self, rows: slice) -> "DPCPopulation":
+    def _part(self, rows: "slice | np.ndarray") -> "DPCPopulation":
         networks, extras = Padded(*(tensor[rows].detach() for tensor in self._padded)), self._extras
         return DPCPopulation(
             networks, self.inputs, extras and Extras(*(own[rows] for own in extras)), self.outputs

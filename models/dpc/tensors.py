@@ -120,11 +120,17 @@ def history_size(networks: Padded, extras: Extras | None) -> int:
     return int(history_bounds(networks)[-1]) + len(networks.m) * memory
 
 
-def blank_state(networks: Padded, series: int, dtype: torch.dtype, history: int | None = None) -> DPCState:
+def blank_state(
+    networks: Padded,
+    series: int,
+    dtype: torch.dtype,
+    history: int | None = None,
+    device: torch.device | None = None,
+) -> DPCState:
     """``history`` is its size, which general networks must give."""
     history = history_size(networks, None) if history is None else history
     count, plastic = networks.plastic_target.shape
-    device = networks.m.device
+    device = device or networks.m.device
     return DPCState(
         torch.zeros(count, series, plastic, dtype=dtype, device=device),
         torch.zeros(series, history, dtype=dtype, device=device),
@@ -138,3 +144,13 @@ def no_extras(networks: Padded) -> Extras:
     delays = torch.zeros_like(networks.fixed_target), torch.zeros_like(networks.plastic_target)
     hebb = ones.new_tensor(PRODUCT_RULE).expand(len(ones), -1)
     return Extras(*delays, ones, ones, ones, hebb, torch.full_like(networks.m, PAD))
+
+
+def moved(
+    networks: Padded, work: Work, state: DPCState, device: torch.device
+) -> tuple[Padded, Work, DPCState]:
+    x, lengths, series = (own.to(device) for own in work[:3])
+    segments = None if work.segments is None else work.segments.to(device)
+    extras = work.extras and Extras(*(own.to(device) for own in work.extras))
+    work = Work(x, lengths, series, segments, work.adapt, extras, work.outputs)
+    return Padded(*(own.to(device) for own in networks)), work, DPCState(*(own.to(device) for own in state))

@@ -19,7 +19,7 @@ from neuroevo.tables.options import ReadOptions
 
 
 def learn_file(arguments: argparse.Namespace, options: ReadOptions) -> None:
-    before = open_detector(arguments.detector)
+    before = open_detector(arguments.detector, to_learn=True)
     if not isinstance(before, NoveltyDetector):
         raise needs_fit("learn")
     file, started = read_with_truth(arguments, options, before.input_columns()), time.perf_counter()

@@ -1,6 +1,8 @@
 """The ``neuroevo`` command, which hands over to a subcommand before anything heavy is imported."""
 
 import argparse
+import atexit
+import gc
 import os
 import re
 import sys
@@ -55,4 +57,7 @@ def _complete(line: str) -> None:
 def run(command: str) -> None:
     # Torch's idle threads would otherwise spin on the cores that our kernels need. Read when torch loads.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Imports make a million objects that live to the end. Sweeping them, then and at exit, takes a second.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     import_module(f"neuroevo.cli.{command}").main()

@@ -8,15 +8,15 @@ from pathlib import Path
 from neuroevo._runtime.locking import held
 from neuroevo.cli.console import tell
 from neuroevo.detectors.base import Detector
-from neuroevo.detectors.loading import load
+from neuroevo.detectors.loading import load, load_for_scoring
 from neuroevo.detectors.streams import RowStream, StreamOptions
 from neuroevo.errors import InputError
 
 
-def open_detector(path: Path) -> Detector:
+def open_detector(path: Path, to_learn: bool = False) -> Detector:
     if not path.exists():
         raise InputError(f"there is no detector file {path}")
-    return load(path)
+    return load(path) if to_learn else load_for_scoring(path)
 
 
 def stream_options(arguments: argparse.Namespace) -> StreamOptions:

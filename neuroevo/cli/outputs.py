@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -86,6 +86,25 @@ def text_output(path: Path | None) -> Iterator[TextIO]:
 
 def csv_writer(file: TextIO) -> Any:
     return csv.writer(file, lineterminator="\n")
+
+
+def write_columns(file: TextIO, columns: Sequence[list[str]]) -> None:
+    """What ``csv_writer`` would write, but through pyarrow unless a cell needs quotes."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    sink, table = pa.BufferOutputStream(), pa.table(list(columns), [*map(str, range(len(columns)))])
+    try:
+        arrow_csv.write_csv(table, sink, arrow_csv.WriteOptions(include_header=False, quoting_style="none"))
+    except pa.ArrowInvalid:
+        csv_writer(file).writerows(zip(*columns, strict=True))
+    else:
+        file.write(sink.getvalue().to_pybytes().decode())
+
+
+def as_texts(cells: Sequence[str]) -> list[str]:
+    joined = "\n" + "\n".join(cells)
+    return [*map(as_text, cells)] if any(f"\n{start}" in joined for start in FORMULA_STARTS) else list(cells)
 
 
 def as_text(cell: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from neuroevo.cli.console import counted
-from neuroevo.cli.outputs import as_text, csv_writer, score_text, text_output
+from neuroevo.cli.outputs import as_text, as_texts, csv_writer, score_text, text_output, write_columns
 from neuroevo.detectors.alarms.episodes import TimedAlarm
 from neuroevo.detectors.streams import Judged, RowStream
 from neuroevo.reporting.html_report import Report
@@ -32,10 +32,11 @@ class Results:
     ) -> None:
         self._names, self._stream, self._first = names, stream, stream.rows_seen
         self._page = outputs.report and stack.enter_context(text_output(outputs.report))
-        self._scores, self._alarms, self._explanations = (
-            path and csv_writer(stack.enter_context(text_output(path)))
+        self._scores, alarms, self._explanations = (
+            path and stack.enter_context(text_output(path))
             for path in (outputs.scores, outputs.alarms, outputs.explanations)
         )
+        self._alarms = alarms and csv_writer(alarms)
         self.report = Report(names, threshold)
         self.rows = self._flagged = 0
         if self._alarms:
@@ -44,9 +45,9 @@ class Results:
     def add(self, labels: Sequence[str], values: np.ndarray, judged: Judged) -> None:
         """``labels`` are the times as written, and empty for a table without them."""
         first = self._first + self.rows
-        keys: Sequence[object] = [*map(as_text, labels)] or range(first, first + len(values))
+        keys = as_texts(labels) or [*map(str, range(first, first + len(values)))]
         header, flags = ["time" if labels else "row", *SCORE_COLUMNS], np.full(len(values), "", object)
-        flags[judged.order] = judged.flags[judged.order].astype(int)
+        flags[judged.order] = np.array(["0", "1"], object)[1 * judged.flags[judged.order]]
         columns = [keys, [*map(score_text, judged.scores.tolist())], flags.tolist()]
         if self._scores:
             self._write(self._scores, header, columns)
@@ -73,10 +74,10 @@ class Results:
             f"{', the last still open' * len(still_open)}."
         )
 
-    def _write(self, writer: Any, header: list[str], columns: list[Sequence[object]]) -> None:
+    def _write(self, file: TextIO, header: list[str], columns: list[list[str]]) -> None:
         if not self.rows:
-            writer.writerow(header)
-        writer.writerows(zip(*columns, strict=True))
+            csv_writer(file).writerow(header)
+        write_columns(file, columns)
 
     def _record(self, alarms: list[TimedAlarm]) -> None:
         if self._alarms:

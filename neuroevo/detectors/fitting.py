@@ -30,7 +30,9 @@ def teach(draft: "Draft", settings: Settings, device: str) -> Outcome:
         return Outcome()
     if len(draft.examples.incidents) < 2:
         return Outcome(incidents=1)
-    from neuroevo._runtime.device import resolve_device
-    from neuroevo.detectors.learning.course import evolved
+    from neuroevo.detectors.learning.course import SEARCHES, SETTINGS, evolved
+    from neuroevo.models.dpc.backends import device_for
 
-    return evolved(draft.examples, settings.effort, settings.seed, resolve_device(device))
+    return evolved(
+        draft.examples, settings.effort, settings.seed, device_for(device, SEARCHES * SETTINGS["population"])
+    )

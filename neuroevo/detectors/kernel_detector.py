@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
 from neuroevo._runtime import storage
 from neuroevo.detectors.alarms.thresholds import conformal_threshold
@@ -76,7 +75,9 @@ class KernelDetector(Detector):
                 whitened = (table[start : start + size] - self.means[:, None]) @ self.whitening.swapaxes(1, 2)
                 # A distance that overflows is as far as can be said: fmin passes over NaN.
                 distances = np.fmin(np.einsum("hnd,hnd->hn", whitened, whitened), LARGEST)
-            scores[start : start + size] = -logsumexp(self.log_weights[:, None] - distances / 2, axis=0)
+            scores[start : start + size] = -np.logaddexp.reduce(
+                self.log_weights[:, None] - distances / 2, axis=0
+            )
         return scores
 
     def stream(self) -> Stream:

@@ -18,8 +18,17 @@ READERS = {
 
 def load(path: str | os.PathLike[str]) -> Detector:
     """Validate and open a saved detector."""
+    return _open(path, READERS)
+
+
+def load_for_scoring(path: str | os.PathLike[str]) -> Detector:
+    """A second quicker, as it leaves out what only fitting needs."""
+    return _open(path, READERS | {"novelty": "neuroevo.detectors.trained:TrainedDetector._from_stored"})
+
+
+def _open(path: str | os.PathLike[str], readers: dict[str, str]) -> Detector:
     stored = storage.read(path)
-    if stored.kind not in READERS:
+    if stored.kind not in readers:
         raise InputError(f"{path} holds a {stored.kind!r}, which is not a detector")
     with storage.checking(path):
-        return resolve_name(READERS[stored.kind])(stored)
+        return resolve_name(readers[stored.kind])(stored)

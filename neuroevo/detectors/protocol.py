@@ -7,7 +7,7 @@ import numpy as np
 
 from neuroevo.detectors.alarms.episodes import Pager, Policy
 
-MAX_CHANNELS = {"series": 500, "records": 2000}
+MAX_CHANNELS = {"series": 2000, "records": 2000}
 LEAST_ROWS = {"series": 30, "records": 8}
 # The share of held-out readings within a normal band.
 BAND_SHARE = 0.997

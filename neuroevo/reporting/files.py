@@ -6,15 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuroevo._runtime.atomic import replacing, write_atomically
+from neuroevo._runtime.atomic import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def save_figure(path: Path, figure: "Figure", dpi: int = 100) -> None:
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=dpi)
+    write_atomically(path, as_png(figure, dpi))
+
+
+def as_png(figure: "Figure", dpi: int = 110) -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png", dpi=dpi)
+    return content.getvalue()
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -63,7 +63,7 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
             linewidth=1.3 if weight is None else 0.4 + min(abs(weight), 2),
             alpha=0.8,
         )
-        axes.add_patch(arrow)
+        axes.add_artist(arrow)
         if words := ("" if weight is None else f"{weight:.2g}") + f" ↩{delay}" * bool(delay):
             # At different places along their arrows, so that neighbours' labels keep apart.
             across, up = _along(axes, ends, bend, 0.5 if source == target else 0.3 + 0.1 * (index % 5))

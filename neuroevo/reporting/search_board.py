@@ -1,18 +1,17 @@
 """A search, live in TensorBoard. With several runs, each curve is the mean over runs."""
 
+import struct
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class SearchBoard(SummaryWriter):
@@ -52,9 +51,8 @@ class SearchBoard(SummaryWriter):
         for name, value in figures.items():
             self.add_scalar(name, value, generation)
 
-    def add_picture(self, name: str, figure: "Figure", generation: int) -> None:
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-
-        canvas = FigureCanvasAgg(figure)
-        canvas.draw()
-        self.add_image(name, np.asarray(canvas.buffer_rgba())[..., :3], generation, dataformats="HWC")
+    def add_picture(self, name: str, png: bytes, generation: int) -> None:
+        """Not ``add_image``, which would have a figure drawn and compressed a second time."""
+        width, height = struct.unpack(">II", png[16:24])
+        image = Summary.Image(height=height, width=width, colorspace=4, encoded_image_string=png)
+        self._get_file_writer().add_summary(Summary(value=[Summary.Value(tag=name, image=image)]), generation)

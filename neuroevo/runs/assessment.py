@@ -12,6 +12,8 @@ from neuroevo.metrics.events import chance_pa
 from neuroevo.models import DPCPopulation
 from neuroevo.tasks.labelled import Recording, Split
 
+NEIGHBOUR_ROWS = 64
+
 
 def measures_on_test(detector: Detector, split: Split) -> dict[str, float]:
     """Of the detector as saved, pooled over the test recordings."""
@@ -36,11 +38,19 @@ def measures(
 
 def nearest_neighbour_auroc(recordings: Sequence[Recording], lags: Sequence[int]) -> float:
     """The event AUROC of a window's distance to the nearest one in its recording's lead-in."""
-    from sklearn.neighbors import NearestNeighbors
 
     def distances(recording: Recording) -> np.ndarray:
         windows = InputTable.standardising(recording.rows[: recording.lead_in], lags)(recording.rows)
-        return NearestNeighbors(n_neighbors=1).fit(windows[: recording.lead_in]).kneighbors(windows)[0][:, 0]
+        known = windows[: recording.lead_in].astype(np.float64)
+        doubled, sizes = -2 * known.T, np.square(known).sum(1)
+
+        def nearest(start: int) -> np.ndarray:
+            own = windows[start : start + NEIGHBOUR_ROWS].astype(np.float64)
+            products = own @ doubled
+            products += sizes
+            return np.linalg.norm(own - known[products.argmin(1)], axis=1)
+
+        return np.concatenate([*map(nearest, range(0, len(windows), NEIGHBOUR_ROWS))])
 
     return event_auroc(recordings, [distances(recording) for recording in recordings])
 

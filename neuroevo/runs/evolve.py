@@ -10,16 +10,16 @@ import torch
 from tqdm import tqdm
 
 from neuroevo._runtime import storage
-from neuroevo._runtime.atomic import remove_partial_files
+from neuroevo._runtime.atomic import remove_partial_files, write_atomically
 from neuroevo._runtime.device import hardware_name, resolve_device
 from neuroevo.errors import InputError
 from neuroevo.models.dpc import backends
+from neuroevo.reporting.files import as_png
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
 from neuroevo.runs.evolvable import Evolvable, TableTask
 from neuroevo.runs.evolve_settings import Study
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
 from neuroevo.runs.own_problem import OwnProblem
 from neuroevo.runs.problem import Problem
@@ -41,9 +41,14 @@ def evolve(study: Study, folder: Path, overrides: Sequence[str] = ()) -> dict[st
 class _Evolution:
     def __init__(self, study: Study, folder: Path, overrides: Sequence[str]) -> None:
         self.study, self.folder, self.overrides, settings = study, folder, overrides, study.settings
-        self.started, self.device = time.monotonic(), resolve_device(settings.device)
+        # A job that was pre-empted comes back to its own folder with no `resume`.
+        earlier = Path(settings.resume or folder)
+        resumes = settings.resume or (folder / checkpoint.NAME).exists()
+        self.started, self.device = time.monotonic(), self._device(earlier if resumes else None)
         try:
-            self.backend = backends.choose(settings.backend, self.device)
+            self.backend = backends.choose(settings.backend, self.device, general=study.search.is_general)
+            # With data on a card whose kernel has failed its proof, every call would copy it back.
+            self.device = torch.device("cpu") if self.backend == "cpu" else self.device
         except ValueError as error:
             raise InputError(f"backend: {error}") from error
         self.platform = {
@@ -57,9 +62,6 @@ class _Evolution:
         )
         log.info("Run folder: %s", folder)
 
-        # A job that was pre-empted comes back to its own folder with no `resume`.
-        earlier = Path(settings.resume or folder)
-        resumes = settings.resume or (folder / checkpoint.NAME).exists()
         state = checkpoint.state_to_resume(earlier, self.config, self.platform) if resumes else None
         if (folder / checkpoint.NAME).exists() and not folder.samefile(earlier):
             # A copy of the same search may be overwritten, and no other.
@@ -85,6 +87,16 @@ class _Evolution:
                 )
             log.info("Resuming after generation %d", self.search.generation)
 
+    def _device(self, earlier: Path | None) -> torch.device:
+        """Left to us, a search stays where it began, and begins on a card only if it can fill one."""
+        settings, networks = self.study.settings, len(self.study.run_numbers) * self.study.search.population
+        if settings.device != "auto" or settings.backend == "cuda":
+            return resolve_device(settings.device)
+        began_on = earlier and checkpoint.read(earlier).fields["platform"].get("backend")
+        if settings.backend == "cpu" or began_on == "cpu":
+            return torch.device("cpu")
+        return backends.device_for("auto", backends.FEWEST_FOR_A_CARD if began_on == "cuda" else networks)
+
     def run(self) -> dict[str, Any]:
         remove_partial_files(self.folder)
         self._save()
@@ -92,10 +104,9 @@ class _Evolution:
             self._search(board)
             self._save()
             results = save_champions(self.study, self.problem, self.folder)
-            figures = champion_figures(self.problem, tested=True)
-            RunFolder(self.folder).save_figures(figures, dpi=110)
-            for name, figure in figures.items():
-                board.add_picture(f"champion/{name}", figure, self.search.generation)
+            for name, figure in champion_figures(self.problem, tested=True).items():
+                write_atomically(self.folder / f"{name}.png", png := as_png(figure))
+                board.add_picture(f"champion/{name}", png, self.search.generation)
             summary = summarise(self.config, self.platform, results, time.monotonic() - self.started)
             board.add_results(self.config, summary["test"], self.search.generation)
         write_summary(summary, self.folder)
@@ -120,7 +131,7 @@ class _Evolution:
                     saved = now
                 if now - drawn >= PICTURE_SECONDS:
                     for name, figure in champion_figures(problem, tested=False).items():
-                        board.add_picture(f"champion/{name}", figure, search.generation)
+                        board.add_picture(f"champion/{name}", as_png(figure), search.generation)
                     drawn = time.monotonic()
         if search.generation < generations:
             log.info("Stopped after generation %d. To go on: resume=%s", search.generation, self.folder)

@@ -6,14 +6,16 @@ Each sum here is of integers, so a network's fitness does not depend on its batc
 import logging
 import sys
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from neuroevo.detectors.input_table import InputTable
-from neuroevo.models import DPCPopulation
+from neuroevo.models import DPCPopulation, DPCState
+from neuroevo.models.dpc import backends
+from neuroevo.models.dpc.tensors import Work, blank_state, history_size, moved
+from neuroevo.models.dpc.uploading import uploaded
 from neuroevo.tasks.labelled import Recording
 
 # The margin only parts networks whose AUROC is about the same.
@@ -46,11 +48,12 @@ class Judge:
         normal = _padded(
             [r.normal_units() if objective == "pa" else r.normal_stretches() for _, r in recordings]
         )
-        self._x, self._lengths = torch.from_numpy(x).to(device).mT, torch.tensor(lengths, device=device)
-        self._lead_ins = torch.tensor([recording.lead_in for _, recording in recordings], device=device)
+        self._x, self._lengths = torch.from_numpy(x).to(device).mT, torch.tensor(lengths)
+        self._lead_ins = torch.tensor([recording.lead_in for _, recording in recordings])
         self._ceilings = torch.from_numpy(BLOWN_UP * (1 + np.abs(x).max((1, 2))) ** 2).to(device)
         self._adapts = recordings[0][1].adapts
         self._segments = torch.from_numpy(np.concatenate([events, normal], 1)).to(device)
+        self._no_segments = self._segments[:, :0]
         self._real, self._event_slots = self._segments[..., 1] > 0, events.shape[1]
 
     def __call__(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
@@ -71,13 +74,22 @@ class Judge:
         return torch.cat(parts)
 
     def _judge(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
-        population, cells = population.to(self._x.device), torch.as_tensor(series, device=self._x.device)
-        run, state = partial(population.peaks, self._x, series=cells, backend=self._backend), None
+        """Everything here is sound, so it skips the module's checks, each of which would wait for a card."""
+        device, networks, extras = self._x.device, population._padded, population._extras
+        name, cells = backends.choose(self._backend, device, general=bool(extras)), torch.as_tensor(series)
+        state = blank_state(networks, cells.shape[1], self._x.dtype, history_size(networks, extras), device)
+
+        def run(lengths: Tensor, segments: Tensor, adapt: bool) -> tuple[Tensor, DPCState]:
+            call = networks, Work(self._x, lengths, cells, segments, adapt, extras), state
+            # The plain CUDA kernel plans on the host, and uploads one buffer.
+            return backends.kernel(name)(*(call if name == "cuda" and not extras else moved(*call, device)))
+
         if not self._adapts:
-            _, state = run([], lengths=self._lead_ins)
-        peaks, _ = run(self._segments, state, self._adapts, lengths=self._lengths)
+            _, state = run(self._lead_ins, self._no_segments, True)
+        peaks, _ = run(self._lengths, self._segments, self._adapts)
+        own = uploaded({"cells": cells, "threshold": population.threshold}, device)
         size = max(1, PEAKS_AT_ONCE // peaks[0].numel())
-        parts = zip(peaks.split(size), cells.split(size), population.threshold.split(size), strict=True)
+        parts = zip(peaks.split(size), own["cells"].split(size), own["threshold"].split(size), strict=True)
         return torch.cat([self._score(*part) for part in parts])
 
     def _score(self, peaks: Tensor, cells: Tensor, threshold: Tensor) -> Tensor:

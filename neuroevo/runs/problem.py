@@ -1,7 +1,7 @@
 """A task put to work: a search with its fitness, and detectors from its champions."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +17,10 @@ from neuroevo.neat.pruning import pruned
 from neuroevo.neat.search import Search
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.runs import assessment
+from neuroevo.runs.event_fitness import EventFitness
 from neuroevo.runs.evolvable import Evolvable, as_array
-from neuroevo.runs.fitness import Judge
 from neuroevo.runs.scarce_labels import PLASTIC_COST, calibrated_threshold, stretched
-from neuroevo.tasks.labelled import LabelledTask, Recording, Split
+from neuroevo.tasks.labelled import LabelledTask, Split
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +57,7 @@ class Problem(Evolvable):
             self.splits[0].table.columns, seed, runs, start=start or task.start_network(), **asdict(settings)
         )
         self.own_fitness = task.own_fitness(seed, device, backend)
-        self._measure = self.own_fitness or _EventFitness(self.splits, settings.objective, device, backend)
+        self._measure = self.own_fitness or EventFitness(self.splits, settings.objective, device, backend)
         self.steps_per_network = self._measure.steps_per_network
 
     def _prepared(self, split: Split, seed: int) -> Split:
@@ -66,8 +66,13 @@ class Problem(Evolvable):
         return stretched(split, self._settings.synthetic_events, seed) if self._scarce else split
 
     def _fitness(self, population: DPCPopulation, generation: int) -> np.ndarray:
-        scores = self._measure.fitness(population, generation)
-        if self._settings.objectives == 1:
+        settings, measure = self._settings, self._measure
+        # Fronts and refinement need every score, and the thesis's search and scarce labels have little data.
+        is_plain = settings.objective == "auroc" and settings.objectives == 1 and not settings.refine_every
+        if isinstance(measure, EventFitness) and is_plain and not self._scarce:
+            return measure.raced(population, generation, self._costs(population), settings.elites)
+        scores = measure.fitness(population, generation)
+        if settings.objectives == 1:
             return self._penalised(scores, population)
         sizes = population.sizes()
         return np.column_stack([as_array(scores), -as_array(sizes["fixed"] + sizes["plastic"])])
@@ -80,10 +85,14 @@ class Problem(Evolvable):
         # With scarce labels, validation has the same events as fitness and would reward overfitting.
         return self._penalised(scores, leaders) if self._scarce else scores
 
-    def _penalised(self, scores: Tensor, population: DPCPopulation) -> np.ndarray:
+    def _penalised(self, scores: Tensor | np.ndarray, population: DPCPopulation) -> np.ndarray:
+        return as_array(scores) - self._costs(population)
+
+    def _costs(self, population: DPCPopulation) -> np.ndarray:
         sizes = population.sizes()
-        synapses = sizes["fixed"] + (PLASTIC_COST if self._scarce else 1) * sizes["plastic"]
-        return (scores - self._penalty * synapses.to(scores)).cpu().numpy()
+        return self._penalty * as_array(
+            sizes["fixed"] + (PLASTIC_COST if self._scarce else 1) * sizes["plastic"]
+        )
 
     def detector(self, run: int, network: DPCNetwork) -> DPCDetector:
         """The network after its lead-in. Its threshold is calibrated, unless evolution chose one."""
@@ -103,7 +112,7 @@ class Problem(Evolvable):
         return detector
 
     def validation(self, run: int, networks: DPCPopulation) -> np.ndarray:
-        if isinstance(self._measure, _EventFitness):
+        if isinstance(self._measure, EventFitness):
             return as_array(self._measure.of_one_run(run, networks))
         return as_array(self._measure.validate(networks))
 
@@ -142,38 +151,3 @@ class Problem(Evolvable):
         return {
             "timeline": timeline_figure(detector, recording, split.channels, title, detector.channels_read())
         }
-
-
-class _EventFitness:
-    """Each run's networks on that run's labelled recordings."""
-
-    def __init__(self, splits: Sequence[Split], objective: str, device: torch.device, backend: str) -> None:
-        def judge(recordings: Callable[[Split], Sequence[Recording]]) -> tuple[Judge, np.ndarray]:
-            """A judge that holds each distinct split once, and each run's rows in it."""
-            distinct = {split: place for place, split in enumerate(dict.fromkeys(splits))}
-            each = len(recordings(splits[0]))
-            if any(len(recordings(split)) != each for split in distinct):
-                raise InputError("task: every run's split must have as many recordings as the first")
-            held = [(split.table, recording) for split in distinct for recording in recordings(split)]
-            rows = np.array([distinct[split] * each for split in splits])[:, None] + np.arange(each)
-            return Judge(held, objective, device, backend), rows
-
-        self._evolve, self._evolve_rows = judge(lambda split: split.evolve)
-        self._validation, self._validation_rows = (
-            judge(lambda split: split.validation)
-            if splits[0].validation
-            else (self._evolve, self._evolve_rows)
-        )
-        self._count = splits[0].per_generation
-        self.steps_per_network = self._count * float(np.mean([len(r.rows) for r in splits[0].evolve]))
-
-    def fitness(self, population: DPCPopulation, generation: int) -> Tensor:
-        runs, available = self._evolve_rows.shape
-        turn = self._evolve_rows[:, (generation * self._count + np.arange(self._count)) % available]
-        return self._evolve(population, turn.repeat(len(population) // runs, axis=0))
-
-    def validate(self, leaders: DPCPopulation) -> Tensor:
-        return self._validation(leaders, self._validation_rows)
-
-    def of_one_run(self, run: int, networks: DPCPopulation) -> Tensor:
-        return self._validation(networks, self._validation_rows[[run] * len(networks)])

@@ -59,7 +59,7 @@ def _variants(split: Split, recording: Recording, missing: int, rng: np.random.G
     normal = np.concatenate([np.arange(*span) for span in recording.normal_stretches()])
     self_set = SelfSet(split.table, recording.rows, normal, rng) if missing else None
     for _ in range(VARIANTS):
-        variant = recording if recording.normal is None else _sample_of_units(recording, lags, missing, rng)
+        variant = recording if recording.normal is None else sample_of_units(recording, lags, missing, rng)
         if not recording.adapts:
             # Records have no order, so a network must not depend on the one that it was trained in.
             variant = variant.after(recording.rows[rng.choice(normal, len(normal))])
@@ -88,7 +88,7 @@ def _vacate(recording: Recording, count: int, rng: np.random.Generator) -> tuple
     return replace(recording, normal=None if recording.normal is None else left), taken
 
 
-def _sample_of_units(recording: Recording, lags: int, extra: int, rng: np.random.Generator) -> Recording:
+def sample_of_units(recording: Recording, lags: int, extra: int, rng: np.random.Generator) -> Recording:
     """The lead-in, every event and some normal units, each with the rows that lead up to it."""
     normal = rng.permutation(recording.normal_units())[: NORMAL_UNITS + extra]
     scored = len(recording.rows) - recording.lead_in

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from neuroevo.errors import InputError
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment
+from neuroevo.tables.table import Piece
 from neuroevo.tables.text import Cell, Row
 
 TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|average|mean)\W*", re.IGNORECASE)
@@ -36,7 +37,9 @@ def fitted(cells: Sequence[Cell], width: int) -> Sequence[Cell]:
     return cells[:width]
 
 
-def data_rows(rows: Iterator[Row], layout: TableLayout, path: Path, unit: str, ragged: bool) -> Iterator[Row]:
+def data_rows(
+    rows: Iterator[Row | Piece], layout: TableLayout, path: Path, unit: str, ragged: bool
+) -> Iterator[Row | Piece]:
     """``ragged`` rows, as a sheet's are, stop at their last value."""
     skipped: Counter[str] = Counter()
     first: dict[str, int] = {}
@@ -50,19 +53,25 @@ def data_rows(rows: Iterator[Row], layout: TableLayout, path: Path, unit: str, r
 
     # One row is held back, because only the last can be a row of totals.
     last: Row | None = None
-    for number, cells in rows:
+    latest = 0
+    for row in rows:
+        if isinstance(row, Piece):
+            yield from [fit(*last), row] if last else [row]
+            last, latest = None, row.rows[-1]
+            continue
+        number, cells = row
         if what := not_data(cells, layout):
             skipped[what] += 1
             first.setdefault(what, number)
             continue
         if last:
             yield fit(*last)
-        last = number, cells
+        last, latest = (number, cells), number
     if last and TOTALS.fullmatch(next((str(cell) for cell in last[1] if cell != ""), "")):
         skipped["totals"], first["totals"] = 1, last[0]
     elif last:
         yield fit(*last)
     for what, count in skipped.items():
-        if what != "empty" or (last and first[what] < last[0]):
+        if what != "empty" or first[what] < latest:
             more = f" and {count - 1:,} more" if count > 1 else ""
             warnings.warn(f"{path}: skipped as {what}: {unit} {first[what]}{more}", stacklevel=2)

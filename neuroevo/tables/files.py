@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from operator import length_hint
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,9 @@ import pandas as pd
 
 from neuroevo.errors import InputError
 from neuroevo.tables.body import data_rows
+from neuroevo.tables.clean_text import rows_or_pieces
 from neuroevo.tables.columns import MAX_COLUMNS
-from neuroevo.tables.header import filled_width, find_layout
+from neuroevo.tables.header import TableLayout, filled_width, find_layout
 from neuroevo.tables.npy import NpyFile
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
@@ -27,12 +28,12 @@ from neuroevo.tables.text import (
     PIECE_CHARACTERS,
     Cell,
     Row,
+    TextFile,
     batches,
     decoded,
-    text_rows,
 )
 
-PIECE_CELLS = 400_000
+PIECE_CELLS, CELL_CHARACTERS = 400_000, 8
 MAX_SHEET_BYTES = 2**30
 EXCEL, PARQUET, NUMPY = (".xlsx", ".xlsm"), (".parquet", ".pq"), (".npy",)
 CONVERT_FIRST = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as .xlsx or CSV") | {
@@ -72,7 +73,7 @@ def _checked(path: Path, pieces: Iterator[Piece], notation: Notation) -> Iterato
     rows = 0
     with _naming(path):
         for piece in pieces:
-            notation.learn(column for column in piece.columns if column.dtype == object)
+            notation.learn(piece.columns)
             rows += len(piece.rows)
             yield piece
         if not rows:
@@ -94,8 +95,12 @@ def _text(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
     source = sys.stdin.fileno() if str(path) == "-" else path
     stream: Any = stack.enter_context(open(source, "rb", HEAD_BYTES, closefd=source is path))  # noqa: SIM115
     text = stack.enter_context(decoded(stream, options.encoding))
-    separator, rows = text_rows(text, options.sep)
-    return _from_rows(path, rows, Notation(options, separator), "line")
+    file = TextFile(text, options.sep)
+    notation = Notation(options, file.separator)
+    layout, _ = _layout(path, file.first_rows(), notation, "line", False)
+    blocks = file.blocks(layout.first_row, CELL_CHARACTERS * PIECE_CELLS)
+    body = rows_or_pieces(blocks, file.separator, layout, _piece_rows(layout))
+    return _table(path, body, layout, notation, "line", False)
 
 
 def _excel(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
@@ -121,7 +126,10 @@ def _excel(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
             for number, cells in enumerate(sheets[name].iter_rows(values_only=True), 1):
                 yield number, [_cell(cell) for cell in cells]
 
-    return _from_rows(path, rows(), Notation(options), "row", ragged=True)
+    cells, notation = rows(), Notation(options)
+    layout, head = _layout(path, cells, notation, "row", True)
+    body = chain((row for row in head if row[0] >= layout.first_row), cells)
+    return _table(path, body, layout, notation, "row", True)
 
 
 def _cell(value: Any) -> Cell:
@@ -181,7 +189,10 @@ def _typed_pieces(frames: Iterator[pd.DataFrame]) -> Iterator[Piece]:
         done += len(frame)
 
 
-def _from_rows(path: Path, rows: Iterator[Row], notation: Notation, unit: str, ragged: bool = False) -> Table:
+def _layout(
+    path: Path, rows: Iterator[Row], notation: Notation, unit: str, ragged: bool
+) -> tuple[TableLayout, list[Row]]:
+    """With the rows that it took to tell."""
     head: list[Row] = []
     cells = characters = 0
     for row in rows:
@@ -196,10 +207,18 @@ def _from_rows(path: Path, rows: Iterator[Row], notation: Notation, unit: str, r
     if layout.skipped:
         listed = ", ".join(map(str, layout.skipped))
         warnings.warn(f"{path}: skipped as title or units: {unit} {listed}", stacklevel=2)
-    body = chain((row for row in head if row[0] >= layout.first_row), rows)
-    fitted = data_rows(body, layout, path, unit, ragged)
-    size = max(1, PIECE_CELLS // layout.width)
-    return Table(path, layout.names, layout.width, unit, notation, _pieces(fitted, size))
+    return layout, head
+
+
+def _table(
+    path: Path, body: Iterator[Row | Piece], layout: TableLayout, notation: Notation, unit: str, ragged: bool
+) -> Table:
+    pieces = _pieces(data_rows(body, layout, path, unit, ragged), _piece_rows(layout))
+    return Table(path, layout.names, layout.width, unit, notation, pieces)
+
+
+def _piece_rows(layout: TableLayout) -> int:
+    return max(1, PIECE_CELLS // layout.width)
 
 
 def _characters(row: Row) -> int:
@@ -207,7 +226,11 @@ def _characters(row: Row) -> int:
     return sum(map(length_hint, row[1]))
 
 
-def _pieces(rows: Iterator[Row], size: int) -> Iterator[Piece]:
-    for batch in batches(rows, size, _characters):
-        numbers, cells = zip(*batch, strict=True)
-        yield Piece(np.array(numbers), list(np.array(cells, dtype=object).T))
+def _pieces(body: Iterator[Any], size: int) -> Iterator[Piece]:
+    for are_pieces, rows in groupby(body, lambda row: isinstance(row, Piece)):
+        if are_pieces:
+            yield from rows
+            continue
+        for batch in batches(rows, size, _characters):
+            numbers, cells = zip(*batch, strict=True)
+            yield Piece(np.array(numbers), list(np.array(cells, dtype=object).T))

@@ -55,7 +55,9 @@ def read_incidents(path: Path, options: ReadOptions, needs_verdicts: bool = Fals
 
 
 def _verdicts(table: Table, piece: Piece, at: int) -> list[float]:
-    words = [str(cell).strip().casefold().removesuffix(" alarm") for cell in piece.columns[at].tolist()]
+    words = [
+        str(cell).strip().casefold().removesuffix(" alarm") for cell in np.asarray(piece.columns[at]).tolist()
+    ]
     for row, word in zip(piece.rows, words, strict=True):
         if word not in VERDICTS and not table.notation.is_missing(word):
             raise InputError(

@@ -18,8 +18,9 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
     | {"?", "-", "--", "–", "—", ".", "\\n"}
 )
+C_NAN = re.compile(r"[-+]?nan(\(\w*\))?")
 TRUTH = {"true": 1.0, "false": 0.0}
-EVIDENCE_CELLS = 1_000
+EVIDENCE_CELLS, ENOUGH_VOTES = 1_000, 10_000
 
 
 def _written_with(mark: str, thousands: str) -> re.Pattern[str]:
@@ -45,6 +46,16 @@ def is_number(cell: str | float) -> bool:
     return word in TRUTH or word in INFINITIES or bool(_marks_that_fit(word))
 
 
+def is_arrow(cells: Any) -> bool:
+    return hasattr(cells, "to_pylist")
+
+
+def _arrow_marked(cells: Any, most: int) -> list[str]:
+    import pyarrow.compute as pc
+
+    return cells.filter(pc.match_substring_regex(cells, "[.,]"))[:most].to_pylist()
+
+
 def _marks_that_fit(word: str) -> list[str]:
     return [mark for mark, pattern in WRITTEN.items() if pattern.fullmatch(word)]
 
@@ -68,6 +79,10 @@ class Notation:
         votes: Counter[str] = Counter()
         either: dict[str, str] = {}
         for column in columns:
+            if isinstance(column, np.ndarray) and column.dtype != object:
+                continue
+            if is_arrow(column):
+                column = _arrow_marked(column, EVIDENCE_CELLS)
             marked = (cell for cell in column if isinstance(cell, str) and ("." in cell or "," in cell))
             for cell in islice(marked, EVIDENCE_CELLS):
                 marks = _marks_that_fit(cell.strip())
@@ -75,6 +90,8 @@ class Notation:
                     either["." if "." in cell else ","] = cell
                 elif marks and marks[0] in cell:
                     votes[marks[0]] += 1
+            if votes.total() >= ENOUGH_VOTES:
+                break
         if votes:
             self._mark = votes.most_common(1)[0][0]
         elif len(either) == 1 and self._separator == ";":
@@ -96,12 +113,14 @@ class Notation:
             raise InputError(f"{str(cell)[:60]!r} is not a number (see --missing, if it means no value)")
         return math.nan if value in self._codes else value
 
-    def column(self, cells: np.ndarray) -> tuple[np.ndarray, dict[int, InputError]]:
+    def column(self, cells: Any) -> tuple[np.ndarray, dict[int, InputError]]:
         """float64; or, if not all are numbers, objects that keep the others, and the first of those."""
-        values = cells.astype(np.float64) if cells.dtype.kind in "biuf" else self._plain(cells)
+        values = self._cast(cells) if is_arrow(cells) else None
+        if values is None:
+            cells = np.asarray(cells)
+            values = cells.astype(np.float64) if cells.dtype.kind in "biuf" else self._plain(cells)
         if values is not None:
-            values[np.isin(values, self._codes)] = np.nan
-            return values, {}
+            return np.where(np.isin(values, self._codes), np.nan, values), {}
         read = cells.astype(object)
         problem: dict[int, InputError] = {}
         for row, cell in enumerate(cells.tolist()):
@@ -114,6 +133,23 @@ class Notation:
                     break
         return (read if problem else read.astype(np.float64)), problem
 
+    def _cast(self, cells: Any) -> np.ndarray | None:
+        """The quickest way, for a column that pyarrow reads as the file means it."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        if self._mark == ",":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(cells.cast(pa.float64()))
+        with suppress(pa.ArrowInvalid):
+            cells = pc.utf8_trim_whitespace(cells)
+            is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(self._missing)))
+            return np.asarray(pc.if_else(is_missing, "nan", cells).cast(pa.float64()))
+        return None
+
     def _plain(self, cells: np.ndarray) -> np.ndarray | None:
         """The quick way, for a column that Python's own ``float`` reads as the file means it."""
         with suppress(TypeError, ValueError):
@@ -125,7 +161,7 @@ class Notation:
         return None
 
     def _read(self, word: str) -> float | None:
-        if word in self._missing:
+        if word in self._missing or C_NAN.fullmatch(word):
             return math.nan
         mark = self._mark or "."
         if WRITTEN[mark].fullmatch(word):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,13 @@ from neuroevo.tables.numbers import AmbiguousNumber, Notation
 
 
 class Piece(NamedTuple):
-    """Rows as numbered in the file, and an array of cells for each column: numbers, or text as written."""
+    """Rows as numbered in the file, and an array of cells for each column: numbers, or text as written.
+
+    Text may be in a pyarrow array.
+    """
 
     rows: np.ndarray
-    columns: list[np.ndarray]
+    columns: list[Any]
 
 
 @dataclass

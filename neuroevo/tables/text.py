@@ -73,14 +73,32 @@ def split_line(line: str, separator: str) -> list[str]:
         raise InputError(str(error)) from error
 
 
-def text_rows(text: io.TextIOWrapper, separator: str | None) -> tuple[str, Iterator[Row]]:
-    """The separator, and each row with the number of the line that it starts on."""
-    lines = _lines(text)
-    head = next(batches(lines, HEAD_LINES, len), [])
-    if head and (hint := EXCEL_HINT.fullmatch(head[0])):
-        head[0], separator = "\n", separator or hint[1]
-    separator = separator or _lone_decimal_commas(head) or sniff_separator(head)
-    return separator, _split(chain(head, lines), separator)
+class TextFile:
+    """Its first rows, and then its text again from one of those."""
+
+    def __init__(self, text: io.TextIOWrapper, separator: str | None) -> None:
+        self._text, self._lines = text, bounded_lines(text, 1)
+        self._read = head = next(batches(self._lines, HEAD_LINES, len), [])
+        if head and (hint := EXCEL_HINT.fullmatch(head[0])):
+            head[0], separator = "\n", separator or hint[1]
+        self.separator = separator or _lone_decimal_commas(head) or sniff_separator(head)
+
+    def first_rows(self) -> Iterator[Row]:
+        """Each with the number of the line that it starts on."""
+
+        def further() -> Iterator[str]:
+            for line in self._lines:
+                self._read.append(line)
+                yield line
+
+        return split_rows(chain(self._read.copy(), further()), self.separator, 1)
+
+    def blocks(self, first_line: int, size: int) -> Iterator[str]:
+        """Whole lines, about ``size`` characters at a time. One that is too long may be cut."""
+        start = "".join(self._read[first_line - 1 :])
+        while block := start + self._text.read(size) + self._text.readline(MAX_LINE + 1):
+            yield block
+            start = ""
 
 
 def _lone_decimal_commas(lines: Sequence[str]) -> str | None:
@@ -102,15 +120,15 @@ def _lone_decimal_commas(lines: Sequence[str]) -> str | None:
     return ";"
 
 
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+def bounded_lines(text: io.TextIOBase, first: int) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), first):
         if too_long(line):
             raise InputError(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
         yield line
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    number, length = 1, 0
+def split_rows(lines: Iterable[str], separator: str, first: int) -> Iterator[Row]:
+    number, length = first, 0
 
     def trimmed() -> Iterator[str]:
         nonlocal length
@@ -125,6 +143,6 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
         for cells in reader:
             # The garbage collector stops tracking tuples of text, and would sweep lists again and again.
             yield number, tuple(cells)
-            number, length = reader.line_num + 1, 0
+            number, length = reader.line_num + first, 0
     except csv.Error as error:
         raise InputError(f"line {number} has a stray quote or an over-long cell ({error})") from error

@@ -11,7 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from neuroevo.tables.grid import DAY, NUMBER, Times
 from neuroevo.tables.header import cell_text
-from neuroevo.tables.numbers import Notation
+from neuroevo.tables.numbers import Notation, is_arrow
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.roles import looks_like_time
 from neuroevo.tables.table import Piece
@@ -35,7 +35,10 @@ def time_text(cells: Sequence[Cell]) -> str:
 
 
 def time_texts(piece: Piece, positions: Sequence[int]) -> list[str]:
-    return [time_text(cells) for cells in zip(*(piece.columns[at].tolist() for at in positions), strict=True)]
+    columns = [np.asarray(piece.columns[at]).tolist() for at in positions]
+    if len(positions) == 1 and is_arrow(piece.columns[positions[0]]):
+        return [*map(str.strip, columns[0])]
+    return [time_text(cells) for cells in zip(*columns, strict=True)]
 
 
 def column_times(column: "pd.Series | pd.Index", preferred: str = "") -> Times:

@@ -85,8 +85,8 @@ def test_help_waits_for_no_heavy_library():
 
 
 def test_too_many_channels_are_refused_before_torch_loads(tmp_path):
-    np.savetxt(tmp_path / "wide.csv", np.random.default_rng(0).normal(size=(40, 501)), delimiter=",")
+    np.savetxt(tmp_path / "wide.csv", np.random.default_rng(0).normal(size=(40, 2001)), delimiter=",")
     script = "import sys; sys.modules['torch._C'] = None; from neuroevo.cli.main import main; main()"
     command = [sys.executable, "-c", script, "fit", "wide.csv", "--series", "--out", "wide.safetensors"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 2 and "at most 500 columns, not 501" in done.stderr
+    assert done.returncode == 2 and "at most 2000 columns, not 2001" in done.stderr

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from neuroevo import InputError
 from neuroevo.cli import training_data
 from neuroevo.cli.training_data import read_training_data
-from neuroevo.tables import files, text
-from neuroevo.tables.numbers import Notation
+from neuroevo.tables import clean_text, files, text
+from neuroevo.tables.numbers import Notation, is_arrow
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.text import MAX_LINE
 
@@ -161,6 +161,7 @@ def test_an_array_with_fields_keeps_their_names(tmp_path):
 
 def test_pieces_shrink_where_lines_grow_long(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "PIECE_CHARACTERS", 10_000)
+    monkeypatch.setattr(clean_text, "_parsed", lambda *_: None)
     (tmp_path / "data.csv").write_text("a,note\n" + "1.5,x\n" * 300 + f"1.5,{'x' * 5000}\n" * 40)
     with files.open_table(tmp_path / "data.csv", ReadOptions()) as table:
         notes = [piece.columns[1] for piece in table.pieces]
@@ -237,3 +238,72 @@ def test_any_dialect_reads_back(tmp_path_factory, marks, width, decimals, header
         sep=marks[0], decimal=marks[1], header=header, index=bool(dates), date_format=dates
     )
     np.testing.assert_array_equal(read(tmp_path_factory.mktemp("dialect") / "data.csv", content)[1], values)
+
+
+CELLS = [
+    "1",
+    "-2.5",
+    "1e3",
+    " 4",
+    "5 ",
+    "",
+    "NA",
+    "inf",
+    '"6"',
+    '"7,5"',
+    "x",
+    "#N/A",
+    "+8",
+    "0x1",
+    "1_0",
+    "nan(1)",
+]
+LINES = [
+    "",
+    ",,",
+    "# note",
+    "a,b,c",
+    "1,2",
+    "1,2,3,",
+    '1,"2',
+    '1, "2",3',
+    '"1"2,2,3',
+    "total,2,3",
+    "\ufeff1,2,3",
+]
+
+
+@settings(max_examples=150)
+@given(st.randoms(use_true_random=True))
+def test_pyarrow_and_the_careful_path_read_alike(tmp_path_factory, random):
+    path, ending = tmp_path_factory.getbasetemp() / "either.csv", random.choice(["", "", ","])
+    lines = [",".join(random.choices(CELLS[: random.choice([3, 3, 9, 16])], k=3)) + ending for _ in range(20)]
+    lines = ["a,b,c", *[f"1.5,2,3{ending}"] * 210, *lines]
+    for line in random.sample(LINES, random.choice([0, 0, 1, 2])):
+        lines.insert(random.randrange(205, len(lines) + 1), line)
+    path.write_text("\n".join(lines) + random.choice(["", "\n"]), "utf-8")
+
+    def read(careful):
+        with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            patch.setattr(files, "PIECE_CELLS", 9)
+            if careful:
+                patch.setattr(clean_text, "_parsed", lambda *_: None)
+            try:
+                with files.open_table(path, ReadOptions(sep=",")) as table:
+                    frame = pd.concat(map(table.frame, table.pieces))
+            except InputError as error:
+                return str(error)
+        return frame.map(lambda cell: str(cell).strip()).to_dict(), [str(own.message) for own in said]
+
+    assert read(False) == read(True)
+
+
+def test_a_clean_file_is_read_by_pyarrow(tmp_path):
+    (tmp_path / "clean.csv").write_text('title\n"time";flow\n' + '"2024-01-01 00:00";1,5\n' * 300)
+    with (
+        pytest.warns(UserWarning, match="title"),
+        files.open_table(tmp_path / "clean.csv", ReadOptions()) as table,
+    ):
+        (piece,) = table.pieces
+    assert is_arrow(piece.columns[1]) and table.values(piece, [1]).sum() == 450 and piece.rows[0] == 3

@@ -91,7 +91,7 @@ def test_detectors_from_evolve_and_train_are_scored_by_position(run, name, array
     for result in (scored, run("watch", path, stdin=frame.to_csv(index=False))):
         np.testing.assert_allclose(table(result.out).score, expected, rtol=1e-4, atol=1e-6)
         assert "no score to a row with a missing value" in result.err
-    assert pd.read_csv("a.csv").channels.isna().all()
+    assert set(pd.read_csv("a.csv", keep_default_na=False).channels) == {"x0" * name.startswith("dpc")}
     assert "--state needs a detector from `neuroevo fit`" in run("watch", path, "--state", "s").err
 
 

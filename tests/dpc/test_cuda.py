@@ -1,7 +1,6 @@
 """What only the cuda back end has: sizes of launch, several cards, and a stand-in."""
 
 import gc
-import warnings
 import weakref
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 import torch
 
 from neuroevo.bench.speed import workload
-from neuroevo.models.dpc import backends, reference
+from neuroevo.models.dpc import reference
 from neuroevo.models.dpc.tensors import DPCState, Work, blank_state
 
 pytest.importorskip("triton")
@@ -106,13 +105,16 @@ def test_cards_get_equal_work(cuda):
     "networks,steps,expected",
     [(50, 10**6, [2]), (50_000, 10, [2]), (20_000, 1900, [2, 0]), (50_000, 1900, [2, 0, 1, 3])],
 )
-def test_only_a_large_call_leaves_its_card(monkeypatch, networks, steps, expected):
+def test_only_a_large_call_leaves_its_card_and_only_when_asked(monkeypatch, networks, steps, expected):
     class OnCard:
         device, shape = torch.device("cuda", 2), (1, steps, 4)
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     work = Work(OnCard, torch.tensor([steps]), torch.zeros(networks, 1), None, True)
-    assert [device.index for device in cards.worth_using(work)] == expected
+    assert [device.index for device in cards.worth_using(work)] == [2]
+    for asked, taken in (("all", expected), ("2", expected[:2])):
+        monkeypatch.setenv("NEUROEVO_CARDS", asked)
+        assert [device.index for device in cards.worth_using(work)] == taken
 
 
 def test_a_series_is_copied_once_until_it_changes_and_is_freed_with_it():
@@ -144,21 +146,11 @@ def test_data_on_the_cpu_is_refused_outside_the_interpreter(monkeypatch):
         workload.reference_population(1)(workload.reference_series(3), backend="cuda")
 
 
-def test_without_triton_the_reference_stands_in_and_says_so_once(monkeypatch, request):
-    monkeypatch.setattr(backends, "find_spec", lambda name: None)
-    backends._has_triton.cache_clear()
-    request.addfinalizer(backends._has_triton.cache_clear)
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        chosen = [backends.choose(name, torch.device("cuda")) for name in ("auto", "cuda", "auto")]
-    assert chosen == ["reference"] * 3
-    assert len(said) == 1 and "Triton 3.6 or later is not installed" in str(said[0].message)
-
-
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-def test_a_full_card_matches_the_cpu_kernel_and_repeats_its_bits():
+def test_a_full_card_matches_the_cpu_kernel_and_repeats_its_bits(monkeypatch):
     """Enough work for races to show, and for every card to take a share."""
+    monkeypatch.setenv("NEUROEVO_CARDS", "all")
     population, x = (
         workload.reference_population(2000),
         workload.reference_series(600 * 16).double().view(16, 600, -1),
@@ -171,11 +163,3 @@ def test_a_full_card_matches_the_cpu_kernel_and_repeats_its_bits():
     # A step neuron whose sum is within rounding of 0 may fire on one back end only.
     agree = (first[0].cpu() - expected).abs().amax(2) <= 1e-8
     assert agree.double().mean() > 0.99
-
-
-def test_an_older_triton_counts_as_none(monkeypatch, request):
-    monkeypatch.setattr("triton.__version__", "3.2.0")
-    backends._has_triton.cache_clear()
-    request.addfinalizer(backends._has_triton.cache_clear)
-    with pytest.warns(UserWarning, match="3.6 or later"):
-        assert backends.choose("auto", torch.device("cuda")) == "reference"

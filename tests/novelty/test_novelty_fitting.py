@@ -154,7 +154,7 @@ def test_it_works_in_a_pipeline():
         ({"effort": 0}, noise(50, 1), None, "effort"),
         ({"random_state": -1}, noise(50, 1), None, "random_state"),
         ({}, noise(10, 1), None, "at least 30"),
-        ({}, noise(50, 501), None, "at most 500 columns"),
+        ({}, noise(50, 2001), None, "at most 2000 columns"),
         ({}, noise(50, 1), np.ones(50), "at least 30"),
         ({}, noise(50, 2) * [1, np.nan], None, "'x1' has no value"),
         ({}, noise(50, 1), np.zeros(49), "one label for each row"),

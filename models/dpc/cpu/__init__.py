@@ -13,6 +13,7 @@ from neuroevo._runtime.threads import map_in_threads
 
 from .. import general
 from ..constants import MAX_WINDOW, PAD
+from ..keeping import kept_with
 from ..tensors import DPCState, Padded, Work, history_bounds
 from .kernel import Call, run_blocks
 from .layout import CELL, Networks
@@ -31,9 +32,8 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
     width = work.x.shape[1] if work.segments is None else work.segments.shape[1]
     weights, history, steps = (np.array(tensor.detach().numpy(), order="C") for tensor in state)
     out = np.zeros((*steps.shape, width), columns.dtype)
-    call = Call(
-        columns, _by_start(work.segments), work.segments is not None, work.adapt, out, weights, history, steps
-    )
+    spans = np.zeros((0, 0, 3), np.int64) if work.segments is None else _by_start(work.segments)
+    call = Call(columns, spans, work.segments is not None, work.adapt, out, weights, history, steps)
     cells = _sorted_cells(arrays, work)
     threads = torch.get_num_threads() if cells["length"].sum() >= THREADED_STEPS else 1
     blocks = min(threads * -(-len(cells) // (threads * BLOCK_CELLS)), len(cells))
@@ -71,9 +71,8 @@ def _as_arrays(networks: Padded, x: Tensor) -> tuple[Networks, np.ndarray]:
     ), columns
 
 
-def _by_start(segments: Tensor | None) -> np.ndarray:
-    if segments is None:
-        return np.zeros((0, 0, 3), np.int64)
+@kept_with
+def _by_start(segments: Tensor) -> np.ndarray:
     spans = segments.numpy()
     order = np.argsort(spans[..., :1], axis=1, kind="stable")
     return np.ascontiguousarray(np.concatenate([np.take_along_axis(spans, order, 1), order], 2))

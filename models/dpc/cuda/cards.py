@@ -1,11 +1,14 @@
-"""Sharing a large call among all the cards that torch sees."""
+"""Sharing a large call among the cards that torch sees, if NEUROEVO_CARDS asks for more than one."""
 
 import itertools
+import os
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
+
+from neuroevo.errors import InputError
 
 from ..tensors import DPCState, Padded, Work, history_bounds
 from . import launch
@@ -23,7 +26,10 @@ def worth_using(work: Work) -> list[torch.device]:
     visible = torch.cuda.device_count() if home.type == "cuda" else 0
     others = [torch.device("cuda", index) for index in range(visible) if index != home.index]
     wanted = min(cells // CELLS_PER_CARD, cells * work.x.shape[1] // STEPS_PER_CARD, len(work.series))
-    return [home, *others][: max(wanted, 1)]
+    asked = os.environ.get("NEUROEVO_CARDS") or "1"
+    if asked != "all" and not (asked.isdecimal() and int(asked)):
+        raise InputError(f"NEUROEVO_CARDS must be a count or all, not {asked!r}")
+    return [home, *others][: max(wanted if asked == "all" else min(wanted, int(asked)), 1)]
 
 
 def run(

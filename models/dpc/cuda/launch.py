@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..constants import PAD
 from ..tensors import DPCState, Padded, Work, history_bounds
+from ..uploading import uploaded
 from . import segments
 from .kernel import OPTIONS, ROWS, step_cells
 
@@ -23,20 +24,26 @@ THREADS = 1024 if INTERPRETED else WARP
 
 
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
-    arguments = shared_arguments(networks, work, state)
+    """The networks, lengths and series may be on the host. The call then never waits for the card."""
+    sizes = variants(networks, work)
+    shared = shared_arguments(networks, work, state)
+    tensors = {name: own for name, own in shared.items() if isinstance(own, Tensor) and name != "x"}
+    tensors = uploaded(tensors | {str(at): own["cells"] for at, own in enumerate(sizes)}, work.x.device)
+    sizes = [own | {"cells": tensors.pop(str(at))} for at, own in enumerate(sizes)]
+    arguments = shared | tensors
     with _current(work.x.device):
-        _launch([arguments | variant for variant in variants(networks, work)], work.x.device)
+        _launch([arguments | variant for variant in sizes], work.x.device)
         out = arguments["out"]
         if work.segments is not None:
-            out = segments.peaks(out, arguments["cuts"], work.segments, work.series)
-    steps = state.steps + work.lengths[work.series] if work.adapt else state.steps
+            out = segments.peaks(out, work.segments, work.x.shape[1], arguments["series"])
+    steps = state.steps + arguments["lengths"][arguments["series"]] if work.adapt else state.steps
     return out, DPCState(arguments["plastic_weights"], arguments["history"], steps)
 
 
 def shared_arguments(networks: Padded, work: Work, state: DPCState) -> dict[str, Any]:
     """What all of a call's launches are given. It holds the output, and copies of the state that changes."""
     x, tau = work.x, networks.tau.double()
-    cuts = work.lengths if work.segments is None else segments.cut(work.segments, x.shape[1])
+    cuts = work.lengths if work.segments is None else segments.cut(work.segments, x.shape[1])[0]
     width = x.shape[1] if work.segments is None else cuts.shape[1]
     weights, history = (
         tensor.clone(memory_format=torch.contiguous_format) if work.adapt else tensor for tensor in state[:2]
@@ -93,7 +100,7 @@ def variants(networks: Padded, work: Work) -> list[dict[str, Any]]:
     A network's own size picks its variant, and so the order of its sums, whatever else is in the batch.
     """
     # The extra limit catches networks that are too large, within the call's one wait for the card.
-    limits = FEWEST_LANES << torch.arange(SIZES + 1, device=work.x.device)
+    limits = FEWEST_LANES << torch.arange(SIZES + 1, device=networks.m.device)
     size = torch.bucketize(lanes_needed(networks), limits[:-1])
     # A program takes as long as its longest series and its deepest network, so alike cells go together.
     depth, deepest = (networks.activation != PAD).sum(1), networks.activation.shape[1]

@@ -9,31 +9,37 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..keeping import kept_with
 from .kernel import OPTIONS, larger, unspecialised
 
 BLOCK = 128
 
 
-def cut(segments: Tensor, time: int) -> Tensor:
-    """``[all series, pieces]``: the step before which each piece stops, rising. The last is never reached."""
+@kept_with
+def cut(segments: Tensor, time: int) -> tuple[Tensor, Tensor]:
+    """The step before which each piece stops, ``[all series, pieces]``, and each segment's pieces.
+
+    The cuts rise, and the last is never reached.
+    """
     never = time + 1
     ends = segments.flatten(1).sort().values
     repeated = ends == torch.nn.functional.pad(ends, (1, 0), value=-1)[:, :-1]
     distinct = ends.masked_fill(repeated, never).sort().values[:, :never]
-    return torch.nn.functional.pad(distinct, (0, 1), value=never).contiguous()
+    cuts = torch.nn.functional.pad(distinct, (0, 1), value=never).contiguous()
+    return cuts, torch.searchsorted(cuts, segments.flatten(1).contiguous(), right=True)
 
 
-def peaks(pieces: Tensor, cuts: Tensor, segments: Tensor, series: Tensor) -> Tensor:
+def peaks(pieces: Tensor, segments: Tensor, time: int, series: Tensor) -> Tensor:
     """``[networks, series, segments]``, from the peaks of the pieces."""
     out = pieces.new_empty(*series.shape, segments.shape[1])
     if out.numel():
         grid = (triton.cdiv(out.numel(), BLOCK),)
-        join_pieces[grid](*arguments(pieces, cuts, segments, series, out), **OPTIONS)
+        join_pieces[grid](*arguments(pieces, segments, time, series, out), **OPTIONS)
     return out
 
 
-def arguments(pieces: Tensor, cuts: Tensor, segments: Tensor, series: Tensor, out: Tensor) -> tuple:
-    spans = torch.searchsorted(cuts, segments.flatten(1).contiguous(), right=True)
+def arguments(pieces: Tensor, segments: Tensor, time: int, series: Tensor, out: Tensor) -> tuple:
+    spans = cut(segments, time)[1]
     return pieces, pieces.shape[2], spans, segments.shape[1], series.contiguous(), out, out.numel(), BLOCK
 
 

@@ -41,7 +41,7 @@ def compile_call(networks: Padded, work: Work, state: DPCState, architecture: in
     ]
     if work.segments is not None:
         pieces = shared["out"]
-        arguments = segments.arguments(pieces, shared["cuts"], work.segments, work.series, pieces)
+        arguments = segments.arguments(pieces, work.segments, work.x.shape[1], work.series, pieces)
         kernels.append(segments.join_pieces.warmup(*arguments, grid=(1,), **OPTIONS))
     return kernels
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuroevo._runtime.jit import internal
+from neuroevo._runtime.jit import hot, internal
 
 # A model keeps the peak of each stretch of this many held-out rows. A block is a few stretches.
 STRETCH_ROWS, MOST_STRETCHES, BLOCKS_PER_BUDGET = 10, 10, 10
@@ -33,19 +33,21 @@ def bar_for(peaks: np.ndarray, share: float) -> float:
 
     A large fault's peak is negated. It is counted, but stays out of the tail, or each would lift the bar.
     """
-    ordered, peaks = np.sort(peaks[peaks >= 0] if peaks.max() >= 0 else -peaks), np.abs(peaks)
-    middle, high = math.sqrt(_quantile(ordered, MIDDLE)), math.sqrt(_quantile(ordered, HIGH))
+    usual, tops, count = np.empty(len(peaks)), np.empty(len(peaks)), 0
+    for at in range(len(peaks)):
+        # An alarm may span blocks, so only a peak that tops its neighbours counts.
+        own, before, after = abs(peaks[at]), abs(peaks[at - 1]), abs(peaks[(at + 1) % len(peaks)])
+        usual[count], tops[at] = own, 1.01 * own if before <= own > after else 0.0
+        count += peaks[at] >= 0
+    usual = usual[: max(count, 1)]
+    middle, high = math.sqrt(_quantile(usual, MIDDLE)), math.sqrt(_quantile(usual, HIGH))
     further = (_gumbel(max(1 - share, MIDDLE)) - _gumbel(HIGH)) / (_gumbel(HIGH) - _gumbel(MIDDLE))
     fitted = (high + (high - middle) * further) ** 2
-    # An alarm may span blocks, so only a peak that tops its neighbours counts.
-    tops = np.zeros(len(peaks))
-    for at in range(len(peaks)):
-        tops[at] = peaks[at] if peaks[at - 1] <= peaks[at] > peaks[(at + 1) % len(peaks)] else 0.0
-    tops, allowed, bar = 1.01 * np.sort(tops), int(len(peaks) * share), 1.01 * fitted
+    allowed, bar = int(len(peaks) * share), 1.01 * fitted
     if allowed + 2 <= len(tops):
-        bar = min(max(bar, tops[-allowed - 2]), MOST_RAISED * fitted)
+        bar = min(max(bar, _ranked(tops, len(tops) - allowed - 2)), MOST_RAISED * fitted)
     if 1 <= allowed <= len(tops):
-        bar = max(min(bar, tops[-allowed]), MOST_LOWERED * fitted)
+        bar = max(min(bar, _ranked(tops, len(tops) - allowed)), MOST_LOWERED * fitted)
     return max(bar, LEAST_BAR)
 
 
@@ -54,13 +56,29 @@ def _gumbel(share: float) -> float:
     return -math.log(-math.log(share))
 
 
-@internal
-def _quantile(ordered: np.ndarray, share: float) -> float:
-    place = share * (len(ordered) - 1)
-    below = int(place)
-    return max(
-        ordered[below] + (place - below) * (ordered[min(below + 1, len(ordered) - 1)] - ordered[below]), 0.0
-    )
+@hot
+def _quantile(values: np.ndarray, share: float) -> float:
+    place = share * (len(values) - 1)
+    below, above = _ranked(values, int(place)), _ranked(values, min(int(place) + 1, len(values) - 1))
+    return below + (place - int(place)) * (above - below)
+
+
+@hot
+def _ranked(values: np.ndarray, rank: int) -> float:
+    """Hoare's selection, which reorders them. Numba's sort is slow both to run and to compile."""
+    low, high = 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[rank], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < rank else low, right if rank < left else high
+    return values[rank]
 
 
 def records_bar(held_out: np.ndarray, budget: float) -> float:

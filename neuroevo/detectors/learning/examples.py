@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from neuroevo.detectors.learning.inputs import InputLayout
 from neuroevo.detectors.learning.marks import DOUBTFUL, INCIDENT, is_left_out
@@ -41,6 +40,8 @@ class Examples(NamedTuple):
     @property
     def is_quiet(self) -> np.ndarray:
         """The normal rows that no incident echoes in, unless that leaves too few."""
+        from scipy.ndimage import maximum_filter1d
+
         quiet = ~maximum_filter1d(is_left_out(self.marks), 2 * ECHO_ROWS * bool(self.layout.signals) + 1)
         return quiet if quiet.sum() >= LEAST_QUIET else self.is_normal
 

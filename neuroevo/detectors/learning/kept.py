@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from neuroevo.detectors.learning.marks import MARKS, is_telling
 from neuroevo.detectors.recordings import Recordings
@@ -19,6 +18,8 @@ CONTEXT_ROWS = 500
 
 def rows_to_keep(marks: np.ndarray, channels: int) -> np.ndarray:
     """Of a series."""
+    from scipy.ndimage import maximum_filter1d
+
     rows, most = len(marks), min(MOST_ROWS, MOST_VALUES // channels)
     if rows <= most:
         return np.arange(rows)

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from neuroevo._runtime.jit import compiled
 from neuroevo.detectors.alarms.bar import records_bar
@@ -185,7 +184,7 @@ class RecordsRun:
             model.kernels.log_weights,
         )
         following = model.follow_rate * adapt, model.flagged_pace, model.pull_limit
-        self._settings = np.array([-logsumexp(weights), len(weights), threshold, *following])
+        self._settings = np.array([-np.logaddexp.reduce(weights), len(weights), threshold, *following])
         self._room = max(BLOCK_VALUES // model.channels, 1)
         self._pupil = model.lessons and Pupil(model.lessons, np.empty((model.channels, 0)), self._room)
 

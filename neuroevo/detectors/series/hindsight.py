@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from neuroevo._runtime.jit import compiled
 from neuroevo.detectors.series.blend import WEIGHT, share_rows
@@ -60,6 +59,8 @@ def energies_of(
 
 def smoothed(model: "SeriesModel", energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Scores and contributions, on the scale of the model's threshold."""
+    from scipy.ndimage import gaussian_filter1d
+
     # Sums that cancel leave a trace below zero.
     energies = np.maximum(energies, 0)
     widths = model.hindsight_widths

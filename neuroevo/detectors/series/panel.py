@@ -5,7 +5,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.views.base import Desk, Rows, View
+
+THREADED_VALUES = 4000
 
 
 class Panel:
@@ -24,6 +27,10 @@ class Panel:
         self._seats = list(zip(views, desks, strict=True))
 
     def score(self, rows: Rows) -> None:
+        if (rows.stop - rows.first) * len(self.raw) >= THREADED_VALUES:
+            # The last views take longest.
+            map_in_threads(lambda seat: seat[0].score(rows, seat[1]), self._seats[::-1])
+            return
         for view, desk in self._seats:
             view.score(rows, desk)
 

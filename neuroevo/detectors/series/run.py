@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from neuroevo.detectors.series.model import SeriesModel
 
 # Rows are scored in blocks of about this many values, which stay in the cache.
-BLOCK_VALUES, FEWEST_ROWS = 4096, 32
+BLOCK_VALUES, FEWEST_ROWS = 16_384, 32
 NEVER = -(2**62)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.signal import lfilter
 
 from neuroevo._runtime.jit import inlined, lean
 from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
@@ -211,6 +210,8 @@ def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> li
 
 
 def _follow_span(levels: np.ndarray, noise: float) -> int:
+    from scipy.signal import lfilter
+
     wobbles = {span: lfilter([1 / span], [1, 1 / span - 1], levels).std() for span in FOLLOW_SPANS}
     calm = (span for span, wobble in wobbles.items() if wobble < min(FOLLOW_WOBBLE, noise / 2))
     return next(calm, FOLLOW_SPANS[-1] if noise == np.inf else SWITCH_SPAN)

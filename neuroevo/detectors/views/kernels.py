@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo._runtime.jit import hot
+from neuroevo._runtime.jit import compiled, hot
+from neuroevo._runtime.threads import map_in_threads
 from neuroevo._runtime.vectors import LANES, PARTS, add_product, load, smallest, spread
 from neuroevo.detectors.stored_arrays import require_positive
 from neuroevo.detectors.views.base import Layout, Signal, Training, View
@@ -57,24 +58,32 @@ def remember(
     count = int(np.clip(SHARED_KERNELS // len(spans) // LANES * LANES, FEWEST_KERNELS, MOST_KERNELS))
     wanted = training.windows * count // MOST_KERNELS
     kernels = np.zeros((*spans.shape, _numbers_for(dimensions), count), np.float32)
+    # Drawn here and in order, so that the result does not depend on the threads.
+    chosen = {}
     for channel, levels in enumerate(training.levels):
         gaps = np.concatenate([[0], np.cumsum(np.isnan(levels))])
         for signal, span in enumerate(spans[channel]):
-            ends = np.flatnonzero(gaps[span:] == gaps[:-span]) + span - 1
-            if len(ends):
-                ends = training.random.choice(ends, min(wanted, len(ends)), replace=False)
-                numbers = place(sample(channel, signal, ends), count, blur[channel, signal])
-                kernels[channel, signal, : len(numbers)] = numbers
+            if len(ends := np.flatnonzero(gaps[span:] == gaps[:-span]) + span - 1):
+                chosen[channel, signal] = training.random.choice(ends, min(wanted, len(ends)), replace=False)
+
+    def fill(own: tuple[int, int]) -> None:
+        numbers = place(sample(*own, chosen[own]), count, blur[own])
+        kernels[own][: len(numbers)] = numbers
+
+    map_in_threads(fill, list(chosen))
     return -(-spans // LOOKS), kernels
 
 
 def place(points: np.ndarray, count: int, blur: float) -> np.ndarray:
     """On ``points`` in random order."""
     dimensions = points.shape[1]
-    means, members = _cluster(points, max(1, min(count, len(points) // WINDOWS_PER_KERNEL)))
-    sizes, order = np.bincount(members), np.argsort(members, kind="stable")
-    clusters = np.split((points - means[members])[order], np.cumsum(sizes)[:-1])
-    scatter, prior = np.array([cluster.T @ cluster for cluster in clusters]), POOLING * dimensions
+    means, sizes, scatter = _cluster(points, max(1, min(count, len(points) // WINDOWS_PER_KERNEL)))
+    means, scatter, sizes, prior = (
+        means.T[sizes > 0],
+        scatter[sizes > 0],
+        sizes[sizes > 0],
+        POOLING * dimensions,
+    )
     covariances = (scatter + prior * scatter.sum(0) / len(points)) / (sizes + prior)[:, None, None]
     ridge = SHRINKAGE * covariances.trace(axis1=1, axis2=2) / dimensions + blur**2
     whitening = np.linalg.inv(np.linalg.cholesky(covariances + ridge[:, None, None] * np.eye(dimensions)))
@@ -84,15 +93,53 @@ def place(points: np.ndarray, count: int, blur: float) -> np.ndarray:
     return numbers[np.arange(count) % len(means)].T
 
 
-def _cluster(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Lloyd's algorithm from the first points. Unlike k-means++, it seldom gives a glitch a kernel."""
-    means = points[:count]
-    for _ in range(ITERATIONS):
-        members = (points @ (-2 * means.T) + (means**2).sum(1)).argmin(1)
-        sizes = np.bincount(members)
-        sums = np.column_stack([np.bincount(members, column) for column in points.T])
-        means, members = sums[sizes > 0] / sizes[sizes > 0, None], (np.cumsum(sizes > 0) - 1)[members]
-    return means, members
+@compiled
+def _cluster(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Lloyd's algorithm from the first points. Unlike k-means++, it seldom gives a glitch a kernel.
+
+    Gives the means ``[dimensions, count]``, and each cluster's size and scatter. One may end up empty.
+    """
+    rows, dimensions = points.shape
+    means, sizes, distances = np.zeros((dimensions, count)), np.zeros(count), np.zeros(count)
+    members, scatter = np.zeros(rows, np.int64), np.zeros((count, dimensions, dimensions))
+    for iteration in range(ITERATIONS + 1):
+        for row in range(rows if iteration else count):
+            members[row] = _nearest(points[row], means, sizes, distances) if iteration else row
+        for kernel in range(count):
+            sizes[kernel] = 0
+            for at in range(dimensions):
+                means[at, kernel] = 0
+        for row in range(rows if iteration else count):
+            sizes[members[row]] += 1
+            for at in range(dimensions):
+                means[at, members[row]] += points[row, at]
+        for at in range(dimensions):
+            for kernel in range(count):
+                means[at, kernel] /= max(sizes[kernel], 1.0)
+    away = np.zeros(dimensions)
+    for row in range(rows):
+        for at in range(dimensions):
+            away[at] = points[row, at] - means[at, members[row]]
+        for at in range(dimensions):
+            own = scatter[members[row], at]
+            for other in range(dimensions):
+                own[other] += away[at] * away[other]
+    return means, sizes, scatter
+
+
+@hot
+def _nearest(point: np.ndarray, means: np.ndarray, sizes: np.ndarray, distances: np.ndarray) -> int:
+    for kernel in range(len(sizes)):
+        distances[kernel] = 0.0 if sizes[kernel] else np.inf
+    for at in range(len(point)):
+        value, own = point[at], means[at]
+        for kernel in range(len(sizes)):
+            distances[kernel] += (value - own[kernel]) * (value - own[kernel])
+    best, least = 0, np.inf
+    for kernel in range(len(sizes)):
+        if distances[kernel] < least:
+            best, least = kernel, distances[kernel]
+    return best
 
 
 @hot

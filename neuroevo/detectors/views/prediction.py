@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from neuroevo._runtime.jit import lean
-from neuroevo.detectors.ridge import Moments
+from neuroevo._runtime.threads import map_in_threads
+from neuroevo.detectors.ridge import Line, Moments
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
 from neuroevo.detectors.views.errors import error_size, mean_error
 
@@ -60,8 +61,13 @@ class Prediction(View):
     @classmethod
     def fit(cls, training: Training) -> Self:
         lags = int(np.clip(training.levels.shape[1] // ROWS_PER_LAG, 1, MOST_LAGS))
-        tables = (sliding_window_view(levels, lags + 1) for levels in training.levels)
-        lines = [Moments(table[~np.isnan(table).any(1)].T).line(lags, range(lags)) for table in tables]
+
+        def fitted(levels: np.ndarray) -> Line:
+            gaps = np.concatenate([[0], np.cumsum(np.isnan(levels))])
+            table = sliding_window_view(levels, len(levels) - lags)
+            return Moments(table.compress(gaps[lags + 1 :] == gaps[: -lags - 1], 1)).line(lags, range(lags))
+
+        lines = map_in_threads(fitted, list(training.levels))
         hush = np.hypot([HUSH * line.error for line in lines], training.grain)
         return cls(
             per_signal(training, 8, 16, 16), np.array([[*line.weights, line.bias] for line in lines]), hush

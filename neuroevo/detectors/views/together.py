@@ -18,6 +18,8 @@ from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, 
 from neuroevo.detectors.views.errors import error_size, mean_error
 
 LAGS, SHRINKAGE = 2, 0.01
+# Beyond this, a fit keeps fewer rows than a few times the networks' inputs, and each row costs milliseconds.
+MOST_CHANNELS = 500
 # A channel that is known in fewer of the rows than this predicts no other.
 LEAST_KNOWN = 0.5
 # The share of an error that one row cancels. An error counts in full up to about USUAL times the noise,
@@ -140,7 +142,7 @@ class Together(View):
 
     @classmethod
     def applies(cls, training: Training) -> bool:
-        return len(training.levels) > 1
+        return 1 < len(training.levels) <= MOST_CHANNELS
 
     @classmethod
     def fit(cls, training: Training) -> Self:

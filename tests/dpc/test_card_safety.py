@@ -1,0 +1,163 @@
+"""What happens before a card is trusted, and how often a search waits for one. None of it needs a card."""
+
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from neuroevo import InputError
+from neuroevo._runtime.device import resolve_device
+from neuroevo.bench.speed import workload
+from neuroevo.models.dpc import backends, proof, uploading
+from neuroevo.neat.settings import SearchSettings
+from neuroevo.runs.problem import Problem
+from neuroevo.tasks.mackey_glass import MackeyGlass
+from neuroevo.tasks.records import Iris
+
+pytest.importorskip("triton")
+from neuroevo.models.dpc import cuda
+from neuroevo.models.dpc.cuda import frozen, launch, segments
+
+# Without a card, the kernel runs in Triton's interpreter on tensors of the CPU.
+CARD = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@pytest.fixture(autouse=True)
+def unproven():
+    yield
+    for cached in (proof.is_proven, proof.has_triton, backends._warn_of_no_triton):
+        cached.cache_clear()
+
+
+def said_by(call):
+    proof.is_proven.cache_clear()
+    proof.has_triton.cache_clear()
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        results = [call(), call()]
+    return results, [str(own.message) for own in said]
+
+
+@pytest.mark.parametrize("general", [False, True])
+def test_the_kernel_passes_its_proof(general):
+    assert said_by(lambda: proof.is_proven(CARD, general)) == ([True, True], [])
+
+
+def test_a_kernel_that_is_slightly_wrong_fails_it(monkeypatch):
+    def skewed(networks, work, state):
+        return backends.kernel("cpu")(networks._replace(beta=networks.beta * 1.02), work, state)
+
+    monkeypatch.setattr(cuda, "run", skewed)
+    results, (message,) = said_by(lambda: proof.is_proven(CARD))
+    assert results == [False, False] and "differ from the CPU's, so the CPU kernel is used" in message
+
+
+def test_a_triton_that_cannot_build_is_told_of_once(monkeypatch):
+    def no_compiler(*_):
+        raise RuntimeError("Failed to find C compiler. Please specify via CC environment variable.")
+
+    monkeypatch.setattr(launch, "_launch", no_compiler)
+    results, (message,) = said_by(lambda: proof.is_proven(CARD))
+    assert results == [False, False] and "Python.h" in message and "Failed to find C compiler" in message
+
+
+def test_with_an_old_triton_auto_takes_the_cpu_kernel_and_cuda_the_reference(monkeypatch):
+    monkeypatch.setattr("triton.__version__", "3.2.0")
+    for name, taken in (("auto", "cpu"), ("cuda", "reference")):
+        results, (message,) = said_by(lambda name=name: backends.choose(name, torch.device("cuda")))
+        assert results == [taken, taken] and "Triton 3.6 or later is not installed" in message
+
+
+def test_a_full_card_and_a_mac_are_named(monkeypatch):
+    def full(*_, **__):
+        raise RuntimeError("CUDA error: out of memory\nCUDA kernel errors might be reported later")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "zeros", full)
+    with pytest.raises(InputError, match="the card cuda:0 is full: free it"):
+        resolve_device("cuda:0")
+    with pytest.warns(UserWarning, match="is full, so the CPU is used"):
+        assert resolve_device("auto").type == "cpu"
+    with pytest.raises(InputError, match="mps cannot be used"):
+        resolve_device("mps")
+
+
+def test_only_a_search_that_can_fill_a_proven_card_goes_to_it(monkeypatch):
+    monkeypatch.setattr(backends, "resolve_device", lambda name: torch.device("cuda"))
+    for is_proven, name, networks, taken in [
+        (True, "auto", 150, "cpu"),
+        (True, "auto", 5000, "cuda"),
+        (False, "auto", 5000, "cpu"),
+        (True, "cuda", 150, "cuda"),
+    ]:
+        monkeypatch.setattr(backends, "is_proven", lambda *_, own=is_proven: own)
+        assert backends.device_for(name, networks).type == taken
+
+
+def test_a_frozen_series_in_stretches_is_the_whole(monkeypatch):
+    monkeypatch.setattr(frozen, "FEWEST_STEPS", 3)
+    population, x = workload.reference_population(3), workload.reference_series(46).double().view(2, 23, -1)
+    state, spans, lengths = population(x)[1], [(0, 23), (2, 9), (9, 9), (20, 23)], [23, 16]
+    calls = []
+    monkeypatch.setattr(frozen, "run", lambda *call, run=frozen.run: calls.append(call[-1]) or run(*call))
+    for backend, device in (("reference", "cpu"), ("cuda", CARD)):
+        own, options = population.to(device), {"lengths": lengths, "backend": backend}
+        found = (
+            own(x.to(device), state, False, **options)[0],
+            own.peaks(x.to(device), spans, state, False, **options)[0],
+        )
+        calls.insert(0, [tensor.cpu() for tensor in found])
+    torch.testing.assert_close(calls[0], calls[1], atol=1e-12, rtol=0)
+    assert calls[2:] == [4, 4]
+
+
+def test_tensors_come_out_of_one_buffer_as_they_went_in(monkeypatch):
+    class Elsewhere:
+        type = "elsewhere"
+
+    copies = []
+    monkeypatch.setattr(torch.Tensor, "to", lambda own, *_, **__: copies.append(own) or own.clone())
+    given = {
+        "a": torch.arange(3).int(),
+        "b": torch.rand(5, 3).double().T,
+        "c": torch.empty(0, 2),
+        "d": torch.tensor([True]),
+    }
+    found = uploading.uploaded(given, Elsewhere)
+    assert len(copies) == 1 and all(torch.equal(found[name], own) for name, own in given.items())
+
+
+class Waits(TorchDispatchMode):
+    """Stands for a card with the meta device, whose tensors have no values: each read has to come here."""
+
+    blocking = sorts = 0
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        options, first = options or {}, arguments[0] if arguments else None
+        if (
+            operator is torch.ops.aten._to_copy.default
+            and options.get("device", first.device) != first.device
+        ):
+            self.blocking += not options.get("non_blocking")
+            if first.is_meta:
+                return torch.rand(first.shape, dtype=options.get("dtype") or first.dtype)
+        self.sorts += "sort." in str(operator) and first.is_meta and not first.is_floating_point()
+        return operator(*arguments, **options)
+
+
+@pytest.mark.parametrize("task", [MackeyGlass(8, 8, 1, 1), Iris()], ids=["adapting", "frozen"])
+def test_a_generation_waits_for_the_card_at_most_three_times(monkeypatch, task):
+    monkeypatch.setattr(launch, "INTERPRETED", True)
+    monkeypatch.setattr(launch, "_launch", lambda *_: None)
+    monkeypatch.setattr(segments, "join_pieces", defaultdict(lambda: lambda *_, **__: None))
+    problem = Problem(task, SearchSettings(population=20), 0, [0, 1], False, torch.device("meta"), "cuda")
+    with Waits() as first:
+        problem.advance()
+    with Waits() as later:
+        fitness = problem.advance()[1]
+    assert np.isfinite(fitness).all() and 1 <= later.blocking <= 3
+    assert first.sorts and not later.sorts
