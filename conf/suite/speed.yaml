@@ -1,7 +1,7 @@
 _target_: neuroevo.bench.speed.SpeedSuite
 
 # Also: memory, which runs fitness over the whole ECG record and needs that record.
-parts: [evaluation, general, breeding, scaling, commands, code]
+parts: [evaluation, general, breeding, scaling, commands, everyday, code]
 networks: 5000  # the large population; the study has one run for each 50
 repeats: 5
 device: auto

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 # One element of a structured array. NumPy's stubs would take each of its fields for an array.
@@ -44,13 +45,27 @@ def lean(function: F) -> F:
 
 def internal(function: F) -> F:
     """Callable from compiled code only, which is quicker to compile."""
-    return cast(F, _njit(function, no_cpython_wrapper=True))
+    return _called_inside(function)
 
 
 def hot(function: F) -> F:
     """Internal, and lean."""
-    return cast(F, _njit(function, no_cpython_wrapper=True, _nrt=False))
+    return _called_inside(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
-    return cast(F, _njit(function, no_cpython_wrapper=True, _nrt=False, forceinline=True))
+    return _called_inside(function, _nrt=False, forceinline=True)
+
+
+def _called_inside(function: F, **options: Any) -> F:
+    """Numba would compile it again for each constant that it is called with."""
+    dispatcher = _njit(function, no_cpython_wrapper=True, **options)
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template(tuple(map(unliteral, given)), named)
+    return cast(F, dispatcher)
+
+
+def is_cached(function: Any) -> bool:
+    """Whether any process has compiled a ``compiled`` function, or none could leave it for another."""
+    folder = function.stats.cache_path
+    return not folder or any(Path(folder).glob(f"*.{function.__qualname__}-*.nbi"))

@@ -25,7 +25,7 @@ def draft_of(kind: str, given: Recordings, settings: Settings, views: Sequence[t
     return RecordsDraft(given, settings)
 
 
-def teach(draft: "Draft", settings: Settings, device: str) -> Outcome:
+def teach(draft: "Draft", settings: Settings) -> Outcome:
     if not (draft.kept.marks == INCIDENT).any():
         return Outcome()
     if len(draft.examples.incidents) < 2:
@@ -34,5 +34,8 @@ def teach(draft: "Draft", settings: Settings, device: str) -> Outcome:
     from neuroevo.models.dpc.backends import device_for
 
     return evolved(
-        draft.examples, settings.effort, settings.seed, device_for(device, SEARCHES * SETTINGS["population"])
+        draft.examples,
+        settings.effort,
+        settings.seed,
+        device_for(settings.device, SEARCHES * SETTINGS["population"]),
     )

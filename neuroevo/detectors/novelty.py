@@ -103,7 +103,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def _learn(self, given: Recordings, settings: Settings, columns: Columns) -> Self:
         policy_of(self.false_alarms, self.least_duration, given.clock)  # Refuses a budget before the work.
         draft = draft_of(self.kind, given, settings, self._views)
-        return self.finish(draft, teach(draft, settings, self.device), given, columns)
+        return self.finish(draft, teach(draft, settings), given, columns)
 
     def finish(self, draft: "Draft", outcome: Outcome, given: Recordings, columns: Columns) -> Self:
         """The end of a fit, for a caller that has run the search."""
@@ -139,7 +139,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         check_is_fitted(self)
 
     def _settings(self) -> Settings:
-        return Settings(float(self.false_alarm_rate), float(self.effort), self._seed())
+        return Settings(float(self.false_alarm_rate), float(self.effort), self._seed(), str(self.device))
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):

@@ -19,6 +19,7 @@ class Settings(NamedTuple):
     false_alarm_rate: float
     effort: float
     seed: int
+    device: str = "auto"
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.effort))

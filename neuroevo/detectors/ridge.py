@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo._runtime.device import resolve_device
+
 # In rows of unit variance: the thesis's 1/β, for a β as large as the number of rows.
 PENALTY = 1.0
 # Of a channel's spread. Errors smaller than this are not worth an alarm.
@@ -36,3 +38,17 @@ class Moments:
         left = self._scatter[target, target] - 2 * weights @ products + weights @ scatter @ weights
         bias = self._means[target] - weights @ self._means[inputs]
         return Line(weights, float(bias), float(np.sqrt(max(left / self._rows, LEAST_ERROR**2))))
+
+
+def regression(table: np.ndarray, targets: int, device: str) -> tuple[np.ndarray, np.ndarray]:
+    """A centred table's scatter, and the weights that predict its first ``targets`` columns from the rest."""
+    penalty, now, past = PENALTY * np.eye(len(table) - targets), slice(targets), slice(targets, None)
+    if device == "cpu":
+        scatter = table @ table.T
+        return scatter, np.linalg.solve(scatter[past, past] + penalty, scatter[past, now])
+    import torch
+
+    rows, ridge = (torch.from_numpy(own).to(resolve_device(device)) for own in (table, penalty))
+    products = rows @ rows.T
+    weights = torch.linalg.solve(products[past, past] + ridge, products[past, now])
+    return products.cpu().numpy(), weights.cpu().numpy()

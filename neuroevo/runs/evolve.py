@@ -20,6 +20,7 @@ from neuroevo.runs import checkpoint
 from neuroevo.runs.champions import champion_figures, save_champions
 from neuroevo.runs.evolvable import Evolvable, TableTask
 from neuroevo.runs.evolve_settings import Study
+from neuroevo.runs.first_run import compile_in_parallel
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
 from neuroevo.runs.own_problem import OwnProblem
 from neuroevo.runs.problem import Problem
@@ -69,6 +70,8 @@ class _Evolution:
         # A resumed search has moved on from its start, whose file may be gone.
         start = read_start(Path(settings.start)) if settings.start and state is None else None
         given = study.search, settings.seed, study.run_numbers
+        if self.backend == "cpu":
+            compile_in_parallel()
         self.problem: Evolvable
         if isinstance(study.task, TableTask):
             self.problem = study.task.problem(*given, self.device, self.backend)

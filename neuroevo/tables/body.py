@@ -56,7 +56,8 @@ def data_rows(
     latest = 0
     for row in rows:
         if isinstance(row, Piece):
-            yield from [fit(*last), row] if last else [row]
+            yield from [fit(*last)] if last else ()
+            yield row
             last, latest = None, row.rows[-1]
             continue
         number, cells = row

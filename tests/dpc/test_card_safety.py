@@ -8,9 +8,10 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from neuroevo import InputError
+from neuroevo import InputError, NoveltyDetector
 from neuroevo._runtime.device import resolve_device
 from neuroevo.bench.speed import workload
+from neuroevo.detectors import ridge
 from neuroevo.models.dpc import backends, proof, uploading
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.runs.problem import Problem
@@ -161,3 +162,11 @@ def test_a_generation_waits_for_the_card_at_most_three_times(monkeypatch, task):
         fitness = problem.advance()[1]
     assert np.isfinite(fitness).all() and 1 <= later.blocking <= 3
     assert first.sorts and not later.sorts
+
+
+def test_a_fit_on_a_named_card_gives_the_cpus_scores(monkeypatch):
+    asked, rows = [], np.random.default_rng(0).standard_normal((1200, 3)).cumsum(1)
+    monkeypatch.setattr(ridge, "resolve_device", lambda name: asked.append(name) or CARD)
+    ours, theirs = (NoveltyDetector(effort=0.1, device=name).fit(rows) for name in ("cuda", "auto"))
+    np.testing.assert_allclose(ours.decision_function(rows), theirs.decision_function(rows), atol=1e-5)
+    assert set(asked) == {"cuda"}

@@ -5,14 +5,17 @@ import runpy
 from functools import cache
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import neuroevo
 from neuroevo import InputError, NoveltyDetector
 from neuroevo.bench.series.paging import STEADY
+from neuroevo.detectors.alarms.bar import bar_for
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.tables.grid import Clock
 
@@ -245,3 +248,20 @@ def test_a_large_fault_pages_however_often_it_comes():
     rows[starts[:, None] + np.arange(15)] += 10
     opened = np.array([own.start for own in NoveltyDetector(effort=0.1).fit(rows[:1500]).alarms(rows)])
     assert all(((start <= opened) & (opened < start + 15)).any() for start in starts)
+
+
+@numba.njit
+def bar_of(peaks):
+    return bar_for(peaks, 1e-4)
+
+
+@given(
+    st.lists(st.sampled_from([0.1, 0.5, 1.0]) | st.floats(0.01, 50), min_size=1, max_size=60),
+    st.integers(0, 5),
+)
+def test_the_bar_is_drawn_through_numpys_quantiles_of_the_usual_peaks(peaks, faults):
+    middle, high = np.sqrt(np.quantile(peaks, [0.5, 0.9]))
+    gumbel = stats.gumbel_r.ppf([0.5, 0.9, 1 - 1e-4])
+    fitted = (high + (high - middle) * (gumbel[2] - gumbel[1]) / (gumbel[1] - gumbel[0])) ** 2
+    found = bar_of(np.array(peaks + [-1e3] * faults))
+    assert max(1.01 * fitted, 0.02) * (1 - 1e-9) <= found <= max(1.5 * fitted, 0.02) * (1 + 1e-9)

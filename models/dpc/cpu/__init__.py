@@ -19,7 +19,7 @@ from .kernel import Call, run_blocks
 from .layout import CELL, Networks
 
 # Enough to fill the lanes, and few enough that their rows stay in the second-level cache.
-BLOCK_CELLS = 88
+BLOCK_CELLS = 128
 # With fewer steps than this to take, starting threads costs more than it saves.
 THREADED_STEPS = 40_000
 TASKS_PER_THREAD = 32

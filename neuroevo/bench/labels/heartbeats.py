@@ -28,7 +28,7 @@ def from_ten_beats(study: SeriesRun) -> dict[str, Table]:
         given, settings = detector.prepare([rows[:cut]], labels, columns, [None])
         draft = SeriesDraft(given, settings, VIEWS)
         with quietly():
-            detector.finish(draft, teach(draft, settings, "auto"), given, columns)
+            detector.finish(draft, teach(draft, settings), given, columns)
         inputs, (chosen, y, weights) = (
             inputs_of(draft.model, rows, np.full(len(rows), np.nan)),
             draft.examples.sample(np.random.default_rng(seed)),

@@ -15,7 +15,7 @@ from neuroevo.reporting.files import write_csv
 from neuroevo.runs.notices import compile_notice
 
 # Each is a module with `measure(bench)`, which gives the rows of a table.
-PARTS = ("evaluation", "general", "breeding", "scaling", "commands", "code", "memory")
+PARTS = ("evaluation", "general", "breeding", "scaling", "commands", "everyday", "code", "memory")
 
 
 @dataclass

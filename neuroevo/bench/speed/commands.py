@@ -1,4 +1,4 @@
-"""Whole commands, timed from outside: start-up, and the thesis's Mackey-Glass study."""
+"""Whole commands, timed from outside: start-up, compiling, the default search and the thesis's study."""
 
 import os
 import shutil
@@ -16,10 +16,15 @@ from neuroevo.bench.speed.timing import Bench
 NEUROEVO = (sys.executable, "-m", "neuroevo")
 
 
-def watch(command: Sequence[str], until: bytes | None = None) -> tuple[float, float]:
+def watch(
+    command: Sequence[str], until: bytes | None = None, cache: Path | None = None
+) -> tuple[float, float]:
     """Seconds until the command ends or prints ``until``, and its peak memory in GB. For Linux."""
     started, output, peak = time.perf_counter(), b"", 0.0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
+    ) as child:
         assert child.stdout is not None
         while piece := os.read(child.stdout.fileno(), 4096):
             output, peak = output + piece, max(peak, _peak_memory(child.pid))
@@ -51,6 +56,7 @@ def measure(bench: Bench) -> Table:
     timings = {
         "neuroevo --help": [watch([*NEUROEVO, "--help"]) for _ in repeats],
         "evolve, until the first generation is done": [evolve(until=b"champion") for _ in repeats],
+        "evolve": [evolve() for _ in repeats],
         f"evolve search=thesis runs={runs}, once": [evolve("search=thesis", f"runs={runs}")],
     }
     return [

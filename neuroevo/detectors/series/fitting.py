@@ -54,6 +54,7 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
         random=np.random.default_rng(settings.seed),
         wall=rows.wall,
         calendars=np.array(calendars),
+        device="cpu" if settings.device == "auto" else settings.device,
     )
     kinds = [kind for kind in kinds if kind.applies(training)]
     known = np.flatnonzero(~np.isnan(levels).all(0))

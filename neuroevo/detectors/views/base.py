@@ -39,6 +39,7 @@ class Training(NamedTuple):
     random: np.random.Generator
     wall: np.ndarray  # [time], the local time in rows; NaN without a clock
     calendars: np.ndarray  # [channels], the rows in the day or the week that it follows; 0 for neither
+    device: str = "cpu"  # for large products of matrices
 
 
 class Rows(NamedTuple):

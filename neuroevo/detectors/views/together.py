@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from neuroevo._runtime.jit import hot, lean
-from neuroevo.detectors.ridge import PENALTY
+from neuroevo.detectors.ridge import regression
 from neuroevo.detectors.stored_arrays import require_positive
 from neuroevo.detectors.views.base import Desk, Layout, Rows, Signal, Training, View, per_signal
 from neuroevo.detectors.views.errors import error_size, mean_error
@@ -150,10 +150,7 @@ class Together(View):
         rows = max(table.shape[1], 1)
         means = table.sum(1) / rows
         table -= means[:, None]
-        scatter, now, past = table @ table.T, slice(channels), slice(channels, None)
-        forecast = np.linalg.solve(
-            scatter[past, past] + PENALTY * np.eye(LAGS * channels), scatter[past, now]
-        )
+        scatter, forecast = regression(table, channels, training.device)
 
         def network(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Takes from each error what the others tell of it. Gives weights and the noise left."""
