@@ -59,5 +59,6 @@ def run(command: str) -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports make a million objects that live to the end. Sweeping them, then and at exit, takes a second.
     gc.set_threshold(100_000, 20, 100)
-    atexit.register(gc.freeze)
+    # Triton would report what is left unswept as leaks.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     import_module(f"neuroevo.cli.{command}").main()

@@ -13,6 +13,7 @@ from neuroevo.detectors.alarms.thresholds import best_threshold
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.metrics.events import chance_pa
 from neuroevo.models import DPCNetwork, DPCPopulation
+from neuroevo.models.dpc import cpu
 from neuroevo.runs import fitness
 from neuroevo.tasks.labelled import Recording
 
@@ -102,14 +103,14 @@ def test_a_card_that_runs_out_of_memory_gets_smaller_batches(monkeypatch, caplog
     population, series = DPCPopulation.from_networks(map(DPCNetwork.from_dict, specs)), np.zeros((11, 1), int)
     recordings = [(InputTable((0,), np.zeros(3), np.ones(3)), Recording(rng.normal(size=(70, 3)), 5, EVENTS))]
     judge = fitness.Judge(recordings, "auroc", torch.device("cpu"), "auto")
-    expected, peaks, room = judge(population, series), DPCPopulation.peaks, 4
+    expected, peaks, room = judge(population, series), cpu.run, 4
 
-    def cramped(self, *args, **kwargs):
-        if len(self) > room:
+    def cramped(networks, *args):
+        if len(networks.m) > room:
             raise torch.OutOfMemoryError
-        return peaks(self, *args, **kwargs)
+        return peaks(networks, *args)
 
-    monkeypatch.setattr(DPCPopulation, "peaks", cramped)
+    monkeypatch.setattr(cpu, "run", cramped)
     assert judge(population, series).tolist() == expected.tolist() and "3 at a time" in caplog.text
     room = 0
     with pytest.raises(SystemExit), short_errors():

@@ -70,8 +70,10 @@ def test_ecg_beats_match_the_database(real_data, monkeypatch, record, beats, abn
 def test_ecg_search_sees_nothing_of_the_second_half(real_data):
     whole, _ = ecg.read_record(201)
     (split,) = ecg.ECG().splits(0, [0], thesis=False)
-    for recording in [*split.evolve, *split.validation]:
-        np.testing.assert_array_equal(recording.rows, whole.rows[:325_000])
+    (first,), (second,) = split.evolve, split.validation
+    np.testing.assert_array_equal(
+        np.vstack([first.rows, second.rows[second.lead_in :]]), whole.rows[:325_000]
+    )
     np.testing.assert_allclose(split.table.offset, whole.rows[:325_000].mean(0))
     (test,) = split.test
     np.testing.assert_array_equal(test.rows[test.lead_in :], whole.rows[325_000:])
