@@ -59,6 +59,11 @@ def run(command: str) -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports make a million objects that live to the end. Sweeping them, then and at exit, takes a second.
     gc.set_threshold(100_000, 20, 100)
-    # Triton would report what is left unswept as leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(_skip_the_last_sweep)
     import_module(f"neuroevo.cli.{command}").main()
+
+
+def _skip_the_last_sweep() -> None:
+    # Triton would report what is left as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()

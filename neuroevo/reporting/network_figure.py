@@ -78,9 +78,10 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
         kinds.append(("delayed, ↩ by so many steps", NEGATIVE, ":"))
     handles = [Line2D([], [], label=label, color=colour, linestyle=style) for label, colour, style in kinds]
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
-    figure.suptitle(
-        f"{spec['correlation']} rule, β = {spec['beta']:.3g}, τ = {spec['tau']:.4g}, m = {spec['m']}"
-    )
+    if any("plastic" in synapse for synapse in spec["synapses"]):
+        figure.suptitle(
+            f"{spec['correlation']} rule, β = {spec['beta']:.3g}, τ = {spec['tau']:.4g}, m = {spec['m']}"
+        )
     return figure
 
 
