@@ -213,6 +213,19 @@ def test_verdicts_become_marks(labels, expected):
     np.testing.assert_array_equal(found, expected)
 
 
+def test_margins_go_round_incidents_unless_they_would_take_most_normal_rows():
+    labels = np.zeros(300)
+    labels[20:60] = 1
+    assert np.flatnonzero(marks.with_margins(labels)).tolist() == list(range(80))
+    labels[20:140] = labels[160:280] = 1
+    assert (
+        NoveltyDetector(effort=0.1)
+        .fit(waves(0, 300), labels)
+        .describe()["held-out scores behind the threshold"]
+        == 60
+    )
+
+
 def test_thinning_keeps_the_rows_of_every_verdict():
     labels = np.full(300_000, NAN)
     labels[[50_000, 150_000]] = 1, -1

@@ -27,10 +27,12 @@ def is_telling(marks: np.ndarray) -> np.ndarray:
 def with_margins(marks: np.ndarray) -> np.ndarray:
     """Where views should not learn a series: labels come late and end early, so around each incident too."""
     left_out = is_left_out(marks)
+    widened = left_out.copy()
     for start, stop in runs_of(marks == INCIDENT):
         margin = min((stop - start) // 2, WIDEST_MARGIN)
-        left_out[max(start - margin, 0) : stop + margin] = True
-    return left_out
+        widened[max(start - margin, 0) : stop + margin] = True
+    # Among dense incidents, margins would leave too little to learn from.
+    return widened if 2 * (~widened).sum() >= (~left_out).sum() else left_out
 
 
 def with_verdicts(
