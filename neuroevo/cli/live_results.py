@@ -48,7 +48,7 @@ def watch(arguments: argparse.Namespace, options: ReadOptions) -> None:
             with stop.held(), busy:
                 if arguments.state:
                     stream.save(arguments.state)
-                answers.record(stream.ledger.take() + stream.ledger.still_open())
+                answers.record(stream.ledger.take_with_open())
         if waiting := stream.unjudged(only_now=True):
             tell(f"The {stream.rows_seen:,} rows so far were {waiting}.")
 

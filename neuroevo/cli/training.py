@@ -124,7 +124,7 @@ def report_on_training(
     for file in data.files:
         stream, times = detector.stream(), file.times if with_times else []
         report.add_judged(times, file.values, stream.judge(file.values, file.moments, times))
-        report.add_alarms(stream.ledger.take() + stream.ledger.still_open(), rows)
+        report.add_alarms(stream.ledger.take_with_open(), rows)
         rows += len(file.values)
     title = ", ".join(file.path.name for file in data.files)
     notes = ["These are the rows that the detector was fitted to.", *notes]

@@ -41,9 +41,8 @@ class DPCStream:
         """A sequence in the channels' order, or a mapping or pandas row by name."""
         if not (type(row) is np.ndarray and row.shape == self._shape and row.dtype == np.float64):
             is_named = isinstance(row, Mapping) or hasattr(row, "iloc")
-            row = finite_rows(np.reshape(self._columns.row(row) if is_named else row, (1, -1)), *self._shape)[
-                0
-            ]
+            cells = self._columns.row(row) if is_named else row
+            (row,) = finite_rows(np.reshape(cells, (1, -1)), *self._shape)
         score = self._stepper.step(np.ascontiguousarray(row), self._seen)
         if score < 0:
             finite_rows(row[None], *self._shape)  # Raises.

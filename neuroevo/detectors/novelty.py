@@ -94,7 +94,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
                 own.first + own.rows,
                 self.kind == "series" and own.alarm.kind == KINDS[ANOMALY] and own.alarm.severity != "low",
             )
-            for own in stream.ledger.take() + stream.ledger.still_open()
+            for own in stream.ledger.take_with_open()
         ]
         order, leeway = judged.order, LEEWAY[self.kind].late
         marks[order] = with_verdicts(labels[order], judged.flags[order], alarms, leeway)

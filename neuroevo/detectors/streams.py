@@ -82,11 +82,11 @@ class RowStream(ABC):
 
     def alarms(self) -> list[Alarm]:
         """Those that have closed since the last call, and then any that is open."""
-        return [timed.alarm for timed in self._ledger.take() + self._ledger.still_open()]
+        return [timed.alarm for timed in self._ledger.take_with_open()]
 
     def spans(self) -> np.ndarray:
         """As ``alarms``, but ``(start, stop)`` among the rows in time order."""
-        timed = self._ledger.take() + self._ledger.still_open()
+        timed = self._ledger.take_with_open()
         return np.array([(own.first, own.first + own.rows) for own in timed], np.int64).reshape(-1, 2)
 
     def times_of(self, table: Any) -> Times | None:

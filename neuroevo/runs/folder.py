@@ -30,11 +30,11 @@ class RunFolder:
     def summary(self) -> Path:
         return self.path / SUMMARY
 
-    def save_figures(self, figures: Mapping[str, "Figure"], **options: Any) -> None:
+    def save_figures(self, figures: Mapping[str, "Figure"]) -> None:
         from neuroevo.reporting.files import save_figure
 
         for name, figure in figures.items():
-            save_figure(self.path / f"{name}.png", figure, **options)
+            save_figure(self.path / f"{name}.png", figure)
 
     def save_summary(self, summary: Mapping[str, Any]) -> None:
         write_atomically(self.summary, json.dumps(summary, indent=2).encode())

@@ -38,6 +38,9 @@ class Ledger:
         taken, self.closed = self.closed, []
         return taken
 
+    def take_with_open(self) -> list[TimedAlarm]:
+        return self.take() + self.still_open()
+
     def still_open(self) -> list[TimedAlarm]:
         episode = self.pager.current()
         return [self._timed(episode, True)] if episode and self.pager.lasted(episode) else []
