@@ -11,6 +11,7 @@ from neuroevo._runtime.lazy import on_first_use as _on_first_use
 if TYPE_CHECKING:
     from neuroevo.detectors.alarms.episodes import Alarm
     from neuroevo.detectors.base import Detector
+    from neuroevo.detectors.fleet import Fleet
     from neuroevo.detectors.loading import load
     from neuroevo.detectors.novelty import NoveltyDetector
     from neuroevo.detectors.scanning import scan
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
     from neuroevo.export.files import export_model
     from neuroevo.neat.search import Search
     from neuroevo.runs.evaluation import evaluate
+    from neuroevo.runs.fleet_fitting import fit_fleet
+    from neuroevo.tables.reader import read_table
 else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
         {
             "detectors.alarms.episodes": ["Alarm"],
             "detectors.base": ["Detector"],
+            "detectors.fleet": ["Fleet"],
             "detectors.loading": ["load"],
             "detectors.novelty": ["NoveltyDetector"],
             "detectors.scanning": ["scan"],
@@ -31,6 +35,8 @@ else:
             "export.files": ["export_model"],
             "neat.search": ["Search"],
             "runs.evaluation": ["evaluate"],
+            "runs.fleet_fitting": ["fit_fleet"],
+            "tables.reader": ["read_table"],
         },
     )
 
@@ -38,11 +44,14 @@ __version__ = "0.1.0"
 __all__ = [
     "Alarm",
     "Detector",
+    "Fleet",
     "InputError",
     "NoveltyDetector",
     "Search",
     "evaluate",
     "export_model",
+    "fit_fleet",
     "load",
+    "read_table",
     "scan",
 ]

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A setting, file or array that cannot be used. The commands print it without a traceback."""
 
 
+class WrongType(InputError, TypeError):
+    """For callers that expect a TypeError, as scikit-learn does."""
+
+
 def require_between(name: str, value: float, low: float, high: float = float("inf")) -> None:
     if not low <= value <= high:
         allowed = f"at least {low}" if high == float("inf") else f"between {low} and {high}"

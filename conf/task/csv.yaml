@@ -13,6 +13,9 @@ time: null               # these are `neuroevo fit`'s flags of the same names
 label: null              # with labels it is a search, and `search.*` keys override those of `fit`
 use: []
 ignore: []
+context: null
+tag: []
+value: null
 sep: null
 decimal: null
 encoding: null

@@ -45,9 +45,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with suppress(OSError):
                 shutil.copymode(target, partial)
             partial.replace(target)
+        _sync(target.parent)
     finally:
         output.close()
         partial.unlink(missing_ok=True)
+
+
+def _sync(folder: Path) -> None:
+    """Or a power cut could undo the rename. Windows and some network drives cannot do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

@@ -18,6 +18,8 @@ NEWEST_VERSION = 2
 HEADER_KEY = "neuroevo"
 MIB = 2**20
 MAX_BYTES, MAX_HEADER_BYTES = 256 * MIB, 16 * MIB
+# A bundle's header begins so, which shows its limit before anything is parsed.
+BUNDLE_START, MAX_BUNDLE_BYTES = b'{"member 0"', 16 * 2**30
 NUMBER_TYPES = frozenset(["BOOL", "U8", "I32", "I64", "F32", "F64"])
 
 
@@ -37,28 +39,54 @@ def write(
     max_bytes: int = MAX_BYTES,
 ) -> None:
     """``version`` is the oldest that has this layout, so that older releases open what they can."""
-    header = json.dumps({"version": version, "kind": kind, "fields": fields})
-    packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    content = safetensors.numpy.save(packed, metadata={HEADER_KEY: header})
-    _check_size(path, content[:8], len(content), max_bytes)
-    write_atomically(path, content)
+    write_atomically(path, pack(path, Stored(kind, dict(fields), dict(arrays), version), max_bytes))
+
+
+def pack(name: str | os.PathLike[str], stored: Stored, max_bytes: int = MAX_BYTES) -> bytes:
+    """A file's content. ``name`` is for messages."""
+    arrays = {key: np.asarray(array, order="C") for key, array in stored.arrays.items()}
+    content = safetensors.numpy.save(arrays, metadata=metadata_of(stored.kind, stored.fields, stored.version))
+    _check_size(name, content[:8], len(content), max_bytes)
+    return content
+
+
+def unpack(name: str, content: bytes) -> Stored:
+    _check_size(name, content[:8], len(content), MAX_BYTES)
+    with _parsing(name):
+        types = {key: own["dtype"] for key, own in safetensors.deserialize(content)}
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        kind, fields, version = _header(name, header.get("__metadata__") or {}, types)
+        with checking(name):
+            return Stored(kind, fields, safetensors.numpy.load(content), version)
+
+
+def metadata_of(kind: str, fields: Mapping[str, Any], version: int) -> dict[str, str]:
+    return {HEADER_KEY: json.dumps({"version": version, "kind": kind, "fields": fields})}
 
 
 def read(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> Stored:
+    """The arrays of a bundle are left for ``bundles.members``."""
     path = Path(path)
     size = path.stat().st_size
     if not path.is_file():
         raise InputError(f"{path} is a folder or a device; name a .safetensors file")
-    with path.open("rb") as start:
-        _check_size(path, start.read(8), size, max_bytes)
+    with path.open("rb") as file:
+        start = file.read(len(BUNDLE_START) + 8)
+    is_bundle = start.endswith(BUNDLE_START)
+    _check_size(path, start[:8], size, MAX_BUNDLE_BYTES if is_bundle else max_bytes)
+    with _parsing(path), safetensors.safe_open(path, framework="numpy") as opened:
+        names = opened.keys()
+        types = {name: opened.get_slice(name).get_dtype() for name in names}
+        kind, fields, version = _header(path, opened.metadata() or {}, types)
+        with checking(path):
+            arrays = {} if is_bundle else {name: opened.get_tensor(name) for name in names}
+    return Stored(kind, fields, arrays, version)
+
+
+@contextmanager
+def _parsing(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            kind, fields, version = _header(path, file.metadata() or {})
-            names = file.keys()
-            if odd := [name for name in names if file.get_slice(name).get_dtype() not in NUMBER_TYPES]:
-                raise InputError(f"{path} is damaged: {odd[0]!r} has a type that neuroevo does not write")
-            with checking(path):
-                return Stored(kind, fields, {name: file.get_tensor(name) for name in names}, version)
+        yield
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is cut short or is not a safetensors file ({error})") from error
 
@@ -82,7 +110,9 @@ def _check_size(path: str | os.PathLike[str], start: bytes, size: int, max_bytes
         raise InputError(f"{path} has a header larger than the limit of {MAX_HEADER_BYTES // MIB} MiB")
 
 
-def _header(path: Path, metadata: Mapping[str, str]) -> tuple[str, dict[str, Any], int]:
+def _header(
+    path: str | Path, metadata: Mapping[str, str], types: Mapping[str, str]
+) -> tuple[str, dict[str, Any], int]:
     foreign = InputError(f"{path} is a safetensors file, but neuroevo did not write it")
     try:
         header = json.loads(metadata[HEADER_KEY])
@@ -96,5 +126,7 @@ def _header(path: Path, metadata: Mapping[str, str]) -> tuple[str, dict[str, Any
             f"{path} has format version {version} and this release reads up to {NEWEST_VERSION}: "
             "upgrade neuroevo"
         )
+    if odd := [name for name, kind in types.items() if kind not in NUMBER_TYPES]:
+        raise InputError(f"{path} is damaged: {odd[0]!r} has a type that neuroevo does not write")
     with checking(path):
         return str(header["kind"]), dict(header["fields"]), version

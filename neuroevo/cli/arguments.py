@@ -17,6 +17,7 @@ def add_kind_options(parser: argparse.ArgumentParser, series_when: str, records_
 def add_column_options(parser: argparse.ArgumentParser, label: str | None = None) -> None:
     columns = parser.add_argument_group("columns, where the defaults do not fit")
     columns.add_argument("--time", metavar="COLUMN", help="the time column")
+    columns.add_argument("--context", metavar="COLUMN", help="a column of states, each with its own normal")
     if label:
         columns.add_argument("--label", metavar="COLUMN", help=label)
     for flag, meaning in {
@@ -58,3 +59,13 @@ def add_state_options(parser: argparse.ArgumentParser) -> None:
         help="carry on from this file if it exists, and keep it up to date",
     )
     parser.add_argument("--accept", action="store_true", help="take the first rows as the new normal")
+
+
+def add_fleet_options(parser: argparse.ArgumentParser, is_new: bool, in_parallel: bool) -> None:
+    """A fleet that is not new knows its own column."""
+    group = parser.add_argument_group("many machines in one table")
+    meaning = "the column that names each row's machine"
+    group.add_argument("--by", metavar="COLUMN", help=meaning + " (default: the fleet's own)" * (not is_new))
+    if in_parallel:
+        group.add_argument("--jobs", type=int, metavar="N", help="machines at a time (default: one a core)")
+        group.add_argument("--dask", metavar="ADDRESS", help="the scheduler of a Dask cluster to work on")

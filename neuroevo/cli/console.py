@@ -12,6 +12,10 @@ from neuroevo.errors import InputError
 
 # Exit statuses. The last two are what a shell reports for SIGINT and SIGPIPE.
 MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+# A service runs for ever.
+MOST_REMEMBERED = 100_000
+# What the install for scoring leaves out.
+HEAVY = ("torch", "hydra", "omegaconf", "matplotlib", "tensorboard", "tqdm", "yaml", "pooch", "cmaes")
 
 
 def printable(text: str) -> str:
@@ -24,24 +28,22 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 @contextmanager
-def told_warnings() -> Iterator[list[str]]:
-    """Prints each different warning once, as one line, and lists them for a report."""
-    told: list[str] = []
+def told_warnings() -> Iterator[None]:
+    """Prints each different warning once, as one line."""
+    told: set[str] = set()
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in told:
-            told.append(str(message))
+            if len(told) >= MOST_REMEMBERED:
+                told.clear()
+            told.add(str(message))
             tell(f"warning: {message}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show
-        yield told
+        yield
 
 
 @contextmanager
@@ -64,16 +66,16 @@ def short_errors(closed_pipe: int = CLOSED_PIPE) -> Iterator[None]:
 
 
 @contextmanager
-def command(closed_pipe: int = CLOSED_PIPE) -> Iterator[list[str]]:
-    """Around a command that does not use Hydra. Gives the warnings so far."""
+def command(closed_pipe: int = CLOSED_PIPE) -> Iterator[None]:
+    """Around a command that does not use Hydra."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("neuroevo"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        with short_errors(closed_pipe), told_warnings() as told:
-            yield told
+        with short_errors(closed_pipe), told_warnings():
+            yield
     finally:
         log.removeHandler(handler)
 
@@ -87,6 +89,8 @@ def _cause(error: Exception) -> str | None:
     # By name, because most commands never import torch. Its CPU allocator has no error class of its own.
     if type(error).__name__ == "OutOfMemoryError":
         return "the GPU is out of memory: lower runs or search.population, free the card, or set device=cpu"
+    if isinstance(error, ModuleNotFoundError) and error.name in HEAVY:
+        return f"this needs {error.name}, which the install for scoring leaves out: run pip install . in full"
     if isinstance(error, ImportError) and "failed to map segment" in str(error):
         return f"out of memory while loading a library: raise the cap on memory ({error})"
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):

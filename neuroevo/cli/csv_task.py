@@ -1,6 +1,5 @@
 """``evolve task=csv``: the user's own table. With labels it is a search like any other, and else a fit."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import torch
 from omegaconf import MISSING
 
+from neuroevo._runtime.cautions import caution, collected
 from neuroevo.cli.console import told_warnings
 from neuroevo.cli.outputs import check_outputs
 from neuroevo.errors import InputError
@@ -48,9 +48,11 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
     ) -> Summary:
         # Here, because evolve imports this module whatever the task.
         from neuroevo.cli import training
-        from neuroevo.cli.training_data import read_training_data
         from neuroevo.detectors.loading import load
+        from neuroevo.reporting.html_report import Report
+        from neuroevo.runs.fleet_fitting import estimator_for
         from neuroevo.runs.table_split import TableSplit
+        from neuroevo.tables.training_data import opened, training_data
 
         seed, steering = (
             study.settings.seed,
@@ -66,8 +68,8 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
             raise InputError("task=csv needs a file of normal data, as in task.path=normal.csv")
         path, run, summary = Path(self.path).expanduser(), RunFolder(folder), Summary()
         check_outputs({"detector": run.detector, "report": run.report, "summary": run.summary}, [path])
-        with told_warnings() as notes:
-            data = read_training_data([path], options=self, roles=self)
+        with told_warnings(), collected() as notes, Report() as report:
+            data = training_data(opened([path], self), self, self, self.kind)
             own = self.kind, self.false_alarm_rate, self.effort, self.adapt, seed
             settings = training.FitSettings(
                 *own, self.false_alarms, self.least_duration, study.settings.device
@@ -75,14 +77,14 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
             file, split = data.files[0], None
             if file.labels is not None:
                 try:
-                    kind = training.kind_of(data, settings)
+                    kind = estimator_for(data, settings.for_estimator()).kind
                     split = TableSplit.of(kind, data.columns, file.values, file.labels, file.moments, seed)
                 except InputError as error:
                     if steering:
                         raise InputError(f"{steering[0]} does not apply: {error}") from error
-                    warnings.warn(f"{error}, so all rows are fitted and none is tested", stacklevel=2)
+                    caution(f"{error}, so all rows are fitted and none is tested")
             if split is None:
-                detector = training.fit(data, settings)
+                detector = training.fit(data, settings, notes)
                 detector.save(run.detector)
             else:
                 self._estimator, self._split = training.announced(data, settings), split
@@ -93,7 +95,8 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
                     if kind == "series"
                     else "A random third was kept back for the test."
                 )
-            scored = training.report_on_training(detector, data, run.report, notes)
+            scored = training.add_training_rows(report, detector, data)
+            training.save_training_report(report, [path], run.report, notes)
         summary |= {
             "task": "csv",
             "path": str(path),

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_alarm_options, add_truth_options
+from neuroevo.cli.arguments import add_alarm_options, add_fleet_options, add_truth_options
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
 from neuroevo.tables.options import ReadOptions, add_read_options
@@ -22,6 +22,7 @@ def main() -> None:
         "--plot", type=Path, metavar="FILE", help="a PNG of found against false, as the budget moves"
     )
     add_alarm_options(parser)
+    add_fleet_options(parser, is_new=False, in_parallel=False)
     add_read_options(parser)
     arguments = parser.parse_args()
     with command():

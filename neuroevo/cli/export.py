@@ -24,8 +24,8 @@ def main() -> None:
         refuse_detector_files(outputs)
         refuse_devices("--out", arguments.out)
 
-        from neuroevo.cli.opening import open_detector
+        from neuroevo.cli.opening import Detectors, open_detector
         from neuroevo.export.files import export_model
 
-        export_model(open_detector(arguments.detector), arguments.out, arguments.to)
+        export_model(Detectors(open_detector(arguments.detector), None).any, arguments.out, arguments.to)
         print(f"Saved {arguments.out}")

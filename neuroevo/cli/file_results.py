@@ -2,73 +2,104 @@
 
 import argparse
 import pickle
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.cli.checks import RowChecks
-from neuroevo.cli.console import counted, tell
-from neuroevo.cli.opening import open_stream
-from neuroevo.cli.results import Outputs, Results
-from neuroevo.cli.training_data import MAX_CELLS, MAX_ROWS
+from neuroevo._runtime.cautions import caution, collected
+from neuroevo._runtime.words import counted
+from neuroevo.cli.console import tell
+from neuroevo.cli.opening import Streams, open_streams
+from neuroevo.cli.results import Outputs, Part, Results
 from neuroevo.errors import InputError
+from neuroevo.reporting.traces import Trace
+from neuroevo.runs.machines import Troubles, attempt
+from neuroevo.tables.checks import RowChecks
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import Times
-from neuroevo.tables.matching import match
-from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.table import Table
+from neuroevo.tables.machines import by_machine
+from neuroevo.tables.matching import find_time, match
+from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.table import MAX_CELLS, MAX_ROWS, Table
 from neuroevo.tables.times import time_texts
+from neuroevo.tables.widening import Trained, widened
 
 SAMPLE_ROWS = 1_000
 SPOOLED_BYTES = 2**26
 
 
-class Part(NamedTuple):
-    values: np.ndarray
-    times: Times | None
-    labels: list[str]
-
-
-def score_file(
-    arguments: argparse.Namespace, options: ReadOptions, outputs: Outputs, notes: list[str]
-) -> None:
-    path, hindsight = arguments.file, arguments.hindsight
-    with open_stream(arguments) as (detector, stream):
-        columns, is_fresh, replayed = detector.input_columns(), not stream.rows_seen, 0
-        with ExitStack() as stack:
-            parts = _parts(stack.enter_context(open_table(path, options)), columns, stream.spelling)
-            results = Results(stack, outputs, stream, columns.features, detector.threshold_)
-            for part in [_whole(parts, path, "with --hindsight")] if hindsight else parts:
-                judged = stream.judge(*part, explain=bool(outputs.explanations), hindsight=hindsight)
-                results.add(part.labels, part.values, judged)
-                replayed += len(part.values) - len(judged.order)
-            if replayed:
-                warnings.warn(
-                    f"{path}: {counted(replayed, 'row')} came before, and got no score", stacklevel=2
-                )
-            if finding := stream.unlike_training():
-                warnings.warn(f"{path}: {finding}", stacklevel=2)
-            waiting = stream.unjudged(only_now=not is_fresh)
-            history = [f"The start of a recording is {waiting}."] if waiting else []
-            summary = results.finish(path.name, detector.describe(), notes + history)
+def score_file(arguments: argparse.Namespace, options: ReadOptions, outputs: Outputs) -> None:
+    path = arguments.file
+    with open_streams(arguments) as streams:
+        with ExitStack() as stack, collected() as notes:
+            table = stack.enter_context(open_table(path, options))
+            results = Results(stack, outputs, bool(streams.detectors.by))
+            scorer = _Scorer(streams, results, options, arguments.hindsight)
+            if streams.detectors.by:
+                scorer.score_fleet(by_machine(table, streams.detectors.by))
+            else:
+                scorer.score("", table)
+            history = [f"The start of a recording is {scorer.waiting}."] if scorer.waiting else []
+            summary = results.finish(path, notes + history)
         # Last, so that a failure above leaves the file to be scored again.
         if arguments.state:
-            stream.save(arguments.state)
+            streams.save(arguments.state)
     for line in history:
         tell(line + " --state carries history from one file to the next." * (not arguments.state))
     tell(summary)
 
 
+class _Scorer:
+    def __init__(self, streams: Streams, results: Results, options: ReadOptions, hindsight: bool) -> None:
+        self._streams, self._results, self._options, self._hindsight = streams, results, options, hindsight
+        self.waiting: str | None = None
+
+    def score_fleet(self, machines: dict[str, Table]) -> None:
+        troubles, columns = Troubles(), self._streams.detectors.any.input_columns()
+        for name, table in machines.items():
+            troubles.note(name, attempt(self.score, name, table))
+        troubles.tell("scored", len(machines))
+        self._results.report.unscored = troubles.failed
+        # So that the output keeps in step with a wide table.
+        for name in troubles.failed if not (columns.long or columns.gathered) else ():
+            piece, time = machines[name].whole(), find_time(machines[name].names or (), (), columns.clock)
+            self._results.add_unscored(name, time_texts(piece, time), piece.rows)
+
+    def score(self, machine: str, given: Table) -> None:
+        machine, detector = self._streams.detectors.find(machine)
+        stream, columns, clock = self._streams.of(machine), detector.input_columns(), detector.input_clock()
+        table, is_fresh = (
+            widened(given, self._options, ColumnOptions(), Trained(columns, clock)),
+            not stream.rows_seen,
+        )
+        trace, lines = (
+            Trace(
+                machine, columns, detector.threshold_, clock, detector.describe(), self._results.report.spool
+            ),
+            None,
+        )
+        if machine:
+            rows = table.whole().rows
+            lines = np.full(len(rows), rows.min()) if table.long or table.gathered else rows
+        parts = _parts(table, columns, stream.spelling)
+        for part in [_whole(parts, table.path, "with --hindsight")] if self._hindsight else parts:
+            self._results.add(trace, stream, part, lines, self._hindsight)
+        self._results.end(trace, stream)
+        if trace.replayed:
+            caution(f"{table.path}: {counted(trace.replayed, 'row')} came before, and got no score")
+        if finding := stream.unlike_training():
+            caution(f"{table.path}: {finding}")
+        self.waiting = self.waiting or stream.unjudged(only_now=not is_fresh)
+
+
 def _parts(table: Table, columns: Columns, spelling: str | None) -> Iterator[Part]:
     """A ``spelling`` of None is for a detector that takes times only as labels."""
-    first = next(table.pieces)
+    first = table.peek()
     sample, checks = (
         table.sample(first, SAMPLE_ROWS),
         RowChecks(table, columns.features, spelling=spelling or ""),
@@ -80,8 +111,11 @@ def _parts(table: Table, columns: Columns, spelling: str | None) -> Iterator[Par
     # Only the whole column shows its order, and whether days come first. So pieces wait in a private file.
     with SpooledTemporaryFile(SPOOLED_BYTES) as spool:
         waiting = 0
-        for piece in chain([first], table.pieces):
-            labels, values = time_texts(piece, found.time), table.values(piece, found.features)
+        for piece in table.pieces:
+            labels, values = (
+                time_texts(piece, found.time),
+                table.values(piece, found.features, columns.context_at),
+            )
             readings = checks.extend(piece.rows, labels, values)
             if readings and spelling is not None:
                 pickle.dump((values, readings, labels), spool)

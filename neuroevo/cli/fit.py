@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_column_options, add_kind_options, is_setting
+from neuroevo.cli.arguments import add_column_options, add_fleet_options, add_kind_options, is_setting
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
-from neuroevo.tables.options import ColumnOptions, ReadOptions, add_read_options
+from neuroevo.tables.options import add_read_options
 
 SETTINGS = """settings, as KEY=VALUE after the files:
   false_alarm_rate=0.01  the share of normal rows that may be flagged
@@ -36,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--report", type=Path, metavar="FILE", help="an HTML report on the training data")
     add_kind_options(parser, "the default with a time column", "the default without one")
     add_column_options(parser, "learn from labels: 1 is an anomaly, 0 normal, empty unknown")
+    add_fleet_options(parser, is_new=True, in_parallel=True)
     add_read_options(parser)
     return parser
 
@@ -46,24 +47,13 @@ def main() -> None:
     paths = [Path(word) for word in arguments.files if not is_setting(word)]
     if not paths:
         parser.error("name a file of normal data")
-    with command() as notes:
+    with command():
         outputs = {"--out": arguments.out, "--report": arguments.report}
         check_outputs(outputs, paths)
         refuse_data_files(outputs)
         refuse_detector_files({"--report": arguments.report})
         refuse_devices("--out", arguments.out)
 
-        from neuroevo.cli import training
-        from neuroevo.cli.training_data import read_training_data
+        from neuroevo.cli.fit_results import fit_files
 
-        settings = training.parse_settings(
-            [word for word in arguments.files if is_setting(word)], arguments.kind
-        )
-        roles = ColumnOptions(arguments.time, arguments.label, arguments.use, arguments.ignore)
-        data = read_training_data(paths, ReadOptions.from_arguments(arguments), roles)
-        detector = training.fit(data, settings)
-        detector.save(arguments.out)
-        print(f"Saved {arguments.out}")
-        if arguments.report:
-            training.report_on_training(detector, data, arguments.report, notes)
-            print(f"Saved {arguments.report}")
+        fit_files(paths, [word for word in arguments.files if is_setting(word)], arguments)

@@ -1,5 +1,6 @@
 """Running a function under Hydra, with short messages in place of its tracebacks."""
 
+import argparse
 import errno
 import functools
 import logging
@@ -7,9 +8,10 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -69,7 +71,8 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     with short_errors():
         try:
-            hydra.main("pkg://neuroevo.conf", name, version_base="1.3")(guarded)()
+            with _lazy_help_allowed():
+                hydra.main("pkg://neuroevo.conf", name, version_base="1.3")(guarded)()
         except JobFailed:
             raise SystemExit(MISTAKE) from None
         except (HydraException, OmegaConfBaseException) as error:
@@ -84,6 +87,22 @@ def run_with_hydra(name: str, job: Callable[[DictConfig, Path], None]) -> None:
         finally:
             if Hooks.sweep_folder:
                 compare_jobs(Hooks.sweep_folder)
+
+
+@contextmanager
+def _lazy_help_allowed() -> Iterator[None]:
+    """Hydra 1.3 gives argparse an object as one flag's help, and Python 3.14 wants text."""
+    add = argparse.ArgumentParser.add_argument
+
+    def add_with_text(self: argparse.ArgumentParser, *names: str, **options: Any) -> argparse.Action:
+        if not isinstance(options.get("help"), str | None):
+            options["help"] = "Install or uninstall shell completion, as in -sc install=bash"
+        return add(self, *names, **options)
+
+    with ExitStack() as stack:
+        if sys.version_info >= (3, 14):
+            stack.enter_context(mock.patch.object(argparse.ArgumentParser, "add_argument", add_with_text))
+        yield
 
 
 def _held(folder: Path) -> AbstractContextManager[None]:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_truth_options
+from neuroevo.cli.arguments import add_fleet_options, add_truth_options
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_devices
 from neuroevo.tables.options import ReadOptions, add_read_options
@@ -20,6 +20,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DETECTOR", help="the new detector")
     add_truth_options(parser, required=False)
     parser.add_argument("--device", default="auto", help="where networks are evolved: cpu, cuda or cuda:N")
+    add_fleet_options(parser, is_new=False, in_parallel=True)
     add_read_options(parser)
     arguments = parser.parse_args()
     with command():

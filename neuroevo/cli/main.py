@@ -60,7 +60,14 @@ def run(command: str) -> None:
     # Imports make a million objects that live to the end. Sweeping them, then and at exit, takes a second.
     gc.set_threshold(100_000, 20, 100)
     atexit.register(_skip_the_last_sweep)
-    import_module(f"neuroevo.cli.{command}").main()
+    try:
+        module = import_module(f"neuroevo.cli.{command}")
+    except ModuleNotFoundError:
+        from neuroevo.cli.console import short_errors
+
+        with short_errors():
+            raise
+    module.main()
 
 
 def _skip_the_last_sweep() -> None:

@@ -13,7 +13,23 @@ from typing import Any, TextIO
 from neuroevo._runtime.atomic import replacing
 from neuroevo.errors import InputError
 
-DATA_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq", ".npy"})
+DATA_SUFFIXES = frozenset(
+    {
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".xlsx",
+        ".xlsm",
+        ".parquet",
+        ".pq",
+        ".npy",
+        ".gz",
+        ".bz2",
+        ".xz",
+        ".zst",
+        ".zip",
+    }
+)
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 SIGNED_NUMBER = re.compile(r"[-+][\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
@@ -86,20 +102,6 @@ def text_output(path: Path | None) -> Iterator[TextIO]:
 
 def csv_writer(file: TextIO) -> Any:
     return csv.writer(file, lineterminator="\n")
-
-
-def write_columns(file: TextIO, columns: Sequence[list[str]]) -> None:
-    """What ``csv_writer`` would write, but through pyarrow unless a cell needs quotes."""
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
-
-    sink, table = pa.BufferOutputStream(), pa.table(list(columns), [*map(str, range(len(columns)))])
-    try:
-        arrow_csv.write_csv(table, sink, arrow_csv.WriteOptions(include_header=False, quoting_style="none"))
-    except pa.ArrowInvalid:
-        csv_writer(file).writerows(zip(*columns, strict=True))
-    else:
-        file.write(sink.getvalue().to_pybytes().decode())
 
 
 def as_texts(cells: Sequence[str]) -> list[str]:

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_column_options, add_kind_options, is_setting
+from neuroevo.cli.arguments import add_column_options, add_fleet_options, add_kind_options, is_setting
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
-from neuroevo.tables.options import ColumnOptions, ReadOptions, add_read_options
+from neuroevo.tables.options import add_read_options
 
 SETTINGS = """settings, as KEY=VALUE after the file:
   false_alarm_rate=0.01  the least share of rows to flag
@@ -32,12 +32,13 @@ def main() -> None:
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
     add_kind_options(parser, "the default", "for a table of independent cases")
     add_column_options(parser)
+    add_fleet_options(parser, is_new=True, in_parallel=True)
     add_read_options(parser)
     arguments = parser.parse_intermixed_args()
     paths = [Path(word) for word in arguments.words if not is_setting(word)]
     if len(paths) != 1:
         parser.error("name one file")
-    with command() as notes:
+    with command():
         outputs = {"--out": arguments.out, "--alarms": arguments.alarms, "--report": arguments.report}
         check_outputs(outputs, paths)
         refuse_data_files({"--report": arguments.report})
@@ -45,10 +46,6 @@ def main() -> None:
 
         from neuroevo.cli.results import Outputs
         from neuroevo.cli.scan_results import scan_file
-        from neuroevo.cli.training import parse_settings
-        from neuroevo.cli.training_data import read_training_data
 
-        settings = parse_settings([word for word in arguments.words if is_setting(word)], arguments.kind)
-        roles = ColumnOptions(arguments.time, None, arguments.use, arguments.ignore)
-        data = read_training_data(paths, ReadOptions.from_arguments(arguments), roles)
-        scan_file(data, settings, Outputs(*outputs.values()), notes)
+        words = [word for word in arguments.words if is_setting(word)]
+        scan_file(paths[0], words, arguments, Outputs(*outputs.values()))

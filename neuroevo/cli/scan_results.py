@@ -1,36 +1,88 @@
 """Scanning a file, and listing what stands out."""
 
+import argparse
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from neuroevo.cli.console import counted, printable, tell
-from neuroevo.cli.results import Outputs, Results
-from neuroevo.cli.training import FitSettings, column_lines, estimator
-from neuroevo.cli.training_data import TrainingData
+import numpy as np
+
+from neuroevo._runtime.cautions import collected
+from neuroevo._runtime.words import counted
+from neuroevo.cli.cluster import on_cluster
+from neuroevo.cli.console import printable, tell
+from neuroevo.cli.results import Outputs, Part, Results
+from neuroevo.cli.training import column_lines, parse_settings
 from neuroevo.detectors.scanning import Scanned
+from neuroevo.reporting.traces import Trace
+from neuroevo.runs.fleet_fitting import estimator_for, tables_by_machine
+from neuroevo.runs.machines import Troubles, in_parallel
 from neuroevo.runs.notices import compile_notice
+from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.table import Table
+from neuroevo.tables.training_data import TrainingData, opened, training_data
 
 MOST_LISTED = 10
 METHOD = "Each quarter of the rows was scored by a model fitted to the other three."
 
 
-def scan_file(data: TrainingData, settings: FitSettings, outputs: Outputs, notes: list[str]) -> None:
-    (file,), detector = data.files, estimator(settings.kind or "series", settings)
-    for line in column_lines(data.columns):
-        tell(line)
-    with compile_notice():
-        stream = Scanned(detector, file.values, data.columns, file.moments)
-    with ExitStack() as stack:
-        results = Results(stack, outputs, stream, data.columns.features, stream.threshold)
-        results.add(file.times, file.values, stream.judge(file.values, file.moments, file.times))
-        summary = results.finish(file.path.name, {"kind": detector.kind, "method": METHOD}, notes)
+class Scan(NamedTuple):
+    data: TrainingData
+    stream: Scanned
+
+
+def scan_file(path: Path, words: Sequence[str], arguments: argparse.Namespace, outputs: Outputs) -> None:
+    settings = parse_settings(words, arguments.kind or "series").for_estimator()
+    options, layouts = ReadOptions.from_arguments(arguments), set()
+    with ExitStack() as stack, collected() as notes, compile_notice():
+        results, given = (
+            Results(stack, outputs, bool(arguments.by)),
+            (options, ColumnOptions.of(arguments), settings),
+        )
+        tables = opened([path], options)
+        scans = (
+            _fleet(tables, given, arguments, results) if arguments.by else [("", None, _scan(tables, *given))]
+        )
+        for machine, lines, (data, stream) in scans:
+            if (layout := tuple(column_lines(data.columns))) not in layouts:
+                layouts.add(layout)
+                for line in layout:
+                    tell(line)
+            (file,), learnt = data.files, {"kind": settings["kind"], "method": METHOD}
+            trace = Trace(machine, data.columns, stream.threshold, stream.clock, learnt, results.report.spool)
+            results.add(trace, stream, Part(file.values, file.moments, file.times), lines)
+            results.end(trace, stream)
+        summary = results.finish(path, notes)
     tell(summary)
     # Standard output may be taken by a table.
     say = tell if any(str(path) in ("-", "/dev/stdout") for path in outputs) else print
-    for rank, timed in enumerate(results.report.highest[:MOST_LISTED], 1):
-        stretch = f"{timed.start} to {timed.end}" if file.times else f"rows {timed.start} to {timed.end}"
-        names = ", ".join(timed.alarm.channels)
+    for rank, (trace, timed) in enumerate(results.report.ranked()[:MOST_LISTED], 1):
+        stretch = f"{trace.machine}, " * bool(trace.machine) + "rows " * (not trace.has_times)
+        stretch += f"{timed.start} to {timed.end} ({counted(timed.rows, 'row')})"
         say(
             printable(
-                f"{rank:>2}. {stretch} ({counted(timed.rows, 'row')}), score {timed.alarm.score:.2f}: {names}"
+                f"{rank:>2}. {stretch}, score {timed.alarm.score:.2f}: {', '.join(timed.alarm.channels)}"
             )
         )
+
+
+def _scan(tables: Any, options: ReadOptions, roles: ColumnOptions, settings: dict[str, Any]) -> Scan:
+    data = training_data(tables, options, roles, settings["kind"])
+    (file,) = data.files
+    return Scan(data, Scanned(estimator_for(data, settings), file.values, data.columns, file.moments))
+
+
+def _fleet(
+    tables: Iterator[Table], given: tuple[Any, ...], arguments: argparse.Namespace, results: Results
+) -> Iterator[tuple[str, np.ndarray | None, Scan]]:
+    machines, troubles = tables_by_machine(tables, arguments.by), Troubles()
+    with on_cluster(arguments.dask):
+        work = {name: (own, *given) for name, own in machines.items()}
+        for name, done in in_parallel(_scan, work, arguments.jobs):
+            if scan := troubles.note(name, done):
+                lines, columns = machines[name][0].whole().rows, scan.data.columns
+                is_reshaped = columns.long or columns.gathered
+                yield name, np.full(len(scan.data.files[0].values), lines[0]) if is_reshaped else lines, scan
+    troubles.tell("scanned", len(machines))
+    results.report.unscored = troubles.failed

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_alarm_options, add_state_options
+from neuroevo.cli.arguments import add_alarm_options, add_fleet_options, add_state_options
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
 from neuroevo.tables.options import ReadOptions, add_read_options
@@ -27,11 +27,12 @@ def main() -> None:
     parser.add_argument("--hindsight", action="store_true", help="look ahead too, which places events better")
     add_state_options(parser)
     add_alarm_options(parser)
+    add_fleet_options(parser, is_new=False, in_parallel=False)
     add_read_options(parser)
     arguments = parser.parse_args()
     if arguments.hindsight and (arguments.state or arguments.accept):
         parser.error("--hindsight is for a whole recording, so it takes neither --state nor --accept")
-    with command() as notes:
+    with command():
         outputs = {"--out": arguments.out, "--alarms": arguments.alarms, "--report": arguments.report}
         outputs["--explain"] = arguments.explain
         check_outputs(outputs | {"--state": arguments.state}, [arguments.detector, arguments.file])
@@ -44,4 +45,4 @@ def main() -> None:
         from neuroevo.cli.results import Outputs
 
         files = Outputs(arguments.out or Path("-"), arguments.alarms, arguments.report, arguments.explain)
-        score_file(arguments, options, files, notes)
+        score_file(arguments, options, files)

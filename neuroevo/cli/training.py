@@ -4,20 +4,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omegaconf import OmegaConf
 
+from neuroevo._runtime.words import counted
 from neuroevo.cli.config import typed
-from neuroevo.cli.console import counted, printable
+from neuroevo.cli.console import printable
 from neuroevo.cli.outputs import text_output
-from neuroevo.cli.training_data import TrainingData
+from neuroevo.detectors.novelty import NoveltyDetector
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.reporting.html_report import Report
+from neuroevo.reporting.traces import Trace
+from neuroevo.runs.fleet_fitting import estimator_for, fit_to
+from neuroevo.runs.notices import compile_notice
 from neuroevo.tables.columns import Columns
-
-if TYPE_CHECKING:
-    from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.tables.training_data import TrainingData
 
 
 @dataclass
@@ -30,6 +32,9 @@ class FitSettings:
     false_alarms: str | None = None
     least_duration: str | None = None
     device: str = "auto"
+
+    def for_estimator(self) -> dict[str, Any]:
+        return {"random_state" if key == "seed" else key: own for key, own in asdict(self).items()}
 
 
 def parse_settings(words: Sequence[str], kind: str | None) -> FitSettings:
@@ -45,40 +50,23 @@ def parse_settings(words: Sequence[str], kind: str | None) -> FitSettings:
     return typed(FitSettings, OmegaConf.create(given))
 
 
-def estimator(kind: str, settings: FitSettings) -> "NoveltyDetector":
-    from neuroevo.detectors.novelty import NoveltyDetector
-
-    given: dict[str, Any] = asdict(settings) | {"kind": kind}
-    return NoveltyDetector(random_state=given.pop("seed"), **given)
-
-
-def kind_of(data: TrainingData, settings: FitSettings) -> str:
-    kind = settings.kind or ("series" if data.columns.time else "records")
-    require_one_of("kind", kind, ("series", "records"))
-    return kind
-
-
-def announced(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
+def announced(data: TrainingData, settings: FitSettings) -> NoveltyDetector:
     """Says what it is about to be given."""
-    kind = kind_of(data, settings)
-    print("\n".join(map(printable, _plan(data, kind, settings.kind is None))), flush=True)
-    return estimator(kind, settings)
+    detector = estimator_for(data, settings.for_estimator())
+    require_one_of("kind", detector.kind, ("series", "records"))
+    print("\n".join(map(printable, _plan(data, detector.kind, settings.kind is None))), flush=True)
+    return detector
 
 
-def taught_lines(detector: "NoveltyDetector") -> list[str]:
+def taught_lines(detector: NoveltyDetector) -> list[str]:
     return [f"{line[0].upper()}{line[1:]}." for line in detector.describe().get("from labels", ())]
 
 
-def fit(data: TrainingData, settings: FitSettings) -> "NoveltyDetector":
-    detector = announced(data, settings)
-
-    from neuroevo.runs.notices import compile_notice
-
-    values = [file.values for file in data.files]
-    labels = [file.labels for file in data.files if file.labels is not None]
-    started = time.perf_counter()
+def fit(data: TrainingData, settings: FitSettings, told: list[str]) -> NoveltyDetector:
+    """``told`` are the warnings from reading the data."""
+    detector, started = announced(data, settings), time.perf_counter()
     with compile_notice():
-        detector.fit_columns(values, labels or None, data.columns, [file.moments for file in data.files])
+        fit_to(detector, data, told)
     print(
         f"Fitted in {time.perf_counter() - started:.1f} s. A score of {detector.threshold_:.4g} or more "
         f"is flagged, which should be {100 * settings.false_alarm_rate:g}% of normal rows."
@@ -100,6 +88,8 @@ def _plan(data: TrainingData, kind: str, kind_is_default: bool) -> list[str]:
     lines += column_lines(columns)
     if data.files[0].labels is None and any("label" in reason for reason in columns.left_out.values()):
         lines.append("  All rows are taken as normal. To learn from labels, pass --label COLUMN.")
+    if not columns.context and any(reason.startswith("text") for reason in columns.left_out.values()):
+        lines.append("  If text gives the machine's state, pass --context COLUMN.")
     return lines
 
 
@@ -109,25 +99,36 @@ def column_lines(columns: Columns) -> list[str]:
         if columns.named
         else ["  With no header, columns are x0, x1, ... --ignore leaves out an id or label."]
     )
+    if columns.long:
+        lines.append(
+            f"A long table: sensors in {', '.join(columns.long[:-1])}, readings in {columns.long[-1]}"
+        )
     if columns.time:
-        lines.append(f"Time: {columns.time}")
+        lines.append(f"Time: {' and '.join(columns.clock)}")
+    if columns.context:
+        lines.append(f"Context: {columns.context}")
     lines.append(f"Using {counted(len(columns.features), 'column')}: {', '.join(columns.features)}")
     return lines + [f"Left out: {name} ({reason})" for name, reason in columns.left_out.items()]
 
 
-def report_on_training(
-    detector: "NoveltyDetector", data: TrainingData, path: Path, notes: list[str]
-) -> Report:
+def add_training_rows(
+    report: Report, detector: NoveltyDetector, data: TrainingData, machine: str = ""
+) -> Trace:
     """Several files are drawn end to end, and each is scored from an empty history."""
-    report, rows = Report(data.columns.features, detector.threshold_), 0
+    trace = Trace(
+        machine, data.columns, detector.threshold_, detector.input_clock(), detector.describe(), report.spool
+    )
     with_times = all(file.times for file in data.files)
     for file in data.files:
-        stream, times = detector.stream(), file.times if with_times else []
-        report.add_judged(times, file.values, stream.judge(file.values, file.moments, times))
-        report.add_alarms(stream.ledger.take_with_open(), rows)
-        rows += len(file.values)
-    title = ", ".join(file.path.name for file in data.files)
+        stream, times, first = detector.stream(), file.times if with_times else [], trace.rows
+        waits = stream.rows_to_wait()
+        trace.add(times, file.values, stream.judge(file.values, file.moments, times, explain=True), waits)
+        trace.add_alarms(stream.ledger.take_with_open(), first)
+    report.traces.append(trace)
+    return trace
+
+
+def save_training_report(report: Report, paths: Sequence[Path], out: Path, notes: Sequence[str] = ()) -> None:
     notes = ["These are the rows that the detector was fitted to.", *notes]
-    with text_output(path) as page:
-        page.write(report.html(title, detector.describe(), notes))
-    return report
+    with text_output(out) as page:
+        page.write(report.html(paths, notes))

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_alarm_options, add_state_options
+from neuroevo.cli.arguments import add_alarm_options, add_fleet_options, add_state_options
 from neuroevo.cli.console import command
 from neuroevo.cli.outputs import check_outputs, refuse_devices
 from neuroevo.tables.options import ReadOptions, add_read_options
@@ -12,12 +12,17 @@ from neuroevo.tables.options import ReadOptions, add_read_options
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="neuroevo watch",
-        description="Answer each line of standard input with its time or row, score and alarm.",
+        description="Answer each line of standard input, CSV or JSON, with its time or row, score and alarm.",
         allow_abbrev=False,
     )
     parser.add_argument("detector", type=Path, help="a file saved by fit, evolve or train")
     parser.add_argument(
         "--alarms", type=Path, metavar="FILE", help="CSV that each alarm is added to as it closes"
+    )
+    parser.add_argument(
+        "--events",
+        action="store_true",
+        help="in place of scores, write JSON as alarms open, worsen and close",
     )
     add_state_options(parser)
     parser.add_argument(
@@ -26,6 +31,7 @@ def main() -> None:
         help="follow slow drift (default: frozen, unless fitted with adapt=true)",
     )
     add_alarm_options(parser)
+    add_fleet_options(parser, is_new=False, in_parallel=False)
     add_read_options(parser, sheets=False)
     arguments = parser.parse_args()
     with command(closed_pipe=0):

@@ -11,6 +11,7 @@ from neuroevo.detectors.alarms.merging import MergingPager
 from neuroevo.detectors.streams import PieceScorer, PlainStream, RowStream, StreamOptions, needs_fit
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
+from neuroevo.tables.grid import Clock
 
 
 class Stream(Protocol):
@@ -51,6 +52,9 @@ class Detector(ABC):
 
     def input_columns(self) -> Columns:
         return Columns.choose(np.empty((0, self.n_features_in_)))
+
+    def input_clock(self) -> Clock | None:
+        return None
 
     def has_budget(self) -> bool:
         return False

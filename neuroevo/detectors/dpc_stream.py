@@ -1,6 +1,5 @@
 """An evolved network at work on one recording."""
 
-import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -8,11 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.detectors.base import finite_rows
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.models import DPCNetwork, DPCState
 from neuroevo.models.dpc.general.single import RowStepper
 from neuroevo.tables.columns import Columns, column_names
+from neuroevo.tables.frames import as_pandas
 
 PIECE_ROWS, PIECE_VALUES = 65_536, 2**22
 # Input wild enough to overflow the network is as novel as can be.
@@ -50,11 +51,12 @@ class DPCStream:
         return score if score < LARGEST else LARGEST
 
     def extend(self, table: Any) -> np.ndarray:
+        table = as_pandas(table)
         if (names := column_names(table) if np.ndim(table) == 2 else None) is not None:
             if self._columns.go_by_name(names):
                 table = self._columns.values(table)
             elif self._columns.has_own_names and len(names) > 1:
-                warnings.warn(self._columns.taken_in_order(), stacklevel=3)
+                caution(self._columns.taken_in_order())
         return self._pieces(finite_rows(table, *self._shape), False)[0]
 
     def with_contributions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

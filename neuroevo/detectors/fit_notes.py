@@ -19,6 +19,7 @@ COUNTS = {
     "calibration_rows": "held-out scores behind the threshold",
 }
 MOST_TOLD = 5
+WARNED = "warnings from fitting"
 
 
 class FitNotes(NamedTuple):
@@ -28,6 +29,7 @@ class FitNotes(NamedTuple):
     calibration_rows: int
     set_aside: list[str]  # a line for each channel that had glitches
     taught: list[str]  # what labels have added
+    warned: list[str]
 
     @classmethod
     def of(cls, fitted: Fitted, given: Recordings, names: Sequence[str], outcome: Outcome) -> Self:
@@ -44,15 +46,15 @@ class FitNotes(NamedTuple):
         if false := len(incidents_in(is_false(given.labels), LEEWAY[fitted.model.kind])):
             taught.append(f"alarms like the {false:,} marked false are not raised again")
         labelled = int((given.labels == INCIDENT).sum())
-        return cls(fitted.rows, labelled, len(suspects), fitted.calibration_rows, lines, taught)
+        return cls(fitted.rows, labelled, len(suspects), fitted.calibration_rows, lines, taught, [])
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         counts = {key: int(fields[key]) for key in COUNTS}
-        set_aside, taught = (
-            [str(line) for line in dict(fields).get(key, [])] for key in ("set_aside", "taught")
+        set_aside, taught, warned = (
+            [str(line) for line in dict(fields).get(key, [])] for key in ("set_aside", "taught", "warned")
         )
-        return cls(**counts, set_aside=set_aside, taught=taught)
+        return cls(**counts, set_aside=set_aside, taught=taught, warned=warned)
 
     def warnings(self, budget: float | None) -> list[str]:
         """``budget`` is the rows between false alarms, if the user gave one."""
@@ -73,5 +75,5 @@ class FitNotes(NamedTuple):
 
     def described(self) -> dict[str, Any]:
         counts = {label: getattr(self, key) for key, label in COUNTS.items()}
-        lists = {"readings set aside": self.set_aside, "from labels": self.taught}
+        lists = {"readings set aside": self.set_aside, "from labels": self.taught, WARNED: self.warned}
         return counts | {label: lines for label, lines in lists.items() if lines}

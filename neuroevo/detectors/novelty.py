@@ -1,20 +1,21 @@
 """The estimator: from normal data to alarms, with no tuning, and sharpened by labels where there are some."""
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
+from neuroevo._runtime.cautions import caution, collected
 from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.fit_notes import FitNotes
 from neuroevo.detectors.fitting import draft_of, teach
 from neuroevo.detectors.learning.marks import with_verdicts
 from neuroevo.detectors.learning.outcome import Outcome
-from neuroevo.detectors.novelty_input import as_labels, as_recordings, times_of
+from neuroevo.detectors.novelty_input import as_labels, as_recordings, refuse_other_shapes, times_of
 from neuroevo.detectors.protocol import LEAST_ROWS, MAX_CHANNELS, Settings
 from neuroevo.detectors.recordings import Recordings, on_a_grid
 from neuroevo.detectors.trained import TrainedDetector
@@ -38,9 +39,10 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     ``false_alarms`` is a budget for ``alarms``, such as "1/week" or "1/10000 rows".
     ``least_duration``, such as "5 min" or "10 rows", leaves out alarms that are briefer.
     ``device`` is where networks are evolved when there are labels: "auto", "cpu", "cuda" or "cuda:N".
+    ``context`` names a column with a few states, such as idle and running, each of which has its own normal.
     """
 
-    _views = VIEWS
+    _views, _learns = VIEWS, True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from an array, a DataFrame, or a list of separate recordings.
@@ -48,8 +50,32 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         ``y`` may mark rows as anomalous (1), normal (0) or unknown (NaN).
         """
         tables = as_recordings(X, self.kind == "series")
-        columns = Columns.choose(tables[0])
-        return self.fit_columns(tables, y, columns, [times_of(table, columns) for table in tables])
+        columns = Columns.choose(tables[0], context=self.context)
+        times = [times_of(table, columns) for table in tables]
+        if self.kind == "series":
+            refuse_other_shapes(tables[0], columns, times[0])
+        return self.fit_columns(tables, y, columns, times)._with_own_scores(tables, times)
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """1 for each of the training rows that is flagged, and 0 for the others."""
+        return self.fit(X, y).labels_
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """``decision_function`` negated: as in scikit-learn, lower is more novel."""
+        return -self.decision_function(X)
+
+    def _with_own_scores(self, tables: list[Any], times: Sequence[Times | None]) -> Self:
+        judged = [
+            self.stream().judge(self._columns.values(table), own)
+            for table, own in zip(tables, times, strict=True)
+        ]
+        self.decision_scores_ = np.concatenate([own.scores for own in judged])
+        self.labels_ = np.concatenate([own.flags for own in judged]).astype(np.int64)
+        return self
+
+    def add_warnings(self, told: Sequence[str]) -> None:
+        """For reports on later data."""
+        self._notes = self._notes._replace(warned=[*dict.fromkeys([*told, *self._notes.warned])])
 
     def fit_columns(self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]) -> Self:
         """``fit``, for a caller that has chosen the columns and read the times."""
@@ -63,11 +89,12 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """
         check_is_fitted(self)
         tables, stream = as_recordings(rows, self.kind == "series"), self.stream()
-        return self.update_columns(tables, y, [stream.times_of(table) for table in tables])
+        times = [stream.times_of(table) for table in tables]
+        return self.update_columns(tables, y, times)._with_own_scores(tables, times)
 
     def update_columns(self, tables: list[Any], y: Any, times: Sequence[Times | None]) -> Self:
         """``update``, for a caller that has read the times."""
-        self._check_settings()
+        self.check_settings()
         if self._kept is None:
             raise InputError(
                 "this detector is from a release that kept no rows to learn beside: fit it again"
@@ -83,7 +110,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         new = on_a_grid(
             recordings, labels, times if self.kind == "series" else [None] * len(tables), self._clock
         )
-        return self._learn(self._kept.followed_by(new, self._clock), self._settings(), self._columns)
+        return self._learn(
+            self._kept.followed_by(new, self._clock), self._settings(self._columns), self._columns
+        )
 
     def _marks(self, values: np.ndarray, times: Times | None, labels: np.ndarray) -> np.ndarray:
         stream, marks = self.stream(), labels.copy()
@@ -107,39 +136,47 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
 
     def finish(self, draft: "Draft", outcome: Outcome, given: Recordings, columns: Columns) -> Self:
         """The end of a fit, for a caller that has run the search."""
-        fitted = draft.finish(outcome.kept)
-        notes = FitNotes.of(fitted, given, columns.features, outcome)
-        for warning in notes.warnings(policy_of(self.false_alarms, self.least_duration, given.clock).budget):
-            warnings.warn(warning, stacklevel=5)
+        budget = policy_of(self.false_alarms, self.least_duration, given.clock).budget
+        with collected() as told:
+            fitted = draft.finish(outcome.kept)
+            notes = FitNotes.of(fitted, given, columns.features, outcome)._replace(warned=told)
+            for warning in notes.warnings(budget):
+                caution(warning)
         return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, draft.kept)
 
     def prepare(
         self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]
     ) -> tuple[Recordings, Settings]:
         """Once they are known to be enough for a fit."""
-        self._check_settings()
+        self.check_settings()
         if (width := len(columns.features)) > (most := MAX_CHANNELS[self.kind]):
             raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
         recordings = [columns.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
         known = np.isfinite(np.concatenate(recordings))[labels != 1]
         if (rows := int(known.any(1).sum())) < (least := LEAST_ROWS[self.kind]):
-            raise InputError(f"fitting {self.kind} needs at least {least} normal rows, not {rows}")
+            raise InputError(
+                f"fitting {self.kind} needs at least {least} normal rows, not {rows} "
+                f"(n_samples={len(labels)})"
+            )
         if not known.any(0).all():
             raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
         times = times if self.kind == "series" else [None] * len(tables)
-        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings()
+        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings(columns)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        # It is no classifier, but that is where scikit-learn notes that labels have two values.
+        tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
     def _require_fit(self) -> None:
         check_is_fitted(self)
 
-    def _settings(self) -> Settings:
-        return Settings(float(self.false_alarm_rate), float(self.effort), self._seed(), str(self.device))
+    def _settings(self, columns: Columns) -> Settings:
+        rate, effort = float(self.false_alarm_rate), float(self.effort)
+        return Settings(rate, effort, self._seed(), str(self.device), columns.context_at)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):

@@ -1,11 +1,13 @@
 """What ``NoveltyDetector.fit`` accepts as recordings and labels."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
+from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Times
 
 
@@ -15,7 +17,9 @@ def as_recordings(data: Any, series: bool) -> list[Any]:
     A list of flat sequences is one table of rows, unless they are pandas series or differ in length.
     """
     if not isinstance(data, list | tuple) or not data:
-        return [data]
+        return [as_pandas(data)]
+    if not isinstance(data[0], np.ndarray | list | tuple | Real):
+        data = [*map(as_pandas, data)]
     first = data[0]
     if hasattr(first, "iloc"):
         return list(data) if series or first.ndim == 2 else [data]
@@ -30,6 +34,31 @@ def times_of(table: Any, columns: Columns) -> Times | None:
     from neuroevo.tables.matching import frame_times
 
     return frame_times(columns, table)
+
+
+def refuse_other_shapes(table: Any, columns: Columns, times: Times | None) -> None:
+    """Fitted as it is, a long table or a fleet's would be one channel that leaps from sensor to sensor."""
+    if times is None or not columns.named or table.ndim == 1:
+        return
+    from neuroevo.tables.tags import find_long, mixed_machines
+
+    names = columns.layout
+    among = [
+        at
+        for at, name in enumerate(names)
+        if name not in (*columns.clock, columns.context) and "time" not in columns.left_out.get(name, "")
+    ]
+    if not any(names[at] in columns.left_out for at in among):
+        return
+    if found := find_long(table, names, among, times.seconds, ([], []), ()):
+        raise InputError(
+            f"this table is long, with its sensors named in {names[found.tags[0]]!r}: "
+            "give it to neuroevo.read_table first"
+        )
+    if name := mixed_machines(table, names, among, times.seconds):
+        raise InputError(
+            f"the times repeat for each value in {name!r}: use neuroevo.fit_fleet(X, by={name!r})"
+        )
 
 
 def as_labels(y: Any, lengths: list[int]) -> np.ndarray:

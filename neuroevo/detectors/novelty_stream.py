@@ -2,26 +2,33 @@
 
 import hashlib
 import json
+import math
 import os
-import warnings
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from neuroevo._runtime import storage
+from neuroevo._runtime.cautions import caution
 from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.alarms.ledger import Landmark, Ledger
 from neuroevo.detectors.protocol import Model
-from neuroevo.detectors.streams import Advanced, RowStream
+from neuroevo.detectors.streams import OPENING_ROWS, Advanced, RowStream
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns, column_names
-from neuroevo.tables.grid import Clock, Grid
+from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.grid import Clock, Grid, Moment
 
 # A stream whose alarms nobody asks for keeps only the latest.
 KEPT_ALARMS = 1000
 FLOAT = np.dtype(np.float64)
+
+
+class OtherDetector(InputError):
+    """A state is whole, but is not this detector's."""
 
 
 class NoveltyStream(RowStream):
@@ -38,8 +45,13 @@ class NoveltyStream(RowStream):
     ) -> None:
         self._model, self._adapt, self._policy, self._shape = model, adapt, policy, (model.channels,)
         self._run = model.start(threshold, adapt)
-        grid = Grid(clock, model.channels) if model.kind == "series" and model.version > 1 else None
+        is_series = model.kind == "series"
+        grid = Grid(clock, model.channels, columns.gathered) if is_series and model.version > 1 else None
         super().__init__(columns, threshold, model.warmup, model.pager(self._run, threshold, policy), grid)
+
+    @property
+    def explains(self) -> bool:
+        return self._model.version > 1
 
     def step(self, row: Any) -> float:
         """The score of one row: a sequence in the features' order, or a mapping by name. NaN is missing.
@@ -52,13 +64,41 @@ class NoveltyStream(RowStream):
 
     def extend(self, values: Any) -> tuple[np.ndarray, np.ndarray]:
         """Scores for ``[rows, features]`` or a DataFrame, and each feature's part in each row's novelty."""
-        if type(values) is not np.ndarray and hasattr(values, "iloc") and self._is_named(values):
+        if (
+            type(values) is not np.ndarray
+            and hasattr(values := as_pandas(values), "iloc")
+            and self._is_named(values)
+        ):
             judged = self.judge_table(values)
             if len(judged.order) < len(judged.scores):
-                warnings.warn("a row that came before was skipped, and has no score", stacklevel=2)
+                caution("a row that came before was skipped, and has no score")
             del self._ledger.closed[:-KEPT_ALARMS]
             return judged.scores, judged.contributions
         return self._extend_untimed(values)
+
+    def judge_row(self, row: np.ndarray, time: Moment | None, label: str | None) -> tuple[float, bool] | None:
+        """A row that simply follows the last skips the grid, which takes ten times as long as scoring it."""
+        followed = self._grid.follow(time, row) if self._grid and time else (1, math.nan)
+        if followed is None:
+            return super().judge_row(row, time, label)
+        if not followed[0]:
+            return None
+        if self._grid and not time:
+            self._grid.pass_over(1)
+        seen, is_warm = self.rows_seen, self._clock >= self._warmup
+        results = self._run.advance(row[None], self._clock, np.array(followed[1:]))
+        if self._ledger.pager.extend(*results, self._clock):
+            self._ledger.settle(
+                self._clock, lambda _: Landmark(seen, seen, str(seen) if label is None else label)
+            )
+        self._clock, self.rows_seen, score = self._clock + 1, seen + 1, results[0].item()
+        flag = is_warm and score >= self._threshold
+        if len(self._opening) < OPENING_ROWS:
+            self._opening.append(flag)
+        return score, flag
+
+    def expectation(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._model.expectation(self._run, row)
 
     def _extend_untimed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What ``judge`` does, without the grid, which would take longer than scoring one row."""
@@ -79,23 +119,22 @@ class NoveltyStream(RowStream):
         self._ledger.pager.close()
         self._ledger.settle(self._clock, lambda _: Landmark(0, 0, ""))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        fields = {"detector": self._fingerprint(), "rows_seen": self.rows_seen, "clock": self._clock}
+    def to_stored(self) -> storage.Stored:
+        fields = {"detector": self._fingerprint, "rows_seen": self.rows_seen, "clock": self._clock}
         arrays = self._run.state() | self._beside_the_run(self._ledger, self._grid)
-        storage.write(
-            path, "stream", fields | {"alarm": self._ledger.to_fields()}, arrays, self._model.version
+        return storage.Stored(
+            "stream", fields | {"alarm": self._ledger.to_fields()}, arrays, self._model.version
         )
 
-    def restore(self, path: str | os.PathLike[str]) -> None:
-        """Go on from where a stream of the same detector was saved."""
-        kind, fields, arrays, version = storage.read(path)
+    def restore_from(self, stored: storage.Stored, path: str | os.PathLike[str]) -> None:
+        kind, fields, arrays, version = stored
         if kind != "stream":
             raise InputError(f"{path} holds a {kind!r}, not the state of a stream")
-        if fields.get("detector") != self._fingerprint():
-            raise InputError(f"{path} is the state of another detector's stream")
+        if fields.get("detector") != self._fingerprint:
+            raise OtherDetector(f"{path} is the state of another detector's stream")
         run = self._model.start(self._threshold, self._adapt)
         ledger = Ledger(self._model.pager(run, self._threshold, self._policy), self._columns.features)
-        grid = self._grid and Grid(self._grid.clock, self._model.channels)
+        grid = self._grid and Grid(self._grid.clock, self._model.channels, self._columns.gathered)
         beside = self._beside_the_run(ledger, grid)
         # The first release kept no alarms.
         arrays = beside | arrays if version == 1 else arrays
@@ -162,6 +201,7 @@ class NoveltyStream(RowStream):
             pass
         return self._columns.row(row)
 
+    @cached_property
     def _fingerprint(self) -> str:
         fields, arrays = self._model.to_stored()
         digest = hashlib.sha256(json.dumps([fields, self._columns.features], sort_keys=True).encode())

@@ -8,7 +8,7 @@ import numpy as np
 from neuroevo.detectors.alarms.episodes import Pager, Policy
 
 MAX_CHANNELS = {"series": 2000, "records": 2000}
-LEAST_ROWS = {"series": 30, "records": 8}
+LEAST_ROWS = {"series": 30, "records": 5}
 # The share of held-out readings within a normal band.
 BAND_SHARE = 0.997
 
@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     effort: float
     seed: int
     device: str = "auto"
+    context: int | None = None  # the channel that holds a state
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.effort))
@@ -92,6 +93,9 @@ class Model(Protocol):
         self, run: Any, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         """Advances a run of its own, and explains the rows."""
+
+    def expectation(self, run: Any, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What ``explain`` would have expected of the row that the run scored last, and the widths."""
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]: ...
 

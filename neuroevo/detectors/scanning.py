@@ -1,5 +1,6 @@
 """Finding what is unusual in data that has no known-normal part. No row is scored by a model that saw it."""
 
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 from neuroevo.detectors.alarms.episodes import Alarm
 from neuroevo.detectors.alarms.merging import MergingPager
 from neuroevo.detectors.alarms.thresholds import quantile_bar
+from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.detectors.novelty_input import times_of
-from neuroevo.detectors.protocol import Settings
+from neuroevo.detectors.novelty_input import refuse_other_shapes, times_of
+from neuroevo.detectors.protocol import Explanation, Model, Settings
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
 from neuroevo.detectors.series.fitting import LEAD_IN_ROWS, hold_out
@@ -20,6 +22,7 @@ from neuroevo.detectors.streams import Advanced, RowStream
 from neuroevo.detectors.views import VIEWS
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
+from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Grid, Times
 
 # Beside the share of rows that was asked for, any with this many times the median novelty is flagged.
@@ -36,11 +39,22 @@ class Scan(NamedTuple):
     alarms: list[Alarm]
 
 
+class Fold(NamedTuple):
+    """A model, the rows that it is shown, and which of those it scores, having not been fitted to them."""
+
+    model: Model
+    shown: np.ndarray
+    own: slice
+
+
 def scan(X: Any, **settings: Any) -> Scan:
     """Rank what is unusual in one table. ``settings`` are those of ``NoveltyDetector``."""
-    columns = Columns.choose(X)
+    X, detector = as_pandas(X), NoveltyDetector(**settings)
+    columns = Columns.choose(X, context=detector.context)
     times = times_of(X, columns)
-    stream = Scanned(NoveltyDetector(**settings), X, columns, times)
+    if detector.kind == "series":
+        refuse_other_shapes(X, columns, times)
+    stream = Scanned(detector, X, columns, times)
     scores = stream.judge(columns.values(X), times).scores
     return Scan(scores, stream.threshold, sorted(stream.alarms(), key=lambda alarm: -alarm.score))
 
@@ -48,12 +62,20 @@ def scan(X: Any, **settings: Any) -> Scan:
 class Scanned(RowStream):
     """Gives back a table's scores when it is shown that table. The detector lends only its settings."""
 
+    explains = True
+
     def __init__(self, detector: NoveltyDetector, table: Any, columns: Columns, times: Times | None) -> None:
         if detector.adapt or detector.false_alarms or detector.least_duration:
             raise InputError("adapt, a budget or a least duration does not apply to scan, which only ranks")
         given, settings = detector.prepare([table], None, columns, [times])
         is_series, channels = detector.kind == "series", len(columns.features)
-        self._scores, self._contributions = (_series if is_series else _records)(given, settings)
+        context = None if settings.context is None else Context.fit(given, settings.context, is_series)
+        measured = context.measured(given, is_series) if context else given
+        self._scores, self._contributions, folds = (_series if is_series else _records)(measured, settings)
+        self._folds = (
+            [own._replace(model=ContextModel(context, own.model)) for own in folds] if context else folds
+        )
+        self._given, self.clock = given, given.clock
         novelty = np.expm1(self._scores[given.places])
         bar = min(quantile_bar(novelty, settings.false_alarm_rate), STANDS_OUT * quantile_bar(novelty, 0.5))
         self.threshold = float(np.log1p(bar))
@@ -64,31 +86,41 @@ class Scanned(RowStream):
 
     def _advance(self, rows: np.ndarray, wall: np.ndarray | None, explain: bool) -> Advanced:
         own = slice(self._clock, self._clock + len(rows))
-        return self._scores[own], self._contributions[own], None
+        why = Explanation(*(part[own] for part in self._explanation)) if explain else None
+        return self._scores[own], self._contributions[own], why
+
+    @cached_property
+    def _explanation(self) -> Explanation:
+        (rows,), wall = self._given.tables, self._given.wall
+        whole = Explanation.blank(rows.shape)
+        for model, shown, own in self._folds:
+            told = model.explain(model.start(0.0, False), rows[shown], 0, wall[shown], self._columns.features)
+            for everything, part in zip(whole, told[2], strict=True):
+                everything[shown[own]] = part[own]
+        return whole
 
 
-def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    (rows,), training = given.tables, training_rows(given)
+def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
+    (rows,), training, folds = given.tables, training_rows(given), []
     held_out, energies = hold_out(training, settings, VIEWS), np.empty(rows.shape)
     edges = [0, *training.sources[held_out.edges[1:-1]], len(rows)]
     for views, (start, stop) in zip(held_out.views, pairwise(edges), strict=True):
         model = SeriesModel(training.scaling, views, held_out.blend, settling_share=NEVER_SETTLE)
         margin = max(view.reach for view in views) + LEAD_IN_ROWS
-        seen = slice(max(start - margin, 0), stop + margin)
-        own = hindsight.energies_of(model, rows[seen], given.wall[seen], 0.0, False)
-        energies[start:stop] = own[start - seen.start : stop - seen.start]
-    return hindsight.smoothed(model, energies)
+        shown = np.arange(max(start - margin, 0), min(stop + margin, len(rows)))
+        folds.append(Fold(model, shown, own := slice(start - shown[0], stop - shown[0])))
+        energies[start:stop] = hindsight.energies_of(model, rows[shown], given.wall[shown], 0.0, False)[own]
+    return *hindsight.smoothed(model, energies), folds
 
 
-def _records(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def _records(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
     from neuroevo.detectors.records.fitting import FOLDS, cross_fit
 
     (rows,) = given.tables
-    found, folds = cross_fit(rows, given.labels, settings), np.zeros(len(rows), int)
-    folds[found.used] = np.arange(len(found.used)) % FOLDS
+    found, turns = cross_fit(rows, given.labels, settings), np.zeros(len(rows), int)
+    turns[found.used] = np.arange(len(found.used)) % FOLDS
+    folds = [Fold(model, np.flatnonzero(turns == at), slice(None)) for at, model in enumerate(found.models)]
     scores, contributions = np.empty(len(rows)), np.empty(rows.shape)
-    for fold, model in enumerate(found.models):
-        scores[folds == fold], contributions[folds == fold] = model.hindsight(
-            rows[folds == fold], None, 0.0, False
-        )
-    return scores, contributions
+    for model, shown, _ in folds:
+        scores[shown], contributions[shown] = model.hindsight(rows[shown], None, 0.0, False)
+    return scores, contributions, folds

@@ -1,20 +1,22 @@
 """What rows are scored through, whichever kind of detector: the time grid, the model, and the pager."""
 
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo._runtime import storage
+from neuroevo._runtime.cautions import caution
 from neuroevo.detectors.alarms.episodes import Alarm, Pager
 from neuroevo.detectors.alarms.ledger import Landmark, Ledger
 from neuroevo.detectors.alarms.policy import Setting
 from neuroevo.detectors.protocol import Explanation
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
-from neuroevo.tables.grid import Grid, Placement, Times
+from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.grid import Grid, Moment, Placement, Times
 
 PIECE_VALUES = 2**17
 # Of a stream's first rows, this share flagged shows data of another kind. They are too few to have settled.
@@ -70,6 +72,10 @@ class RowStream(ABC):
         return {"the detector": self._warmup}
 
     @property
+    def explains(self) -> bool:
+        return False
+
+    @property
     def ledger(self) -> Ledger:
         return self._ledger
 
@@ -96,7 +102,17 @@ class RowStream(ABC):
 
         return frame_times(self._columns, table, self.spelling)
 
+    def judge_row(self, row: np.ndarray, time: Moment | None, label: str | None) -> tuple[float, bool] | None:
+        """The score and the flag of a live row, or None if it came before."""
+        judged = self.judge(row[None], time and time.as_times(), [] if label is None else [label])
+        return (judged.scores.item(), judged.flags.item()) if len(judged.order) else None
+
+    def expectation(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the row that was judged last: what each channel should have read, and within how much."""
+        return np.full(len(row), np.nan), np.full(len(row), np.nan)
+
     def judge_table(self, table: Any, **options: Any) -> Judged:
+        table = as_pandas(table)
         return self.judge(self._columns.values(table), self.times_of(table), **options)
 
     def judge(
@@ -137,6 +153,11 @@ class RowStream(ABC):
             f"{len(self._opening):,} are flagged. Check the units and the columns, or fit again"
         )
 
+    def rows_to_wait(self) -> tuple[int, int]:
+        """Until it flags any row, and until every part speaks."""
+        longest = max(self._waits().values(), default=0)
+        return max(self._warmup - self._clock, 0), max(longest - self._clock, 0)
+
     def unjudged(self, only_now: bool = False) -> str | None:
         """What has to wait for history: from the start of a recording, or ``only_now``."""
         waits = {name: rows for name, rows in self._waits().items() if rows > only_now * self._clock}
@@ -149,9 +170,16 @@ class RowStream(ABC):
         raise needs_fit("--accept")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        raise needs_fit("--state")
+        storage.write(path, *self.to_stored())
 
     def restore(self, path: str | os.PathLike[str]) -> None:
+        """Go on from where a stream of the same detector was saved."""
+        self.restore_from(storage.read(path), path)
+
+    def to_stored(self) -> storage.Stored:
+        raise needs_fit("--state")
+
+    def restore_from(self, stored: storage.Stored, path: str | os.PathLike[str]) -> None:
         raise needs_fit("--state")
 
     def _landmark(self, placed: Placement, labels: Sequence[str], slot: int) -> Landmark:
@@ -185,5 +213,5 @@ class PlainStream(RowStream):
         if complete.any():
             scores[complete], contributions[complete] = self._score(rows[complete])
         if not complete.all():
-            warnings.warn("this detector gives no score to a row with a missing value", stacklevel=2)
+            caution("this detector gives no score to a row with a missing value")
         return scores, contributions, None

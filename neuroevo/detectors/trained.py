@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from dataclasses import asdict
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -10,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from neuroevo._runtime import storage
+from neuroevo._runtime.cautions import caution
 from neuroevo._runtime.device import check_device
 from neuroevo.detectors.alarms.episodes import Alarm
 from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
+from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.fit_notes import FitNotes
 from neuroevo.detectors.learning.kept import KeptRows
 from neuroevo.detectors.novelty_stream import NoveltyStream
@@ -25,6 +26,7 @@ from neuroevo.detectors.v1 import model as first
 from neuroevo.detectors.v1.run import FirstModel
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.tables.columns import Columns
+from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Clock
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ MAX_EFFORT = 1000
 
 
 class TrainedDetector(Detector):
+    _learns = False
+
     def __init__(
         self,
         kind: str = "series",
@@ -45,6 +49,7 @@ class TrainedDetector(Detector):
         false_alarms: Setting = None,
         least_duration: Setting = None,
         device: str = "auto",
+        context: str | None = None,
     ) -> None:
         self.kind = kind
         self.false_alarm_rate = false_alarm_rate
@@ -54,6 +59,7 @@ class TrainedDetector(Detector):
         self.false_alarms = false_alarms
         self.least_duration = least_duration
         self.device = device
+        self.context = context
 
     def decision_function(self, X: Any, hindsight: bool = False) -> np.ndarray:
         """A score for each row, from an empty history. Higher is more novel.
@@ -68,7 +74,7 @@ class TrainedDetector(Detector):
         stream.judge_table(X)
         waiting = stream.unjudged(only_now=True)
         for finding in filter(None, [stream.unlike_training(), waiting and f"a recording is {waiting}"]):
-            warnings.warn(finding, stacklevel=2)
+            caution(finding)
         return stream.alarms()
 
     def explain(self, X: Any) -> "pd.DataFrame":
@@ -76,7 +82,7 @@ class TrainedDetector(Detector):
         ``explain(X)["reason"]["flow"]``."""
         import pandas as pd
 
-        judged = self.stream().judge_table(X, explain=True)
+        judged = self.stream().judge_table(X := as_pandas(X), explain=True)
         assert judged.explanation is not None
         index, names = X.index if hasattr(X, "iloc") else None, list(self._columns.features)
         parts = judged.explanation.parts(judged.contributions)
@@ -101,6 +107,9 @@ class TrainedDetector(Detector):
     def input_columns(self) -> Columns:
         return self._columns
 
+    def input_clock(self) -> Clock | None:
+        return self._clock
+
     def describe(self) -> dict[str, Any]:
         self._require_fit()
         return {
@@ -120,8 +129,11 @@ class TrainedDetector(Detector):
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        storage.write(path, *self.to_stored())
+
+    def to_stored(self) -> storage.Stored:
         self._require_fit()
-        self._check_settings()
+        self.check_settings()
         model, arrays = self._model.to_stored()
         settings: dict[str, Any] = {
             "false_alarm_rate": float(self.false_alarm_rate),
@@ -142,7 +154,7 @@ class TrainedDetector(Detector):
             "clock": self._clock and asdict(self._clock),
         }
         arrays |= self._kept.to_arrays() if self._kept else {}
-        storage.write(path, "novelty", fields, arrays, self._model.version)
+        return storage.Stored("novelty", fields, arrays, self._model.version)
 
     @classmethod
     def _from_stored(cls, stored: storage.Stored) -> Self:
@@ -150,12 +162,16 @@ class TrainedDetector(Detector):
         model, columns = _read_model(stored), Columns.from_fields(fields["columns"])
         if len(columns.features) != model.channels:
             raise InputError(f"it names {len(columns.features)} features and models {model.channels}")
+        if columns.context_at is not None:
+            model = ContextModel(
+                Context.from_arrays(stored.arrays, columns.context_at, model.channels), model
+            )
         if not math.isfinite(fields["threshold"]):
             raise InputError("the threshold must be finite")
-        detector = cls(model.kind, **fields["settings"])
-        detector._check_settings()
+        detector = cls(model.kind, **fields["settings"], context=columns.context)
+        detector.check_settings()
         notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields.get("clock"))
-        kept = KeptRows.from_arrays(stored.arrays, model.channels)
+        kept = KeptRows.from_arrays(stored.arrays, model.channels) if cls._learns else None
         return detector._adopt(model, float(fields["threshold"]), notes, columns, clock, kept)
 
     def _adopt(
@@ -176,7 +192,7 @@ class TrainedDetector(Detector):
             del self.feature_names_in_
         return self
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         require_one_of("kind", self.kind, list(LEAST_ROWS))
         check_policy(self.false_alarms, self.least_duration)
         check_device(self.device)

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-MOST_VALUES = 400_000
-FEWEST_BINS, MOST_BINS = 512, 32_768
-
 
 class Envelope:
     """Each column's lowest and highest value in each run of ``step`` rows, so that no spike is lost."""
 
-    def __init__(self, columns: int) -> None:
-        bins = 2 * (min(max(MOST_VALUES // columns, FEWEST_BINS), MOST_BINS) // 2)
+    def __init__(self, columns: int, bins: int) -> None:
+        bins = 2 * (bins // 2)
         self._low, self._high = np.full((2, bins, columns), np.nan)
         self._flagged = np.zeros(bins)
         self.rows, self.step = 0, 1

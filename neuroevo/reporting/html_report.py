@@ -1,114 +1,143 @@
-"""One HTML page that needs no network: the score and the channels, the alarms, and what was learnt."""
+"""One HTML page that needs no network: the alarms that matter, the rows behind them, and what was learnt."""
 
 import base64
 import hashlib
 import heapq
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any, Self
 
-import jinja2
-import numpy as np
+from neuroevo._runtime.cautions import without_folders
+from neuroevo._runtime.words import listed_machines
+from neuroevo.detectors.alarms.episodes import SEVERITIES, TimedAlarm
+from neuroevo.detectors.fit_notes import WARNED
+from neuroevo.reporting import charts
+from neuroevo.reporting.sentences import sentence
+from neuroevo.reporting.traces import MOST_ALARMS, Trace, importance
 
-from neuroevo.detectors.alarms.episodes import TimedAlarm
-from neuroevo.detectors.streams import Judged
-from neuroevo.reporting.envelope import Envelope
-
-MOST_CHANNELS = 24
-MOST_ALARMS = 1_000
-# Room for the difference of two values in float32, which the page reads.
-LARGEST = 1e37
+SPOOLED_BYTES = 2**25
+FIRST_ALARMS = 5
+# The outlines share this many values. Past these machines, only the score has one.
+MOST_VALUES, FEWEST_BINS, MOST_BINS, MOST_MACHINES = 400_000, 64, 32_768, 50
+MOST_NOTES = 30
 
 
 class Report:
-    """Gathers a scored table piece by piece, in memory that does not grow with its length."""
+    """Gathers scored tables piece by piece, in memory that does not grow with their length."""
 
-    def __init__(self, channels: Sequence[str], threshold: float) -> None:
-        self._channels, self._threshold = list(channels), threshold
-        self._envelope = Envelope(len(channels) + 1)
-        self.highest: list[TimedAlarm] = []
-        self.alarm_count = self.flagged = 0
+    def __init__(self, keeps_rows: bool = True) -> None:
+        self.spool = SpooledTemporaryFile(SPOOLED_BYTES) if keeps_rows else None  # noqa: SIM115
+        self.traces: list[Trace] = []
+        # Why each of a fleet's other machines has no trace.
+        self.unscored: Mapping[str, str] = {}
 
-    def extend(self, times: Sequence[str], values: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> None:
-        """``times`` is empty for a table without them."""
-        self._envelope.extend(np.column_stack([scores, values]), flags, times)
-        self.flagged += int(flags.sum())
+    def __enter__(self) -> Self:
+        return self
 
-    def add_judged(self, labels: Sequence[str], values: np.ndarray, judged: Judged) -> None:
-        """In time order."""
-        order = judged.order
-        if len(order):
-            self.extend(
-                labels and [labels[at] for at in order],
-                values[order],
-                judged.scores[order],
-                judged.flags[order],
-            )
+    def __exit__(self, *_: object) -> None:
+        if self.spool:
+            self.spool.close()
 
-    def add_alarms(self, alarms: Sequence[TimedAlarm], offset: int = 0) -> None:
-        """``offset`` takes an alarm's place in its stream to its place on the page."""
-        self.alarm_count += len(alarms)
-        moved = [*self.highest, *(timed._replace(first=timed.first + offset) for timed in alarms)]
-        self.highest = heapq.nlargest(MOST_ALARMS, moved, key=lambda timed: timed.alarm.score)
+    def ranked(self) -> list[tuple[Trace, TimedAlarm]]:
+        alarms = ((trace, timed) for trace in self.traces for timed in trace.highest)
+        return heapq.nlargest(MOST_ALARMS, alarms, key=lambda own: importance(own[1]))
 
-    def html(self, title: str, learnt: Mapping[str, Any], notes: Sequence[str]) -> str:
-        envelope, drawn = self._envelope, self._drawn_channels()
-        page = files("neuroevo.reporting") / "page"
+    def html(self, paths: Sequence[Path], notes: Sequence[str]) -> str:
+        """Of the ``paths`` that were read, only the names are shown."""
+        import jinja2
+
+        traces, page = sorted(self.traces, key=_trouble, reverse=True), files("neuroevo.reporting") / "page"
+        outlines, alarms = _drawn(traces, self.ranked())
         template, style, script = (
-            (page / f"report.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
+            "\n".join((page / name).read_text("utf-8") for name in names)
+            for names in (
+                ["report.html"],
+                ["uPlot.min.css", "report.css"],
+                ["uPlot.iife.min.js", "panels.js", "verdicts.js", "report.js"],
+            )
         )
+        script = f"/*\n{(page / 'uPlot.LICENSE').read_text('utf-8')}*/\n{script}"
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         environment.filters["shown"] = _shown
+        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        fit_warnings = _fit_warnings(traces)
         return environment.from_string(template).render(
-            title=title,
-            figures={
-                "rows": f"{envelope.rows:,}",
-                "alarm" if self.alarm_count == 1 else "alarms": f"{self.alarm_count:,}",
-                "rows flagged": f"{self.flagged:,} ({self.flagged / max(envelope.rows, 1):.1%})",
-                "threshold": _shown(self._threshold),
-            },
-            notes=notes,
-            step=envelope.step,
-            hidden_channels=len(self._channels) - len(drawn),
-            alarms=self.highest,
-            alarm_count=self.alarm_count,
-            learnt=learnt,
-            chart={
-                "step": envelope.step,
-                "threshold": self._threshold,
-                "labels": [label[:60] for label in envelope.labels],
-                "flagged": _packed(envelope.flagged_share),
-                "alarms": [(timed.first, timed.first + timed.rows) for timed in self.highest],
-                "series": [
-                    self._series("score", 0),
-                    *(self._series(self._channels[at], at + 1) for at in drawn),
-                ],
-            },
+            title=", ".join(path.name for path in paths),
+            is_fleet=bool(traces[0].machine),
+            figures=_figures(traces),
+            notes=_few([note for note in without_folders(notes, paths) if note not in fit_warnings]),
+            fit_warnings=_few(fit_warnings),
+            traces=traces,
+            unscored=dict(zip(self.unscored, without_folders(self.unscored.values(), paths), strict=True)),
+            severities=list(SEVERITIES),
+            alarms=alarms,
+            alarm_count=sum(trace.alarm_count for trace in traces),
+            first_alarms=FIRST_ALARMS,
+            warned=WARNED,
+            data={"recordings": outlines, "alarms": [own["data"] for own in alarms]},
             style=style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
-    def _drawn_channels(self) -> Sequence[int]:
-        everything = range(len(self._channels))
-        if len(everything) <= MOST_CHANNELS:
-            return everything
-        named = Counter(name for timed in self.highest for name in timed.alarm.channels)
-        return sorted(everything, key=lambda at: -named[self._channels[at]])[:MOST_CHANNELS]
 
-    def _series(self, name: str, column: int) -> dict[str, Any]:
-        """Less its median, so that float32 keeps small changes in a large reading."""
-        low, high = (
-            np.clip(end[:, column], -LARGEST, LARGEST) for end in (self._envelope.low, self._envelope.high)
+def _drawn(
+    traces: Sequence[Trace], ranked: Sequence[tuple[Trace, TimedAlarm]]
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Each trace's outline, and what the page has of each alarm."""
+    channels = [charts.ranked_channels(own) if at < MOST_MACHINES else [] for at, own in enumerate(traces)]
+    bins = min(max(MOST_VALUES // sum(len(own) + 4 for own in channels), FEWEST_BINS), MOST_BINS)
+    windows, outlines, alarms = charts.windows(ranked), [], [dict[str, Any]() for _ in ranked]
+    for place, trace in enumerate(traces):
+        own = [at for at, (owner, _) in enumerate(ranked) if owner is trace]
+        outline, stretches = charts.read_back(trace, [windows[at] for at in own], channels[place], bins)
+        outlines.append(
+            outline | {"alarms": [(timed.first, timed.first + timed.rows) for timed in trace.highest]}
         )
-        offset = 0.0 if np.isnan(low).all() else float(np.nanmedian(low))
-        series = {"name": name, "offset": offset, "low": _packed(low - offset)}
-        return series | ({"high": _packed(high - offset)} if self._envelope.step > 1 else {})
+        for at, rows in zip(own, stretches, strict=True):
+            timed, window = ranked[at][1], windows[at]
+            during = slice(*(max(timed.first + end - window.start, 0) for end in (0, timed.rows)))
+            data: dict[str, Any] = {
+                "recording": place,
+                "first": timed.first,
+                "stop": timed.first + timed.rows,
+            }
+            data |= {"start": timed.start, "end": timed.end, "named": len(timed.alarm.channels)}
+            data |= {"window": charts.exactly(trace, window, rows)} if window.is_drawn else {}
+            words = sentence(trace, timed, rows.cut(during, [0]))
+            alarms[at] = {"trace": trace, "timed": timed, "sentence": words, "data": data}
+    return outlines, alarms
 
 
-def _packed(values: np.ndarray) -> str:
-    return base64.b64encode(values.astype("<f4").tobytes()).decode()
+def _trouble(trace: Trace) -> tuple[float, ...]:
+    """By the count of the most severe alarms, then of the next, and so on."""
+    counts = [trace.severities.get(name, 0) for name in (*SEVERITIES, "")]
+    return *counts, max((timed.alarm.score for timed in trace.highest), default=0), trace.flagged / trace.rows
+
+
+def _figures(traces: Sequence[Trace]) -> dict[str, str]:
+    rows, flagged, alarms, unjudged = (
+        sum(getattr(trace, name) for trace in traces)
+        for name in ("rows", "flagged", "alarm_count", "unjudged")
+    )
+    figures = {"machines": f"{len(traces):,}"} if len(traces) > 1 else {}
+    figures |= {"alarm" if alarms == 1 else "alarms": f"{alarms:,}", "rows": f"{rows:,}"}
+    figures |= {"rows flagged": f"{flagged:,} ({flagged / rows:.1%})"}
+    return figures | ({"rows not judged": f"{unjudged:,}"} if unjudged else {})
+
+
+def _fit_warnings(traces: Sequence[Trace]) -> list[str]:
+    whose: dict[str, list[str]] = {}
+    for trace in traces:
+        for warning in trace.learnt.get(WARNED, ()):
+            whose.setdefault(warning, []).append(trace.machine)
+    return [f"{listed_machines(names)}: " * bool(names[0]) + warning for warning, names in whose.items()]
+
+
+def _few(notes: list[str]) -> list[str]:
+    return notes[:MOST_NOTES] + [f"and {len(notes) - MOST_NOTES:,} more"] * (len(notes) > MOST_NOTES)
 
 
 def _shown(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Judging a detector's alarms against known incidents."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +11,7 @@ from neuroevo.detectors.novelty_input import as_labels
 from neuroevo.detectors.streams import RowStream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
+from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import DAY, Times
 from neuroevo.tables.incidents import Span, labels_from
 from neuroevo.tables.matching import frame_times
@@ -51,7 +53,7 @@ def evaluate(detector: Detector, X: Any, y: Any = None, incidents: Any = None) -
     """Against labels ``y``, or ``incidents``: pairs of a first and a last time or row number."""
     if (y is None) == (incidents is None):
         raise InputError("give either labels y or a list of incidents")
-    columns = detector.input_columns()
+    columns, X, incidents = detector.input_columns(), as_pandas(X), as_pandas(incidents)
     values, times = columns.values(X), frame_times(columns, X) if hasattr(X, "iloc") else None
     if y is not None:
         return evaluate_rows(detector, StreamOptions(), values, times, as_labels(y, [len(values)]) == 1)
@@ -99,4 +101,28 @@ def evaluate_rows(
         delay=float(np.nanmedian(result.delays)) if result.found else None,
         f1=result.f1,
         curve=curve,
+    )
+
+
+def pooled(parts: Sequence[Evaluation]) -> Evaluation:
+    """Of several machines that run side by side, so that their false alarms a week add up."""
+    found, missed = (
+        [own for part in parts for own in part.found],
+        [own for part in parts for own in part.missed],
+    )
+    false, weekly = sum(part.false_alarms for part in parts), [part.false_alarms_a_week for part in parts]
+    return Evaluation(
+        found=found,
+        missed=missed,
+        false_alarms=false,
+        false_alarms_a_week=None if None in weekly else sum(filter(None, weekly)),
+        delay=float(np.median([own.delay or 0 for own in found])) if found else None,
+        f1=2 * len(found) / max(2 * len(found) + len(missed) + false, 1),
+        curve={
+            budget: (
+                sum(part.curve[budget][0] for part in parts),
+                sum(part.curve[budget][1] for part in parts),
+            )
+            for budget in parts[0].curve
+        },
     )

@@ -1,11 +1,11 @@
 """The rows below the header: which are data, and whether they fit it."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment
 from neuroevo.tables.table import Piece
@@ -21,9 +21,9 @@ def not_data(cells: Sequence[Cell], layout: TableLayout) -> str | None:
         return None if len(cells) == layout.width == 1 else "empty"
     if is_comment(cells):
         return "a comment"
-    names = layout.names
-    if names and layout.width <= len(cells) and cells[layout.width - 1] == names[-1]:
-        return "the header again" if header_names(cells, layout.width) == names else None
+    for names in layout.header_rows:
+        if layout.width <= len(cells) and cells[layout.width - 1] == names[-1]:
+            return "the header again" if header_names(cells, layout.width) == names else None
     return None
 
 
@@ -75,4 +75,4 @@ def data_rows(
     for what, count in skipped.items():
         if what != "empty" or first[what] < latest:
             more = f" and {count - 1:,} more" if count > 1 else ""
-            warnings.warn(f"{path}: skipped as {what}: {unit} {first[what]}{more}", stacklevel=2)
+            caution(f"{path}: skipped as {what}: {unit} {first[what]}{more}")

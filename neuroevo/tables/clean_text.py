@@ -45,7 +45,7 @@ def _lines(blocks: Iterator[str], number: int) -> Iterator[str]:
 
 def _parsed(block: str, separator: str, layout: TableLayout) -> pa.Table | None:
     """As text, so that numbers are read by the file's own notation and times stay as they are written."""
-    if separator == " " or not separator.isascii() or (layout.names and layout.names[-1] in block):
+    if separator == " " or not separator.isascii() or any(own[-1] in block for own in layout.header_rows):
         return None
     if not block.endswith("\n"):
         block += "\n"

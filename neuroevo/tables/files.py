@@ -1,10 +1,7 @@
 """Opening a table of any format as a run of pieces, so that its size does not matter."""
 
-import sys
-import warnings
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import chain, groupby
 from operator import length_hint
 from pathlib import Path
@@ -13,20 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.body import data_rows
 from neuroevo.tables.clean_text import rows_or_pieces
-from neuroevo.tables.columns import MAX_COLUMNS
+from neuroevo.tables.columns import MAX_COLUMNS, column_names, has_time_index
 from neuroevo.tables.header import TableLayout, filled_width, find_layout
 from neuroevo.tables.npy import NpyFile
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.packed import open_bytes, readable_as, seekable
 from neuroevo.tables.table import Piece, Table
 from neuroevo.tables.text import (
     HEAD_BYTES,
     HEAD_LINES,
     PIECE_CHARACTERS,
-    Cell,
     Row,
     TextFile,
     batches,
@@ -34,10 +32,9 @@ from neuroevo.tables.text import (
 )
 
 PIECE_CELLS, CELL_CHARACTERS = 400_000, 8
-MAX_SHEET_BYTES = 2**30
 EXCEL, PARQUET, NUMPY = (".xlsx", ".xlsm"), (".parquet", ".pq"), (".npy",)
 CONVERT_FIRST = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as .xlsx or CSV") | {
-    **dict.fromkeys((".gz", ".zip", ".bz2", ".xz", ".zst"), "unpack it first"),
+    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".gz", ".zip"), "unpack it first"),
     **dict.fromkeys((".json", ".jsonl"), "save it as CSV"),
     ".npz": "save the array that you mean as .npy",
 }
@@ -46,15 +43,15 @@ CONVERT_FIRST = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as
 @contextmanager
 def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     """``-`` is standard input."""
-    suffix = path.suffix.lower()
     with ExitStack() as stack:
         with _naming(path):
             if path.is_dir():
                 raise InputError("this is a folder; name a file in it")
+            suffix, stream = open_bytes(path, stack)
             if suffix in CONVERT_FIRST:
                 raise InputError(f"{suffix} files cannot be read: {CONVERT_FIRST[suffix]}")
             reader = next((read for suffixes, read in READERS.items() if suffix in suffixes), _text)
-            table = reader(path, options, stack)
+            table = reader(path, stream, options, stack)
             if table.width > MAX_COLUMNS:
                 raise InputError(f"there are {table.width:,} columns; the limit is {MAX_COLUMNS:,}")
         table.pieces = _checked(path, table.pieces, table.notation)
@@ -69,7 +66,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _checked(path: Path, pieces: Iterator[Piece], notation: Notation) -> Iterator[Piece]:
+def _checked(path: Path, pieces: Iterable[Piece], notation: Notation) -> Iterator[Piece]:
     rows = 0
     with _naming(path):
         for piece in pieces:
@@ -80,20 +77,7 @@ def _checked(path: Path, pieces: Iterator[Piece], notation: Notation) -> Iterato
             raise InputError("there are no rows")
 
 
-@contextmanager
-def _readable_as(kind: str) -> Iterator[None]:
-    """The libraries report a damaged file with whichever error their parser met."""
-    try:
-        yield
-    except (InputError, FileNotFoundError, PermissionError):
-        raise
-    except Exception as error:
-        raise InputError(f"this is damaged or is not {kind} ({error})") from error
-
-
-def _text(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
-    source = sys.stdin.fileno() if str(path) == "-" else path
-    stream: Any = stack.enter_context(open(source, "rb", HEAD_BYTES, closefd=source is path))  # noqa: SIM115
+def _text(path: Path, stream: Any, options: ReadOptions, stack: ExitStack) -> Table:
     text = stack.enter_context(decoded(stream, options.encoding))
     file = TextFile(text, options.sep)
     notation = Notation(options, file.separator)
@@ -103,90 +87,79 @@ def _text(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
     return _table(path, body, layout, notation, "line", False)
 
 
-def _excel(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
-    import openpyxl
+def _excel(path: Path, stream: Any, options: ReadOptions, stack: ExitStack) -> Table:
+    from neuroevo.tables.excel import sheet_rows
 
-    with _readable_as("an Excel workbook"):
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_SHEET_BYTES:
-                raise InputError("the workbook unpacks to more than the limit of 1 GiB: save it as CSV")
-        file = stack.enter_context(path.open("rb"))
-        book = stack.enter_context(closing(openpyxl.load_workbook(file, read_only=True, data_only=True)))
-        sheets = {sheet.title: sheet for sheet in book.worksheets}
-        name = options.sheet or book.worksheets[0].title
-    if name not in sheets:
-        raise InputError(f"there is no sheet {name!r}; the sheets are {list(sheets)}")
-    if options.sheet is None and len(sheets) > 1:
-        warnings.warn(f"{path}: reading the first of the sheets {list(sheets)}; see --sheet", stacklevel=2)
-    # Some programs record a wrong size, which would cut the table short.
-    sheets[name].reset_dimensions()
-
-    def rows() -> Iterator[Row]:
-        with _readable_as("an Excel workbook"):
-            for number, cells in enumerate(sheets[name].iter_rows(values_only=True), 1):
-                yield number, [_cell(cell) for cell in cells]
-
-    cells, notation = rows(), Notation(options)
+    cells, notation = sheet_rows(path, seekable(stream, stack), options.sheet, stack), Notation(options)
     layout, head = _layout(path, cells, notation, "row", True)
     body = chain((row for row in head if row[0] >= layout.first_row), cells)
     return _table(path, body, layout, notation, "row", True)
 
 
-def _cell(value: Any) -> Cell:
-    if value is None:
-        return ""
-    return float(value) if isinstance(value, int | float) else str(value)
-
-
-def _parquet(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
+def _parquet(path: Path, stream: Any, options: ReadOptions, stack: ExitStack) -> Table:
     import pyarrow.parquet
 
-    with _readable_as("a Parquet file"):
-        file = pyarrow.parquet.ParquetFile(
-            stack.enter_context(path.open("rb")), buffer_size=HEAD_BYTES, pre_buffer=False
-        )
-        names = file.schema_arrow.names
+    with readable_as("a Parquet file"):
+        file = pyarrow.parquet.ParquetFile(seekable(stream, stack), buffer_size=HEAD_BYTES, pre_buffer=False)
+        names, stored = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
+        indices = [name for name in stored.get("index_columns", ()) if name in names]
 
     def frames() -> Iterator[pd.DataFrame]:
-        with _readable_as("a Parquet file"):
+        with readable_as("a Parquet file"):
             for batch in file.iter_batches(max(1, PIECE_CELLS // max(1, len(names)))):
                 yield batch.to_pandas(ignore_metadata=True)
 
     pieces = _typed_pieces(frames())
-    return Table(path, names, len(names), "row", Notation(options), pieces, file.metadata.num_rows)
+    return Table(path, names, len(names), "row", Notation(options), pieces, file.metadata.num_rows, indices)
 
 
-def _numpy(path: Path, options: ReadOptions, stack: ExitStack) -> Table:
-    with _readable_as("a .npy array of numbers"):
-        file = NpyFile(stack.enter_context(path.open("rb")))
+def _numpy(path: Path, stream: Any, options: ReadOptions, stack: ExitStack) -> Table:
+    with readable_as("a .npy array of numbers"):
+        file = NpyFile(seekable(stream, stack))
     size = max(1, min(PIECE_CELLS, PIECE_CHARACTERS // file.dtype.itemsize) // max(1, file.width))
 
     def frames() -> Iterator[pd.DataFrame]:
-        with _readable_as("a .npy array of numbers"):
+        with readable_as("a .npy array of numbers"):
             for start in range(0, file.rows, size):
                 yield pd.DataFrame(file.read(start, min(size, file.rows - start)))
 
     return Table(path, file.names, file.width, "row", Notation(options), _typed_pieces(frames()), file.rows)
 
 
-READERS: dict[tuple[str, ...], Callable[[Path, ReadOptions, ExitStack], Table]] = {
+READERS: dict[tuple[str, ...], Callable[[Path, Any, ReadOptions, ExitStack], Table]] = {
     EXCEL: _excel,
     PARQUET: _parquet,
     NUMPY: _numpy,
 }
 
 
-def _typed_pieces(frames: Iterator[pd.DataFrame]) -> Iterator[Piece]:
-    done = 0
+def frame_table(frame: pd.DataFrame, options: ReadOptions) -> Table:
+    """A DataFrame, with any index that means something as its first columns."""
+    width, path, notation = frame.shape[1], Path("the table"), Notation(options)
+    if any(frame.index.names) or has_time_index(frame):
+        frame = frame.reset_index(allow_duplicates=True)
+    names = column_names(frame)
+    pieces, indices = _typed_pieces(iter([frame]), 0), (names or [])[: frame.shape[1] - width]
+    return Table(
+        path, names, frame.shape[1], "row", notation, _checked(path, pieces, notation), len(frame), indices
+    )
+
+
+def _typed_pieces(frames: Iterator[pd.DataFrame], first: int = 1) -> Iterator[Piece]:
     for frame in frames:
         columns = [
-            column.to_numpy()
-            if column.dtype.kind in "biuf"
-            else column.astype(object).map(str).where(column.notna(), "").to_numpy(object)
-            for _, column in frame.items()
+            _numbers(column) if column.dtype.kind in "biuf" else _texts(column) for _, column in frame.items()
         ]
-        yield Piece(np.arange(done, done + len(frame)) + 1, columns)
-        done += len(frame)
+        yield Piece(first + np.arange(len(frame)), columns)
+        first += len(frame)
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    return column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy()
+
+
+def _texts(column: pd.Series) -> np.ndarray:
+    return column.astype(object).map(str).where(column.notna(), "").to_numpy(object)
 
 
 def _layout(
@@ -206,7 +179,7 @@ def _layout(
     layout = find_layout([row for row in head if filled_width(row[1])], notation, unit, ragged)
     if layout.skipped:
         listed = ", ".join(map(str, layout.skipped))
-        warnings.warn(f"{path}: skipped as title or units: {unit} {listed}", stacklevel=2)
+        caution(f"{path}: skipped as title or units: {unit} {listed}")
     return layout, head
 
 

@@ -1,13 +1,13 @@
 """Putting rows on the training data's grid of times: in order, and with room for those that are absent."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from neuroevo._runtime.cautions import caution
 from neuroevo._runtime.jit import compiled
 from neuroevo.errors import InputError
 
@@ -28,6 +28,7 @@ RESTARTED_SHARE = 0.01
 SERIAL_1970, FIRST_SERIAL, LAST_SERIAL = 25_569, 30_000, 80_000
 # The memory: the last time, that of its slot, and the time before a long jump.
 LAST, ANCHOR, BEFORE_JUMP = range(3)
+NO_COPY = np.zeros(1, bool)
 
 
 class Times(NamedTuple):
@@ -39,11 +40,24 @@ class Times(NamedTuple):
     spelling: str = ""
 
 
+class Moment(NamedTuple):
+    """One of ``Times``."""
+
+    seconds: float
+    offset: float
+    dated: bool
+    spelling: str = ""
+
+    def as_times(self) -> Times:
+        return Times(np.array([self.seconds]), np.array([self.offset]), self.dated, self.spelling)
+
+
 @dataclass(frozen=True)
 class Clock:
     step: float
     dated: bool
     spelling: str  # settles day first or month first, where a later file leaves that open
+    phase: float = 0.0  # of the rows' times, in a step
 
     @property
     def day(self) -> float:
@@ -60,11 +74,10 @@ class Clock:
     def from_fields(cls, fields: Mapping[str, Any] | None) -> Self | None:
         if fields is not None and not 1e-12 < fields["step"] < 1e30:
             raise InputError("the step between rows must be above 0")
-        return (
-            None
-            if fields is None
-            else cls(float(fields["step"]), bool(fields["dated"]), str(fields["spelling"]))
-        )
+        if fields is None:
+            return None
+        step, phase = float(fields["step"]), float(dict(fields).get("phase", 0))
+        return cls(step, bool(fields["dated"]), str(fields["spelling"]), phase if 0 <= phase < step else 0.0)
 
 
 def learn_clock(recordings: Sequence[Times | None]) -> Clock | None:
@@ -82,11 +95,15 @@ def learn_clock(recordings: Sequence[Times | None]) -> Clock | None:
         return None
     # A logger's jitter moves the mean a little, and months differ in length.
     mean, first = float(steps[is_usual].mean()), known[0]
-    return Clock(
-        next((own for own in (round(mean), usual) if abs(own / mean - 1) < 1e-3), mean),
-        first.dated,
-        first.spelling,
-    )
+    step = next((own for own in (round(mean), usual) if abs(own / mean - 1) < 1e-3), mean)
+    return Clock(step, first.dated, first.spelling, phase_of(known[-1].seconds, step))
+
+
+def phase_of(seconds: np.ndarray, step: float) -> float:
+    """Where in a step the times fall, to the nearest quarter. 0 if they fall anywhere."""
+    turns = np.exp(2j * np.pi * (seconds[np.isfinite(seconds)] / step % 1))
+    mean = turns.sum() / max(len(turns), 1)
+    return float(round(np.angle(mean) * 2 / np.pi) % 4 * step / 4) if abs(mean) > 0.5 else 0.0
 
 
 class Placement(NamedTuple):
@@ -138,8 +155,9 @@ def _advances(
 class Grid:
     """Places one piece of a recording after another. Without a clock, dated rows are only put in order."""
 
-    def __init__(self, clock: Clock | None, channels: int) -> None:
-        self.clock = clock
+    def __init__(self, clock: Clock | None, channels: int, has_gaps: bool = False) -> None:
+        """Sensors that report on change leave any number of gaps, which is not another step."""
+        self.clock, self._has_gaps = clock, has_gaps
         self.memory, self.last_row = np.full(3, np.nan), np.full(channels, np.nan)
         self._first_steps: list[float] = []
 
@@ -171,6 +189,24 @@ class Grid:
             wall = local[next_row] - (taken[next_row] - np.arange(size))
         return Placement(slots, size, wall, order[is_placed], taken[is_placed])
 
+    def follow(self, time: Moment, row: np.ndarray) -> tuple[int, float] | None:
+        """A short cut for one row: 1 and its local time in steps, or 0 if it came before. Or else None."""
+        last, anchor, before_jump = self.memory.tolist()
+        step, seconds = self.clock.step if self.clock else 0.0, time.seconds
+        if time.dated != (self.clock.dated if self.clock else True):
+            return None
+        if seconds < last and time.dated and not before_jump < seconds:
+            return 0, math.nan
+        if not (seconds > last and (not step or seconds - anchor < 1.4 * step)):
+            return None
+        if len(self._first_steps) == STREAM_STEPS - 1:
+            return None
+        if step and len(self._first_steps) < STREAM_STEPS:
+            self._first_steps.append(seconds - last)
+        _advances(np.array([seconds]), NO_COPY, step, time.dated, self.memory)
+        self.last_row[:] = row
+        return 1, (self.memory.item(ANCHOR) + time.offset) / step if step and time.dated else math.nan
+
     def pass_over(self, rows: int) -> None:
         """Rows that came without times."""
         if self.clock and not math.isnan(self.memory.item(ANCHOR)):
@@ -192,9 +228,7 @@ class Grid:
         else:
             return times
         if len(known):
-            warnings.warn(
-                f"the times {why}, so rows are taken as evenly spaced, in the order given", stacklevel=2
-            )
+            caution(f"the times {why}, so rows are taken as evenly spaced, in the order given")
         return None
 
     def _check_step(self, seconds: np.ndarray) -> None:
@@ -209,7 +243,7 @@ class Grid:
             if len(steps := np.array(self._first_steps)) < STREAM_STEPS:
                 return
         (shortest, usual), own = np.quantile(steps, [0.1, 0.5]), self.clock.step
-        if usual < own / OTHER_STEP or shortest > own * OTHER_STEP:
+        if usual < own / OTHER_STEP or (shortest > own * OTHER_STEP and not self._has_gaps):
             found, wanted = self.clock.words(usual), self.clock.words(own)
             raise InputError(
                 f"these rows come every {found}, and the training rows came every {wanted}: "

@@ -4,14 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
+
+import numpy as np
 
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import MAX_COLUMNS
-from neuroevo.tables.numbers import Notation, is_number
+from neuroevo.tables.numbers import Notation, distinct, is_number
 from neuroevo.tables.roles import looks_like_time, names_a_time
 from neuroevo.tables.text import Cell, Row
 
 Kind = Enum("Kind", "EMPTY NUMBER TIME TEXT")
+# InfluxDB writes these rows above each of its tables.
+ANNOTATIONS = ("#group", "#datatype", "#default")
+# These say how a column was worked out, and not what it measures.
+STATISTICS = frozenset({"mean", "average", "avg", "min", "max", "sum", "last", "median", "value", "smp"})
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class TableLayout:
     # Rows as numbered in the file.
     first_row: int
     skipped: list[int]
+    # Each row that the names came from, which the file may repeat.
+    header_rows: tuple[list[str], ...] = ()
 
 
 def filled_width(cells: Sequence[Cell]) -> int:
@@ -32,7 +41,8 @@ def filled_width(cells: Sequence[Cell]) -> int:
 
 
 def is_comment(cells: Sequence[Cell]) -> bool:
-    return str(cells[0])[:2] in ("# ", "#")
+    first = str(cells[0])
+    return first[:2] in ("# ", "#") or first in ANNOTATIONS
 
 
 def is_dashes(cells: Sequence[Cell]) -> bool:
@@ -71,9 +81,10 @@ def find_layout(head: Sequence[Row], notation: Notation, unit: str, ragged: bool
             for at in range(header + 1, len(head))
             if at >= anchor or not _is_units(head[at], kinds[at], found[at])
         )
-        names = header_names(head[header][1], width)
+        used, cells = _joined(head, header, [at for at in above if at < start], width)
+        names = header_names(cells, width)
     else:
-        header, names = None, None
+        used, names = [], None
         width = max(map(len, kinds[anchor:]))
         width = min(width, Counter(len(cells) for _, cells in head[anchor:]).most_common(1)[0][0])
         start = next(
@@ -82,12 +93,54 @@ def find_layout(head: Sequence[Row], notation: Notation, unit: str, ragged: bool
             if at == anchor or _starts_data(head[at], kinds[at], found[at], width)
         )
         _refuse_misfit_header(head, [at for at in above if at < start], start, body_width, unit)
-    return TableLayout(names, width, head[start][0], [head[at][0] for at in range(start) if at != header])
+    skipped = [head[at][0] for at in range(start) if at not in used and head[at][1][0] not in ANNOTATIONS]
+    header_rows = tuple(header_names(head[at][1], width) for at in used)
+    return TableLayout(names, width, head[start][0], skipped, header_rows)
+
+
+def _joined(head: Sequence[Row], header: int, others: list[int], width: int) -> tuple[list[int], list[str]]:
+    """The rows that the names are spread over, and those names. One row serves if it can."""
+
+    def texts(at: int) -> list[str]:
+        return [*map(cell_text, head[at][1][:width]), *[""] * (width - len(head[at][1]))]
+
+    def serves(cells: list[str]) -> bool:
+        names = [cell for cell in cells if cell and not names_a_time(cell)]
+        return len(set(names)) == len(names) and not all(name.casefold() in STATISTICS for name in names)
+
+    own = texts(header)
+    near = [at for at in others if abs(head[at][0] - head[header][0]) == 1 and not is_comment(head[at][1])]
+    for at in near:
+        upper, lower = texts(min(at, header)), texts(max(at, header))
+        # A name in a merged cell stands over the columns after it too.
+        spread = upper[:1]
+        for cell in upper[1:]:
+            spread.append(cell or spread[-1])
+        is_plain = len(set(own)) == width and (upper[0] or not any(upper[1:]))
+        if serves(own) or is_plain:
+            if not own[0] and names_a_time(texts(at)[0]):
+                return [header, at], [texts(at)[0], *own[1:]]
+        elif serves(upper) and spread == upper and any(upper[1:]):
+            return [header, at], [above or below for above, below in zip(upper, lower, strict=True)]
+        elif len(set(upper) - {""}) > 1 or not upper[0]:
+            both = [
+                below if names_a_time(below) else f"{above} {below}".strip()
+                for above, below in zip(spread, lower, strict=True)
+            ]
+            if serves(both):
+                return [header, at], both
+    return [header], own
 
 
 def cell_text(cell: Cell) -> str:
     """A sheet holds the whole number 400 as 400.0."""
     return cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
+
+
+def column_texts(cells: Any) -> np.ndarray:
+    """As written, so that the machine 007 does not become 7."""
+    codes, different = distinct(cells)
+    return np.array([cell_text(cell) if cell == cell else "" for cell in different], object)[codes]
 
 
 def _kind(cell: Cell, notation: Notation) -> Kind:
@@ -136,6 +189,7 @@ def _header_merit(head: Sequence[Row], at: int, anchor: int, ragged: bool) -> tu
     words = {cell_text(cell) for cell in cells if not is_number(cell)} - {""}
     return (
         ragged or filled_width(cells) <= len(head[anchor][1]),
+        cells[0] not in ANNOTATIONS,
         len(words),
         any(map(names_a_time, words)),
         head[anchor][0] - head[at][0] == anchor - at,

@@ -1,17 +1,18 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import find_columns
 from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import DAY, Times
+from neuroevo.tables.header import column_texts
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Piece, Table
@@ -29,10 +30,16 @@ class Span(NamedTuple):
     start: str
     end: str
     verdict: float = 1.0
+    machine: str = ""
 
 
-def read_incidents(path: Path, options: ReadOptions, needs_verdicts: bool = False) -> list[Span]:
-    """The columns ``start`` and any ``end`` and ``verdict``. With no header, the first two."""
+def read_incidents(
+    path: Path, options: ReadOptions, needs_verdicts: bool = False, by: str | None = None
+) -> list[Span]:
+    """The columns ``start`` and any ``end`` and ``verdict``. With no header, the first two.
+
+    For a fleet, the column ``by`` or ``machine`` says whose each is.
+    """
     found: list[Span] = []
     with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table:
         names = [name.strip().casefold() for name in table.names or ()]
@@ -42,13 +49,18 @@ def read_incidents(path: Path, options: ReadOptions, needs_verdicts: bool = Fals
             judged = find_columns(names, ["verdict"]) if "verdict" in names else []
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
+        owners = [names.index(name) for name in (by.casefold(), "machine") if name in names] if by else []
+        if by and not owners:
+            raise InputError(f"{path} has no column 'machine': add one that says whose each line is")
         if needs_verdicts and not judged:
             raise InputError(
                 f"{path} has no column 'verdict': add one that says real or false for each alarm"
             )
         for piece in table.pieces:
             verdicts = _verdicts(table, piece, judged[0]) if judged else [1.0] * len(piece.rows)
-            found += map(Span, time_texts(piece, places[:1]), time_texts(piece, places[-1:]), verdicts)
+            machines = column_texts(piece.columns[owners[0]]) if owners else [""] * len(piece.rows)
+            starts, stops = time_texts(piece, places[:1]), time_texts(piece, places[-1:])
+            found += map(Span, starts, stops, verdicts, machines)
             if len(found) > MOST_INCIDENTS:
                 raise InputError(f"{path}: the limit is {MOST_INCIDENTS:,} incidents")
     return found
@@ -72,9 +84,7 @@ def labels_from(spans: Sequence[Span], times: Times | None, rows: int) -> np.nda
     for span, own in zip(spans, found, strict=True):
         labels[own] = np.fmax(labels[own], span.verdict)
     if outside := [span for span, own in zip(spans, found, strict=True) if not len(own)]:
-        warnings.warn(
-            f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}", stacklevel=3
-        )
+        caution(f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}")
     return labels
 
 

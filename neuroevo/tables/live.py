@@ -1,18 +1,19 @@
 """Reading a stream a line at a time, with no look ahead. A bad line is an answer, not an end."""
 
 import io
-import warnings
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.body import TOTALS, fitted, not_data
-from neuroevo.tables.columns import MAX_COLUMNS, Columns
+from neuroevo.tables.body import fitted, not_data
+from neuroevo.tables.columns import MAX_COLUMNS, Columns, find_columns
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment, is_dashes
+from neuroevo.tables.live_forms import form_of
 from neuroevo.tables.matching import Match, match
 from neuroevo.tables.numbers import Notation, is_number
 from neuroevo.tables.options import ReadOptions
@@ -21,53 +22,69 @@ from neuroevo.tables.text import (
     MAX_LINE,
     NUMBER_OR_PAIR,
     SEPARATORS,
+    Cell,
     sniff_separator,
     split_line,
     too_long,
 )
-from neuroevo.tables.times import time_text
 
 MOST_LINES_BEFORE_DATA = 100
+# A whole number may be a machine's name, or too large for a float.
+_JSON = json.JSONDecoder(parse_int=str)
 
 
 class Header(NamedTuple):
     key: str
 
 
-class Reading(NamedTuple):
-    """``time`` is None in a stream without times. A bad line has a ``problem`` and no ``values``."""
+class Line(NamedTuple):
+    """A bad line has a ``problem``, and no cells. ``found`` is for a stream that goes by position."""
 
-    line: int
-    time: str | None
-    values: np.ndarray | None
+    number: int
+    names: tuple[str, ...]
+    cells: Sequence[Cell]
+    notation: Notation
+    found: Match | None = None
     problem: str = ""
+    is_json: bool = False
 
 
 class _Shape(NamedTuple):
     separator: str
     layout: TableLayout
-    found: Match
     notation: Notation
+    key: str
+    found: Match | None = None
 
 
-def readings(text: io.TextIOWrapper, columns: Columns, options: ReadOptions) -> Iterator[Header | Reading]:
-    opening, shape = _Opening(columns, options), None
+def lines(
+    text: io.TextIOWrapper, columns: Columns, options: ReadOptions, by: str | None
+) -> Iterator[Header | Line]:
+    """Of a fleet, ``columns`` are any one machine's."""
+    opening, shape, notation, is_json = _Opening(columns, options, by), None, Notation(options), False
+    names: tuple[str, ...] = ()
     for number, line in enumerate(_lines(text), 1):
         if line is None:
-            time = "" if shape and shape.found.time else None
-            yield Reading(number, time, None, f"longer than the limit of {MAX_LINE:,} characters")
+            yield Line(number, (), (), notation, None, f"longer than the limit of {MAX_LINE:,} characters")
             continue
         if line.isspace():
+            continue
+        if is_json or (shape is None and line.lstrip().startswith("{")):
+            message = _message(number, line, notation)
+            if not is_json and not message.problem:
+                is_json = True
+                yield Header(form_of(message.names, columns, options, by, True).key)
+            yield message
             continue
         if shape is None:
             shape = opening.settle(number, line)
             if shape is None:
                 continue
-            if shape.layout.names:
-                yield Header(shape.found.key)
-        if number >= shape.layout.first_row and (reading := _read(number, line, shape, columns)):
-            yield reading
-    if shape is None and opening.problem:
+            if names := tuple(shape.layout.names or ()):
+                yield Header(shape.key)
+        if number >= shape.layout.first_row and (row := _row(number, line, shape, names)):
+            yield row
+    if shape is None and not is_json and opening.problem:
         raise InputError(opening.problem)
 
 
@@ -82,41 +99,56 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str | None]:
             line = text.readline(MAX_LINE + 1)
 
 
-def _read(number: int, line: str, shape: _Shape, columns: Columns) -> Reading | None:
-    time, where = "" if shape.found.time else None, ""
+def _row(number: int, line: str, shape: _Shape, names: tuple[str, ...]) -> Line | None:
     try:
         written = split_line(line, shape.separator)
         if not_data(written, shape.layout):
             return None
         cells = fitted(written, shape.layout.width)
-        if shape.layout.names and number == shape.layout.first_row and is_dashes(cells):
+        if names and number == shape.layout.first_row and is_dashes(cells):
             raise InputError("a row of units")
-        if shape.found.time:
-            time = time_text([cells[at] for at in shape.found.time])
-            if TOTALS.fullmatch(time):
-                raise InputError("a row of totals")
-        shape.notation.learn([cells])
-        values = np.empty(len(columns.features))
-        for feature, at in enumerate(shape.found.features):
-            where = f"column {columns.features[feature]!r}: "
-            values[feature] = shape.notation.number(cells[at])
     except InputError as error:
-        return Reading(number, time, None, f"{where}{error}")
-    return Reading(number, time, values)
+        return Line(number, (), (), shape.notation, None, str(error))
+    return Line(number, names, cells, shape.notation, shape.found)
+
+
+def _message(number: int, line: str, notation: Notation) -> Line:
+    """A JSON object. What is nested in it goes by its own name, or by its path where that is taken."""
+    fields: dict[str, Cell] = {}
+    try:
+        if not isinstance(whole := _JSON.decode(line), dict):
+            raise ValueError("it is not an object")
+        objects = [("", whole)]
+        for path, own in objects:
+            for name, cell in own.items():
+                if type(cell) is dict:
+                    objects.append((f"{path}{name}.", cell))
+                else:
+                    kept = cell if type(cell) is float else "" if cell is None else str(cell)
+                    fields[path + name if name in fields else name] = kept
+        if len(fields) > MAX_COLUMNS:
+            raise ValueError(f"the limit is {MAX_COLUMNS:,} keys")
+    except (ValueError, RecursionError) as error:
+        return Line(number, (), (), notation, None, f"not a line of JSON: {error}")
+    return Line(number, tuple(fields), [*fields.values()], notation, is_json=True)
 
 
 class _Opening:
     """The lines before the stream's layout is known: titles, a header, or a line joined half way."""
 
-    def __init__(self, columns: Columns, options: ReadOptions) -> None:
-        self._columns, self._options = columns, options
+    def __init__(self, columns: Columns, options: ReadOptions, by: str | None) -> None:
+        self._columns, self._options, self._by = columns, options, by
         self._words: str | None = None
         self._skipped: list[int] = []
         self.problem = ""
 
     def settle(self, number: int, line: str) -> _Shape | None:
         """None while the layout is still unknown."""
-        shape = self._by_names(number, line) or self._by_values(number, line)
+        shape = self._by_names(number, line)
+        if shape is None and self._by:
+            self.problem = f"no header names the column {self._by!r}, which says whose each line is: see --by"
+        elif shape is None:
+            shape = self._by_values(number, line)
         if shape is None:
             self._skipped.append(number)
             if len(self._skipped) > MOST_LINES_BEFORE_DATA:
@@ -124,19 +156,21 @@ class _Opening:
             return None
         header_came_earlier = shape.layout.names and shape.layout.first_row == number
         if skipped := self._skipped[:-1] if header_came_earlier else self._skipped:
-            warnings.warn(f"skipped before the data: line {', '.join(map(str, skipped))}", stacklevel=2)
+            caution(f"skipped before the data: line {', '.join(map(str, skipped))}")
         return shape
 
     def _by_names(self, number: int, line: str) -> _Shape | None:
-        """A header that has every channel settles the separator too."""
+        """A header that has every channel, or a long table's or a fleet's, settles the separator too."""
         for separator in [self._options.sep] if self._options.sep else SEPARATORS:
             with suppress(InputError):
                 names = self._names(line, separator)
                 # A single name is whole under any separator, and a semicolon leaves decimal commas alone.
                 separator = separator if len(names) > 1 or self._options.sep else ";"
-                layout = TableLayout(names, len(names), number + 1, [])
-                found = match(self._columns, names)
-                return _Shape(separator, layout, found, Notation(self._options, separator))
+                layout = TableLayout(names, len(names), number + 1, [], (names,))
+                # In a fleet, a channel that is missing is only some machines' trouble.
+                find_columns(names, [self._by] if self._by else [])
+                key = form_of(names, self._columns, self._options, self._by, bool(self._by)).key
+                return _Shape(separator, layout, Notation(self._options, separator), key)
         return None
 
     def _by_values(self, number: int, line: str) -> _Shape | None:
@@ -175,7 +209,8 @@ class _Opening:
         except InputError as error:
             self.problem = f"line {number}: {error}"
             return None
-        return _Shape(separator, TableLayout(names, width, number, []), found, notation)
+        layout = TableLayout(names, width, number, [], (names,) if names else ())
+        return _Shape(separator, layout, notation, found.key, found)
 
     def _lacking(self, line: str, separator: str) -> str:
         try:

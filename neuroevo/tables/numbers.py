@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,14 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.options import ReadOptions
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
-    | {"?", "-", "--", "–", "—", ".", "\\n"}
+    | {"undefined", "unknown", "unavailable", "?", "-", "--", "–", "—", ".", "\\n"}
 )
-C_NAN = re.compile(r"[-+]?nan(\(\w*\))?")
+# C's spellings of NaN, and spreadsheets' errors in any language, such as #DIV/0!, #WERT!, #NV and Err:502.
+NO_VALUE = re.compile(r"[-+]?nan(\(\w*\))?|#\S+[!?]|#n[/.]?[abdv]|#н/д|#{3,}|err:\d{3}")
+# Stands for a workbook's formula that was saved without its result.
+UNCOMPUTED = "a formula with no stored value"
+RECOMPUTE = "open the workbook in a spreadsheet and save it"
 TRUTH = {"true": 1.0, "false": 0.0}
 EVIDENCE_CELLS, ENOUGH_VOTES = 1_000, 10_000
 
@@ -50,6 +54,14 @@ def is_arrow(cells: Any) -> bool:
     return hasattr(cells, "to_pylist")
 
 
+def distinct(cells: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the different cells, and those, as objects in the order that they came."""
+    import pandas as pd
+
+    codes, different = pd.factorize(np.asarray(cells), use_na_sentinel=False)
+    return codes, different.astype(object)
+
+
 def _arrow_marked(cells: Any, most: int) -> list[str]:
     import pyarrow.compute as pc
 
@@ -70,7 +82,10 @@ class Notation:
         self._codes = [float(word) for word in extra if re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", word)]
 
     def is_missing(self, cell: str | float) -> bool:
-        return isinstance(cell, str) and cell.strip().casefold() in self._missing
+        if not isinstance(cell, str):
+            return False
+        word = cell.strip().casefold()
+        return word in self._missing or NO_VALUE.fullmatch(word) is not None
 
     def learn(self, columns: Iterable[Iterable[Any]]) -> None:
         """Settle the mark by the cells that only one mark explains, such as 12,5 or 0.125."""
@@ -98,9 +113,7 @@ class Notation:
             # Semicolons go with either mark, and three decimals are far commoner than grouped whole numbers.
             ((self._mark, cell),) = either.items()
             other = "," if self._mark == "." else "."
-            warnings.warn(
-                f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}", stacklevel=2
-            )
+            caution(f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}")
         elif list(either) == ["."]:
             self._mark = "."
 
@@ -108,6 +121,8 @@ class Notation:
         """NaN for a missing value."""
         value = self._read(cell.strip().casefold()) if isinstance(cell, str) else cell
         if value is None:
+            if cell == UNCOMPUTED:
+                raise InputError(f"this is {UNCOMPUTED}: {RECOMPUTE}")
             if is_number(cell):
                 raise InputError(f"{cell!r} does not fit the file's decimal mark, which is {self._mark!r}")
             raise InputError(f"{str(cell)[:60]!r} is not a number (see --missing, if it means no value)")
@@ -121,17 +136,17 @@ class Notation:
             values = cells.astype(np.float64) if cells.dtype.kind in "biuf" else self._plain(cells)
         if values is not None:
             return np.where(np.isin(values, self._codes), np.nan, values), {}
-        read = cells.astype(object)
+        codes, read = distinct(cells)
         problem: dict[int, InputError] = {}
-        for row, cell in enumerate(cells.tolist()):
+        for code, cell in enumerate(read.tolist()):
             try:
-                read[row] = self.number(cell)
+                read[code] = self.number(cell)
             except InputError as error:
                 if not problem or isinstance(error, AmbiguousNumber):
-                    problem = {row: error.with_traceback(None)}
+                    problem = {int((codes == code).argmax()): error.with_traceback(None)}
                 if isinstance(error, AmbiguousNumber):
                     break
-        return (read if problem else read.astype(np.float64)), problem
+        return (read if problem else read.astype(np.float64))[codes], problem
 
     def _cast(self, cells: Any) -> np.ndarray | None:
         """The quickest way, for a column that pyarrow reads as the file means it."""
@@ -161,7 +176,7 @@ class Notation:
         return None
 
     def _read(self, word: str) -> float | None:
-        if word in self._missing or C_NAN.fullmatch(word):
+        if word in self._missing or NO_VALUE.fullmatch(word):
             return math.nan
         mark = self._mark or "."
         if WRITTEN[mark].fullmatch(word):

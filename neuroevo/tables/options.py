@@ -16,6 +16,8 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     missing: list[str] = field(default_factory=list)
+    tag: list[str] = field(default_factory=list)
+    value: str | None = None
 
     def __post_init__(self) -> None:
         if self.sep is not None:
@@ -41,6 +43,12 @@ class ColumnOptions:
     label: str | None = None
     use: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
+    context: str | None = None
+
+    @classmethod
+    def of(cls, arguments: argparse.Namespace) -> Self:
+        given = vars(arguments)
+        return cls(given["time"], given.get("label"), given["use"], given["ignore"], given["context"])
 
 
 def add_read_options(parser: argparse.ArgumentParser, sheets: bool = True) -> None:
@@ -55,5 +63,15 @@ def add_read_options(parser: argparse.ArgumentParser, sheets: bool = True) -> No
         metavar="TEXT",
         help="another spelling of a missing value, such as -999; may be repeated",
     )
+    group.add_argument(
+        "--tag",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="in a long table, the column that names each reading's sensor; may be repeated",
+    )
+    group.add_argument("--value", metavar="COLUMN", help="in a long table, the column of readings")
     if sheets:
-        group.add_argument("--sheet", metavar="NAME", help="the Excel sheet (default: the first)")
+        group.add_argument(
+            "--sheet", metavar="NAME", help="the Excel sheet (default: the first that is visible)"
+        )

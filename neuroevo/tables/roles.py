@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuroevo.errors import InputError
-from neuroevo.tables.numbers import Notation
+from neuroevo.tables.numbers import RECOMPUTE, UNCOMPUTED, Notation, distinct
 from neuroevo.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -18,60 +18,86 @@ SHORT_TIME_NAMES = frozenset({"t", "ts", "s", "sec", "secs", "seconds", "ms", "m
 LABEL_NAMES = frozenset({"label", "labels", "anomaly", "anomalous", "outlier", "class", "changepoint"})
 LABEL_WORDS = LABEL_NAMES | {"anomalies", "fault", "faulty", "failure", "attack", "fraud", "truth", "novel"}
 ID_WORDS = frozenset({"id", "uid", "uuid", "serial"})
-ROW_NUMBER_NAMES = frozenset(
-    {"", "unnamed 0", "index", "index level 0", "idx", "row", "no", "nr", "key", "sample"}
-)
+ROW_NUMBER_NAMES = frozenset({"", "index", "idx", "row", "no", "nr", "key", "sample"})
+# What pandas calls an index without a name, in CSV and in Parquet.
+NAMELESS_INDEX = re.compile(r"unnamed 0|index level \d")
 MOST_CLASSES = 20
 SAMPLE_ROWS = 200
 LEAST_STEPS = 9
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+# Such as 10 03 2025, 10. 3. 2025 and 2025 03 10. A year of two digits needs a time of day after it.
+SPACED_DATE = re.compile(
+    r"^(?=\d{4}\.? \d\d?\.? \d\d?\b|\d\d?\.? \d\d?\.? (?:\d{4}\b|\d\d +\d\d?:))(\d+)\.? (\d+)\.? (\d+)\.?"
+)
+# As pandas, Python and ISO 8601 write one.
+DURATION = re.compile(r"-?\d+ days?(,? \+?\d+:\d\d.*)?|P(\d+DT?|T)(\d[\d.]*[HMS])+")
 _MOMENT = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)|\d{4}-\d\d$|\d{8}(?=T\d)|\d\d?:\d\d"
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)|\d{4}-\d\d$|\d{8}(?=T\d)|\d+:\d\d"
     rf"|\d\d?(?:st|nd|rd|th|\.)?[- ]?{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} +\d+(?:st|nd|rd|th)?)(?![\d.])",
     re.IGNORECASE,
 )
 
 
 def looks_like_time(text: str) -> bool:
-    """Whether the text starts with a date or a time of day."""
-    return _MOMENT.match(text.strip()) is not None
+    """Whether the text starts with a date or a time of day, or is a duration."""
+    text = text.strip()
+    return bool(_MOMENT.match(text) or SPACED_DATE.match(text) or DURATION.fullmatch(text))
 
 
 def names_a_time(name: str) -> bool:
-    return bool(TIME_WORDS.intersection(_words(name)))
+    return bool(TIME_WORDS.intersection(words_of(name)))
 
 
 def is_time(name: str, column: "pd.Series") -> bool:
-    if column.dtype.kind in "Mm" or str(column.dtype).startswith("period"):
+    if column.dtype.kind == "M" or str(column.dtype).startswith("period"):
         return True
-    numbers, is_text = _parsed(column)
+    if column.dtype.kind == "m":
+        return _runs_one_way(column.dt.total_seconds().dropna().to_numpy())
+    numbers, is_text = parsed(column)
     present = numbers[~np.isnan(numbers)]
-    words = _words(name)
+    words = words_of(name)
     if is_text.sum() > len(present):
-        sample = column[is_text].iloc[:SAMPLE_ROWS]
-        return bool(np.mean([looks_like_time(str(cell)) for cell in sample]) > 0.5)
+        sample = [str(cell).strip() for cell in column[is_text].iloc[:SAMPLE_ROWS]]
+        if any(map(DURATION.fullmatch, sample)):
+            import pandas as pd
+
+            return is_time(name, pd.to_timedelta(pd.Series(sample), errors="coerce"))
+        return bool(np.mean([*map(looks_like_time, sample)]) > 0.5)
     steps = np.diff(present[np.isfinite(present)])
-    # A number named "time" is a clock only if it runs one way: a response time is a measurement.
     forward, backward = np.sum(steps > 0), np.sum(steps < 0)
     if names_a_time(name):
-        return bool("timestamp" in words or min(forward, backward) < 0.05 * max(forward, backward))
-    if name == "x0" and len(steps) >= LEAST_STEPS and forward == len(steps):
-        # With no header, the first column is a clock if it is Unix time or ticks evenly.
+        return "timestamp" in words or bool(steps.any() and _runs_one_way(present))
+    if (
+        (name == "x0" or NAMELESS_INDEX.fullmatch(" ".join(words)))
+        and len(steps) >= LEAST_STEPS
+        and forward == len(steps)
+    ):
+        # Without a name, the first column is a clock if it is Unix time or ticks evenly.
         is_unix = any(unit < present[0] < 3 * unit for unit in (1e9, 1e12))
-        return is_unix or bool(steps[0] != 1 and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
+        is_count = steps[0] == 1 or (name != "x0" and float(steps[0]).is_integer())
+        return is_unix or bool(not is_count and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
     return bool(words) and words[0] in SHORT_TIME_NAMES and backward == 0 and forward > 0.9 * len(steps)
+
+
+def _runs_one_way(numbers: np.ndarray) -> bool:
+    """A clock does. A response time, which is a measurement, does not."""
+    steps = np.diff(numbers[np.isfinite(numbers)])
+    forward, backward = np.sum(steps > 0), np.sum(steps < 0)
+    return bool(min(forward, backward) < 0.05 * max(forward, backward, 1))
 
 
 def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
     """None for a measurement. A stray word among numbers is for ``to_numbers`` to report."""
-    numbers, is_text = _parsed(column)
+    numbers, is_text = parsed(column)
     present = numbers[~np.isnan(numbers)]
-    words = _words(name)
+    words = words_of(name)
     phrase = " ".join(words)
     if phrase in LABEL_NAMES:
         return "looks like a label"
+    if is_text.sum() > len(present) and column[is_text].iloc[0] == UNCOMPUTED:
+        return f"formulas with no stored value: {RECOMPUTE}"
     if is_text.sum() > len(present):
         return f"text, such as {str(column[is_text].iloc[0])[:30]!r}"
     if len(present) == 0:
@@ -83,6 +109,8 @@ def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
         return "looks like a label"
     if phrase == "y" and np.isin(present, (-1, 0, 1)).all():
         return "looks like a label"
+    if NAMELESS_INDEX.fullmatch(phrase):
+        return "looks like an id"
     if ID_WORDS.intersection(words) or (phrase in ROW_NUMBER_NAMES and distinct == len(present)):
         return "looks like an id"
     if len(present) > LEAST_STEPS and (np.diff(present) == 1).mean() > 0.95:
@@ -92,30 +120,33 @@ def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
 
 def to_numbers(name: str, column: "pd.Series") -> np.ndarray:
     """float64, with NaN for a missing value. Any other text is an error."""
-    numbers, is_text = _parsed(column)
+    numbers, is_text = parsed(column)
     if is_text.any():
         row = int(is_text.argmax())
         raise InputError(f"row {column.index[row]}, column {name!r}: {column.iloc[row]!r} is not a number")
     return numbers
 
 
-def _parsed(column: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
+def parsed(column: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
     """The column's numbers, NaN elsewhere, and where it holds something that is not a missing value."""
     is_text = np.zeros(len(column), bool)
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan), is_text
     numbers, rows = np.full(len(column), np.nan), np.flatnonzero(column.notna())
-    cells, notation = [str(cell) for cell in column.dropna().tolist()], Notation(ReadOptions())
+    cells, notation = np.array([*map(str, column.dropna().tolist())], object), Notation(ReadOptions())
     notation.learn([cells])
-    for row, cell in zip(rows, cells, strict=True):
+    codes, different = distinct(cells)
+    read, unread = np.full(len(different), np.nan), np.zeros(len(different), bool)
+    for code, cell in enumerate(different.tolist()):
         try:
-            numbers[row] = notation.number(cell)
+            read[code] = notation.number(cell)
         except InputError:
-            is_text[row] = True
+            unread[code] = True
+    numbers[rows], is_text[rows] = read[codes], unread[codes]
     return numbers, is_text
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     """``machineID`` and ``Machine id`` are both ``["machine", "id"]``."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-zA-Z])", " ", name)
     return re.findall(r"[^\W_]+", spaced.casefold())

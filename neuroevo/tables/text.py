@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -11,7 +10,9 @@ from typing import TypeVar
 import chardet
 import clevercsv
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
+from neuroevo.tables.roles import SPACED_DATE
 
 MAX_LINE = 1_000_000
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -22,6 +23,7 @@ PIECE_CHARACTERS = 16_000_000
 SNIFFED_CHARACTERS = 3_000
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 NUMBER_OR_PAIR = re.compile(r"[-+]?\d+(,\d+(e[-+]?\d+)?)?", re.IGNORECASE)
+WORD_AFTER_COMMA = re.compile(r',\s*"?[^\W\d]')
 
 T = TypeVar("T")
 Cell = str | float
@@ -61,6 +63,14 @@ def sniff_separator(lines: Sequence[str]) -> str:
     kept = later[-max(1, SNIFFED_CHARACTERS // max(map(len, later), default=1)) :]
     sample = "".join(kept)[:SNIFFED_CHARACTERS].replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=list(SEPARATORS)) if sample else None
+    if dialect and dialect.delimiter == " ":
+        # The spaces may be those of a date, or of a sensor's name.
+        for other in SEPARATORS[:-1]:
+            count, *more = {line.count(other) for line in kept}
+            # A comma may mark decimals, but not between words.
+            has_header = any(line.count(other) == count and WORD_AFTER_COMMA.search(line) for line in filled)
+            if count and not more and (other != "," or has_header or SPACED_DATE.match(sample)):
+                return other
     # A single column has no separator, and a semicolon leaves its decimal commas whole.
     return (dialect and dialect.delimiter) or ";"
 
@@ -116,7 +126,7 @@ def _lone_decimal_commas(lines: Sequence[str]) -> str | None:
         raise InputError(
             f"with no header, {pairs[0]!r} may be one number or two: pass --sep ';' for one, --sep , for two"
         )
-    warnings.warn(f"reading {pairs[0]} as one number, under one name; for two, pass --sep ,", stacklevel=2)
+    caution(f"reading {pairs[0]} as one number, under one name; for two, pass --sep ,")
     return ";"
 
 

@@ -13,14 +13,16 @@ from neuroevo.tables.grid import DAY, NUMBER, Times
 from neuroevo.tables.header import cell_text
 from neuroevo.tables.numbers import Notation, is_arrow
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.roles import looks_like_time
+from neuroevo.tables.roles import DURATION, SPACED_DATE, looks_like_time
 from neuroevo.tables.table import Piece
 from neuroevo.tables.text import Cell
+from neuroevo.tables.time_columns import MIDNIGHT
 
 GAP_STEPS = 1.5
 GUESSED_ROWS = 20
 UTC_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
-CLOCK = "clock"
+CLOCK, ELAPSED, ISO = "clock", "elapsed", "ISO8601"
+SHORT_YEAR = re.compile(r"^(\d\d?([-/.])\d\d?\2)(\d\d)\b")
 FINDINGS = {
     "unread": "missing or unreadable time",
     "back": "step back in time",
@@ -31,7 +33,8 @@ FINDINGS = {
 
 def time_text(cells: Sequence[Cell]) -> str:
     """As written, with a separate date and time of day joined."""
-    return " ".join(map(cell_text, cells))
+    texts = [*map(cell_text, cells)]
+    return f"{MIDNIGHT.sub('', texts[0])} {texts[1]}" if len(texts) == 2 else " ".join(texts)
 
 
 def time_texts(piece: Piece, positions: Sequence[int]) -> list[str]:
@@ -56,10 +59,13 @@ def column_times(column: "pd.Series | pd.Index", preferred: str = "") -> Times:
     return check.extend(np.arange(len(cells)), [str(cell).strip() for cell in cells])[check.best]
 
 
+def unix_unit(number: float) -> float:
+    """Unix time may count seconds, or thousandths, millionths or billionths of one. 0 for another count."""
+    return next((unit for unit in (1, 1e3, 1e6, 1e9) if 1e9 < number / unit < 3e9), 0)
+
+
 def _from_numbers(numbers: np.ndarray) -> Times:
-    """Unix time may count seconds, or thousandths, millionths or billionths of one."""
-    typical = np.median(numbers[np.isfinite(numbers)]) if np.isfinite(numbers).any() else 0
-    unit = next((unit for unit in (1, 1e3, 1e6, 1e9) if 1e9 < typical / unit < 3e9), 0)
+    unit = unix_unit(float(np.median(numbers[np.isfinite(numbers)])) if np.isfinite(numbers).any() else 0)
     return Times(numbers / (unit or 1), np.zeros(len(numbers)), bool(unit), NUMBER)
 
 
@@ -75,13 +81,14 @@ class TimeCheck:
 
     def extend(self, rows: np.ndarray, texts: list[str]) -> list[Times]:
         """The times under each reading."""
+        written, texts = texts, unspaced(texts)
         if all(reading.is_blank for reading in self._readings):
             spellings = sorted(_spellings(texts), key=lambda spelling: spelling != self._preferred)
             if spellings != [reading.spelling for reading in self._readings]:
                 self._readings = [_Reading(spelling) for spelling in spellings]
         found = [self._times(texts, reading) for reading in self._readings]
         for reading, times in zip(self._readings, found, strict=True):
-            reading.extend(rows, texts, times.seconds)
+            reading.extend(rows, written, times.seconds)
         return found
 
     @property
@@ -109,11 +116,15 @@ class TimeCheck:
         if spelling == NUMBER:
             numbers, _ = self._notation.column(np.array(texts, dtype=object))
             return _from_numbers(pd.to_numeric(numbers, errors="coerce").astype(np.float64))
+        if spelling == ELAPSED:
+            seconds = pd.to_timedelta(texts, errors="coerce").total_seconds().to_numpy()
+            return Times(seconds, offsets, False, spelling)
         if spelling == CLOCK:
             padded = [text.replace(",", ".") + ":00" * (text.count(":") == 1) for text in texts]
             seconds = np.append(reading.last, pd.to_timedelta(padded, errors="coerce").total_seconds())
-            # A time of day starts again at midnight.
-            seconds[~np.isnan(seconds)] = np.unwrap(seconds[~np.isnan(seconds)], period=DAY)
+            # A time of day starts again at midnight, and hours that pass 24 do not.
+            if not (seconds[1:] > DAY).any():
+                seconds[~np.isnan(seconds)] = np.unwrap(seconds[~np.isnan(seconds)], period=DAY)
             return Times(seconds[1:], offsets, False, spelling)
         seconds = _unix_time(texts, spelling)
         if np.isnan(seconds).any():
@@ -122,6 +133,12 @@ class TimeCheck:
         if re.search(UTC_OFFSET, texts[0]) or re.search(UTC_OFFSET, texts[-1]):
             offsets = np.array([_offset(text) for text in texts])
         return Times(seconds, offsets, True, spelling)
+
+
+def unspaced(texts: list[str]) -> list[str]:
+    if not any(map(SPACED_DATE.match, texts[:: len(texts) // GUESSED_ROWS + 1])):
+        return texts
+    return [SPACED_DATE.sub(r"\1-\2-\3", text) for text in texts]
 
 
 def _offset(text: str) -> float:
@@ -179,13 +196,21 @@ def _spellings(texts: list[str]) -> list[str]:
     sample = [text for text in texts[:: len(texts) // GUESSED_ROWS + 1] if looks_like_time(text)]
     if not sample:
         return [NUMBER]
-    if sample[0][:4].isdigit() and sample[0][4] == "-":
-        return ["ISO8601"]
-    if ":" in sample[0][:3]:
+    if any(map(DURATION.fullmatch, sample)):
+        return [ELAPSED]
+    if re.match(r"\d{4}-", sample[0]):
+        return [ISO]
+    if re.match(r"\d+:", sample[0]):
         return [CLOCK] if not sample[0][-1].isalpha() else ["mixed"]
     with warnings.catch_warnings():
         # pandas warns when a date rules out the order that it was asked to try.
         warnings.simplefilter("ignore")
-        guessed = {guess_datetime_format(text, dayfirst=first) for text in sample for first in (False, True)}
-    spellings = sorted(spelling for spelling in guessed if spelling)
-    return spellings or ["mixed"]
+        guessed = {_guess(text, first) for text in sample for first in (False, True)}
+    return sorted(guessed - {""}) or ["mixed"]
+
+
+def _guess(text: str, day_first: bool) -> str:
+    """pandas guesses nothing for a year of two digits."""
+    longer = SHORT_YEAR.sub(r"\g<1>20\3", text)
+    spelling = guess_datetime_format(longer, dayfirst=day_first) or ""
+    return spelling if longer == text else spelling.replace("%Y", "%y")

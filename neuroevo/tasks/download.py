@@ -27,17 +27,20 @@ def fetch(name: str, url: str, sha256: str | None) -> Path:
     return path
 
 
-def fetch_compressed(name: str, url: str, sha256: str) -> Path:
-    """As ``fetch``, for a file published in Unix ``compress`` form. ``sha256`` is that of its content."""
+def fetch_text(name: str, url: str, sha256: str) -> Path:
+    """As ``fetch``. ``sha256`` is that of the text with LF line ends, which differ from copy to copy.
+
+    A ``url`` that ends in .Z is in Unix ``compress`` form.
+    """
     path = data_folder() / name
     if path.exists():
         return path
-    unlzw = require_library("unlzw3", "unlzw3").unlzw
+    unpack = require_library("unlzw3", "unlzw3").unlzw if url.endswith(".Z") else Path.read_bytes
     with _naming_the_source(url, path), tempfile.TemporaryDirectory() as scratch:
-        archive = Path(scratch) / "archive.Z"
-        pooch.HTTPDownloader()(url, str(archive), None)
-        content = unlzw(archive)
-        if (found := hashlib.sha256(content).hexdigest()) != sha256:
+        download = Path(scratch) / "download"
+        pooch.HTTPDownloader()(url, str(download), None)
+        content = unpack(download)
+        if (found := hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()) != sha256:
             raise ValueError(f"its content has SHA256 hash {found}, not {sha256}")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)

@@ -12,7 +12,7 @@ import numpy as np
 
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import InputError, require_one_of
-from neuroevo.tasks.download import data_folder, fetch
+from neuroevo.tasks.download import data_folder, fetch, fetch_text
 from neuroevo.tasks.labelled import THESIS_PAIRS, LabelledTask, Recording, Split
 from neuroevo.tasks.uci import ARCHIVE
 
@@ -20,7 +20,7 @@ FOLDS = 10
 HELD_OUT_SHARE = 0.3
 BIOMED_FILE, BIOMED_COLUMNS = "statlib/biomed.arff", slice(4, 8)
 BIOMED_LISTING = "https://www.openml.org/api/v1/json/data/481"
-BIOMED_SHA256 = "d0ddddc6135e6504ab6d2c763452616a7b9c39e3996571a4674dd9ad28ae11f9"
+BIOMED_SHA256 = "4fd7e3a82246c664a9e89d5856a99cf1f209807ac618e4e4817d7360a070c2ce"
 BREAST_CANCER_SHA256 = "402c585309c399237740f635ef9919dc512cca12cbeb20de5e563a4593f22b64"
 SPECIES = ("setosa", "versicolor", "virginica")
 
@@ -157,7 +157,7 @@ class Biomed(RecordTask):
 
     def load(self) -> Records:
         if not (path := data_folder() / BIOMED_FILE).exists():
-            fetch(BIOMED_FILE, _listed_address(), BIOMED_SHA256)
+            fetch_text(BIOMED_FILE, _listed_address(), BIOMED_SHA256)
         return _complete_rows(path, BIOMED_COLUMNS, ("normal", "carrier"), ["m1", "m2", "m3", "m4"])
 
     def groups(self, records: Records) -> np.ndarray:
@@ -173,7 +173,7 @@ class BreastCancer(RecordTask):
 
     def load(self) -> Records:
         name = "breast-cancer-wisconsin"
-        path = fetch(f"uci/{name}.data", f"{ARCHIVE}/{name}/{name}.data", BREAST_CANCER_SHA256)
+        path = fetch_text(f"uci/{name}.data", f"{ARCHIVE}/{name}/{name}.data", BREAST_CANCER_SHA256)
         features = [
             "clump",
             "size",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.errors import InputError, require_one_of
-from neuroevo.tasks.download import fetch, fetch_compressed
+from neuroevo.tasks.download import fetch_text
 
 ARCHIVE = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 
@@ -33,18 +33,18 @@ SOURCES = {
         separator=",",
     ),
     "spambase": Source(
-        {"spambase/spambase.data": "b1ef93de71f97714d3d7d4f58fc9f718da7bbc8ac8a150eff2778616a8097b12"},
+        {"spambase/spambase.data": "ebec58cfca94ea61c77df632314acae15bad410f4769d38b1a66cb41050e3431"},
         features=57,
         classes=("0", "1"),
         separator=",",
     ),
     "skin": Source(
-        {"00229/Skin_NonSkin.txt": "e30c0a845385dcc95a45c45ed263465674a49638e98ef740afd520769c7714a4"},
+        {"00229/Skin_NonSkin.txt": "008f1fb6a169498dec54fb5951be6478e5465942cc4f6df3b5dabbe484c9a98f"},
         features=3,
         classes=("1", "2"),
     ),
     "faults": Source(
-        {"00198/Faults.NNA": "08994f5b0185a8e6cc22afe9910fd36834990fb1ca30852ed79012a832fbff55"},
+        {"00198/Faults.NNA": "33e52f6612e79431996b241399453f1687b08d73ff8b82fb584ee491f40c5678"},
         features=27,
         classes=("Pastry", "Z_Scratch", "K_Scatch", "Stains", "Dirtiness", "Bumps", "Other_Faults"),
         one_hot=True,
@@ -104,9 +104,7 @@ def load_uci(name: str) -> Labelled:
 
 def _find(remote: str, sha256: str) -> Path:
     name, url = f"uci/{PurePosixPath(remote).name}", f"{ARCHIVE}/{remote}"
-    if name.endswith(".Z"):
-        return fetch_compressed(name.removesuffix(".Z"), url, sha256)
-    return fetch(name, url, sha256)
+    return fetch_text(name.removesuffix(".Z"), url, sha256)
 
 
 def _read(path: Path, source: Source) -> Labelled:

@@ -8,12 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neuroevo import InputError
-from neuroevo.cli import training_data
-from neuroevo.cli.training_data import read_training_data
 from neuroevo.tables import clean_text, files, text
 from neuroevo.tables.numbers import Notation, is_arrow
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.text import MAX_LINE
+from neuroevo.tables.training_data import opened, training_data
 
 VALUES = np.column_stack([np.round(20 * np.sin(np.arange(12)), 3), 1200.25 + 3 * np.arange(12)])
 TIMES = [datetime.datetime(2024, 1, 7, 8) + datetime.timedelta(days=day) for day in range(12)]
@@ -29,7 +28,8 @@ def read(path, content=None, roles=None, **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        data = read_training_data([path], ReadOptions(**options), roles or ColumnOptions())
+        given = ReadOptions(**options)
+        data = training_data(opened([path], given), given, roles or ColumnOptions())
     return data.columns, data.files[0].values, "\n".join(str(warning.message) for warning in caught)
 
 
@@ -182,7 +182,7 @@ def test_limits_are_named(tmp_path, monkeypatch):
         read(path, ",".join(["1.5"] * 10_001))
     with pytest.raises(InputError, match=r"line 302 .* past the limit"):
         read(path, "a,b\n" + "1.5,2\n" * 300 + '"a\n",' * MAX_LINE)
-    monkeypatch.setattr(training_data, "MAX_ROWS", 11)
+    monkeypatch.setattr("neuroevo.tables.table.MAX_ROWS", 11)
     with pytest.raises(InputError, match="the limit is 11 rows"):
         read(path, CLEAN)
     with pytest.raises(InputError, match="the limit is 11 rows"):

@@ -33,7 +33,7 @@ def test_each_set_has_its_published_counts_and_checksums(name, real_data):
     assert (data.rows.std(axis=0) > 0).all()
     for remote, sha256 in uci.SOURCES[name].files.items():
         path = real_data / "uci" / remote.split("/")[-1].removesuffix(".Z")
-        assert hashlib.sha256(path.read_bytes()).hexdigest() == sha256
+        assert hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() == sha256
 
 
 def test_a_split_trains_on_normal_rows_only_and_tests_on_all_others():

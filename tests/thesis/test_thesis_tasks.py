@@ -1,7 +1,6 @@
 """The record, Hard Disk and visual tasks, and what the default search makes of scarce labels."""
 
 import json
-import shutil
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -59,8 +58,9 @@ def test_the_data_sets_have_the_thesis_counts(real_data, task, shape, novel):
     assert (rows.shape, is_novel.sum()) == (shape, novel)
 
 
-def test_biomed_is_fetched_from_where_its_listing_says(real_data, tmp_path, monkeypatch):
-    shutil.copyfile(real_data / "statlib" / "biomed.arff", tmp_path / "table")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_biomed_is_fetched_from_where_its_listing_says(real_data, tmp_path, monkeypatch, line_end):
+    (tmp_path / "table").write_text((real_data / "statlib" / "biomed.arff").read_text(), newline=line_end)
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         site = f"http://127.0.0.1:{server.server_port}"
         (tmp_path / "listing").write_text(json.dumps({"data_set_description": {"url": f"{site}/table"}}))

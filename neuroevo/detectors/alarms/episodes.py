@@ -45,6 +45,10 @@ class TimedAlarm(NamedTuple):
     peak: str
 
 
+def severity_rank(timed: TimedAlarm) -> float:
+    return SEVERITIES.get(timed.alarm.severity, 0.0)
+
+
 class Episode(NamedTuple):
     """An alarm as a pager sees it, on the clock of the grid."""
 

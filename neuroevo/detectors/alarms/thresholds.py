@@ -1,10 +1,10 @@
 """Every rule that turns scores into a threshold."""
 
 import math
-import warnings
 
 import numpy as np
 
+from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 
 THRESHOLDS_TRIED = 200
@@ -44,10 +44,9 @@ def conformal_threshold(scores: np.ndarray, rate: float) -> float:
         raise InputError("held_out is empty, and the threshold needs normal rows")
     rank = math.ceil((len(scores) + 1) * (1 - rate))
     if rank > len(scores):
-        warnings.warn(
+        caution(
             f"{len(scores)} held-out rows are too few for a false-alarm rate of {rate}: "
-            f"expect about {1 / (len(scores) + 1):.3f}",
-            stacklevel=3,
+            f"expect about {1 / (len(scores) + 1):.3f}"
         )
     score = np.sort(scores)[min(rank, len(scores)) - 1]
     # Clear of rounding, so that a copy of that row does not alarm in a batch of another size.
@@ -62,9 +61,8 @@ def quantile_bar(novelty: np.ndarray, rate: float) -> float:
 def margin_for_few_rows(rows: int, rate: float) -> float:
     """What a series' bar is multiplied by. A short run has not shown its worst normal moments yet."""
     if rows * rate < LEAST_EXCEEDANCES:
-        warnings.warn(
+        caution(
             f"{rows:,} rows are too few to support a false-alarm rate of {rate:g}, so the threshold is a "
-            f"cautious guess: give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate",
-            stacklevel=5,
+            f"cautious guess: give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate"
         )
     return float(np.clip(LEAST_EXCEEDANCES / (rows * rate), 1, LARGEST_MARGIN))

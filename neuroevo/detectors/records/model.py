@@ -149,6 +149,12 @@ class RecordsModel:
         widths = np.broadcast_to(scale * band, rows.shape)
         return scores, contributions, Explanation(origins + scale * expected, widths, reasons)
 
+    def expectation(self, run: "RecordsRun", row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        origin, scale = run.scaling()
+        with np.errstate(over="ignore"):
+            levels = most_normal_completion((row[None] - origin) / scale, self.kernels)
+        return origin + scale * self.expected(levels)[0][0], scale * self.table[BAND]
+
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         count = len(self.kernels.means)
         return {"model": f"EBFDD with {count} elliptical kernel{'s' * (count > 1)}"}

@@ -39,25 +39,28 @@ class Objections:
         return np.where(loudest >= LEAST_VOTE, np.take_along_axis(self._words, chosen, 1), "")
 
 
+def expectations(run: SeriesRun) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's expected value and half its band, in the last block of rows.
+
+    The band is the narrowest that the reading lies outside of, or else the narrowest of all.
+    """
+    model, count = run.model, run.count
+    candidates, bands = run.panel.expected[:, :, :count], model.blend.bands.T[:, :, None]
+    outside = np.abs(run.levels[:, run.end - count : run.end] - candidates) > bands
+    best = np.where(np.isnan(candidates), np.inf, np.where(outside, -1 / bands, bands)).argmin(0)[None]
+    levels = (np.take_along_axis(candidates, best, 0)[0] + run.extras[OFFSET, :, :count]).T
+    origin, scale = model.scaling.table[:, [ORIGIN, SCALE]].T
+    return origin + scale * levels, scale * np.take_along_axis(bands, best, 0)[0].T
+
+
 def explain(
     run: SeriesRun, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, Explanation]:
-    """The band given is the narrowest that the reading lies outside of, or else the narrowest of all."""
-    model, objections = run.model, Objections(run, names)
-    expected, widths, reasons = np.empty(rows.shape), np.empty(rows.shape), np.empty(rows.shape, object)
+    objections, why = Objections(run, names), Explanation.blank(rows.shape)
 
     def read(start: int, stop: int) -> None:
-        count = stop - start
-        candidates, bands = run.panel.expected[:, :, :count], model.blend.bands.T[:, :, None]
-        outside = np.abs(run.levels[:, run.end - count : run.end] - candidates) > bands
-        ranks = np.where(np.isnan(candidates), np.inf, np.where(outside, -1 / bands, bands))
-        best = ranks.argmin(0)[None]
-        expected[start:stop] = (np.take_along_axis(candidates, best, 0)[0] + run.extras[OFFSET, :, :count]).T
-        widths[start:stop] = np.take_along_axis(bands, best, 0)[0].T
-        reasons[start:stop] = np.where(
-            run.extras[ABSURDITY, :, :count], "spike", objections.of(run.votes[:, :count])
-        ).T
+        why.expected[start:stop], why.widths[start:stop] = expectations(run)
+        is_absurd = run.extras[ABSURDITY, :, : run.count]
+        why.reasons[start:stop] = np.where(is_absurd, "spike", objections.of(run.votes[:, : run.count])).T
 
-    scores, contributions = run.advance(rows, clock, wall, read)
-    origin, scale = model.scaling.table[:, [ORIGIN, SCALE]].T
-    return scores, contributions, Explanation(origin + scale * expected, scale * widths, reasons)
+    return *run.advance(rows, clock, wall, read), why

@@ -105,6 +105,10 @@ class SeriesModel:
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         return explaining.explain(run, rows, clock, wall, names)
 
+    def expectation(self, run: SeriesRun, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        expected, widths = explaining.expectations(run)
+        return expected[-1], widths[-1]
+
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         return {
             "model": f"a blend of views: {', '.join(view.name for view in self.views)}",

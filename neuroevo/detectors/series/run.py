@@ -13,6 +13,7 @@ from neuroevo.detectors.series.panel import Panel
 from neuroevo.detectors.series.scaling import EXTRAS, ROUNDING
 from neuroevo.detectors.series.settling import blank_rings
 from neuroevo.detectors.views.base import ECHOES, Rows
+from neuroevo.tables.grid import MOST_FILLED
 
 if TYPE_CHECKING:
     from neuroevo.detectors.series.model import SeriesModel
@@ -25,26 +26,30 @@ NEVER = -(2**62)
 class SeriesRun:
     def __init__(self, model: "SeriesModel", threshold: float, adapt: bool) -> None:
         self.model, self._threshold, self._adapt = model, threshold, adapt
-        self._room = max(BLOCK_VALUES // model.channels, FEWEST_ROWS)
-        self.panel = Panel(model.views, self._room)
-        self.votes = np.empty_like(self.panel.raw)
-        self.extras = np.empty((EXTRAS, model.channels, self._room))
-        self._rounding = self.extras[ROUNDING]
-        self.levels = np.full((model.channels, 2 * self.panel.reach + self._room), np.nan)
-        self._wall = np.full(self.levels.shape[1], np.nan)
-        self.end = self.panel.reach
         self._rings, self._accepted = blank_rings(*model.spans.shape), np.array([NEVER])
-        self._blend_inputs = self.panel.raw, self.extras, model.blend.table, model.blend_rules, self._rings
+        self._furnish(FEWEST_ROWS)
+        # How many rows the last block had.
+        self.count = 0
         # What the pager needs to know of the rows that were scored last.
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
-        self.pupil = Pupil(model.lessons, model.blend.shares, self._room) if model.lessons else None
         self.wants_traits = bool(model.lessons and len(model.lessons.false_alarms))
         self.traits = np.empty((0, model.blend.table.shape[1] + 3 * model.channels))
         # Seasons are left out, since an alarm early in a file has none.
         self._heard = 1.0 * (model.blend.table[:, :, WEIGHT] > 0) * (model.blend.table[:, :, TAIL] != ECHOES)
         # Whether a row was flagged in the last lesson, and in this one.
         self._flagged = np.zeros(2, bool)
+
+    def _furnish(self, room: int) -> None:
+        """Makes the tables for blocks of up to ``room`` rows."""
+        model, self._room = self.model, room
+        self.panel = Panel(model.views, room)
+        self.votes, self.extras = np.empty_like(self.panel.raw), np.empty((EXTRAS, model.channels, room))
+        self._rounding, self.end = self.extras[ROUNDING], self.panel.reach
+        self.levels = np.full((model.channels, self.end + self.end // 4 + room), np.nan)
+        self._wall = np.full(self.levels.shape[1], np.nan)
+        self._blend_inputs = self.panel.raw, self.extras, model.blend.table, model.blend_rules, self._rings
+        self.pupil = Pupil(model.lessons, model.blend.shares, room) if model.lessons else None
 
     def advance(
         self,
@@ -55,6 +60,9 @@ class SeriesRun:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scores and contributions. ``after_block(start, stop)`` may read the tables of those rows."""
         model, total = self.model, len(rows)
+        if total > MOST_FILLED + 1 and self._room < BLOCK_VALUES // model.channels:
+            # A live stream never gets here, even after a gap, so a thousand of them fit in memory.
+            self._enlarge()
         scores, contributions, start = np.empty(total), np.empty(rows.shape), 0
         self.evidence, accepted = np.empty((*rows.shape, EVIDENCE)), self._accepted.item()
         if self.wants_traits:
@@ -68,7 +76,7 @@ class SeriesRun:
             if self.end + count > self.levels.shape[1]:
                 self._rewind()
             first, stop = self.end, start + count
-            self.end += count
+            self.end, self.count = self.end + count, count
             model.scaling.read(rows[start:stop], self._scaling, pace, self.levels, first, self.extras)
             self._wall[first : self.end] = np.nan if wall is None else wall[start:stop]
             self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding, self._wall))
@@ -102,6 +110,12 @@ class SeriesRun:
 
     def accept(self, clock: int) -> None:
         self._accepted[0] = clock
+
+    def _enlarge(self) -> None:
+        before = self.state()
+        self._furnish(BLOCK_VALUES // self.model.channels)
+        for name, array in self.state().items():
+            array[...] = before[name]
 
     def _rewind(self) -> None:
         reach = self.panel.reach

@@ -33,6 +33,9 @@ SMOOTHING, NEAR = 6, 0.4
 DRIFT_SHARES = (0.5, 0.9)
 # With this many gaps in training, a reading stands in for missing ones, for as long as most gaps last.
 FREQUENT_GAPS, HELD_GAPS = 10, 0.95
+# A sensor reports on change, or at its own slower pace, if a gap follows this share of its readings. Those
+# stand until it is overdue. A gap in which hardly any other sensor reports is a stop, and does not count.
+SELDOM_SHARE, STOPPED_SHARE = 0.15, 0.9
 # This many new readings in a row that are all round show an export with fewer decimals than in training.
 ROUND_READINGS = 6
 
@@ -193,9 +196,13 @@ def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> li
     noise = math.hypot(grain, np.abs(np.diff(levels, 2)).mean() / 2 if len(levels) > 2 else 1)
     runs = runs_of(missing)
     gaps, longest_gap = np.diff(runs).ravel(), np.diff(runs).max(initial=0)
+    stopped = np.diff(np.append(0, np.cumsum(stops))[runs]).ravel()
+    pauses = gaps[(gaps < LEAST_SILENCE) | (stopped < STOPPED_SHARE * gaps)]
     # Nothing stands in for a night or a weekend without rows.
     gaps = gaps[(gaps < LEAST_SILENCE) | ~stops[runs.sum(1) // 2]]
     hold = np.quantile(gaps, HELD_GAPS, method="higher") if len(gaps) >= FREQUENT_GAPS else 0
+    if len(pauses) >= SELDOM_SHARE * len(time):
+        hold = STALL_MARGIN * pauses.max()
     centred = time - time.mean()
     slope = centred @ levels / max(centred @ centred, 1)
     drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))

@@ -45,6 +45,9 @@ class FirstModel:
     ) -> NoReturn:
         raise InputError("a detector from a version 1 file cannot explain its scores: fit it again")
 
+    def expectation(self, run: Any, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(self.channels, np.nan), np.full(self.channels, np.nan)
+
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         return describe_model(self.stored, names)
 

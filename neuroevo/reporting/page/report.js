@@ -1,190 +1,102 @@
-"use strict";
-// Draws the envelopes that html_report.py embeds. Positions along the axis count bins of `step` rows.
-const data = JSON.parse(document.getElementById("data").textContent);
-const canvas = document.getElementById("chart");
-const pen = canvas.getContext("2d");
-const LEFT = 76, RIGHT = 8, TITLE = 22, AXIS = 26, FEWEST_BINS = 20;
-const INK = "#1c2430", FAINT = "#55606e", ALARM = "#b2182b", SCORE = "#2166ac";
+
+// Choosing a machine and an alarm. charts.py makes the data.
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const cards = [...document.querySelectorAll(".alarm")];
+// The width of portrait A4 within the usual margins.
+const PRINT_WIDTH = 700;
+let around = null, outline = null, drawn = null, onlyMachine = null, showsAll = false;
 
 function floats(base64) {
   return new Float32Array(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
 }
 
-const flagged = floats(data.flagged);
-const bins = flagged.length;
-let nextTop = 0;
-const panels = data.series.map((series, index) => {
-  const low = floats(series.low), height = index ? 58 : 130, top = nextTop + TITLE;
-  nextTop = top + height + (index ? 0 : AXIS);
-  return { ...series, low, high: series.high ? floats(series.high) : low, top, height, isScore: !index };
-});
-const HEIGHT = nextTop + AXIS;
-let first = 0, last = bins, pointer = null, dragStart = null;
-
-const width = () => canvas.clientWidth - LEFT - RIGHT;
-const xOf = (bin) => LEFT + ((bin - first) / (last - first)) * width();
-const binAt = (x) => Math.min(last - 1, Math.max(first, Math.floor(first + ((x - LEFT) / width()) * (last - first))));
-const timeOf = (bin) => data.labels[bin] ?? `row ${(bin * data.step).toLocaleString("en")}`;
-
-function number(value, digits = 4) {
-  if (Number.isNaN(value)) return "missing";
-  const size = Math.abs(value);
-  return size >= 1e10 || (size && size < 1e-4) ? value.toExponential(digits - 2) : String(+value.toPrecision(digits));
+function drawRecording(at) {
+  if (drawn === at) return;
+  const recording = data.recordings[(drawn = at)], { step, hidden, machine } = recording;
+  const series = recording.series.map((own, place) => {
+    const read = (packed) => Array.from(floats(packed), (value) => (Number.isNaN(value) ? null : value + own.offset));
+    const low = read(own.low);
+    return { ...own, low, high: own.high ? read(own.high) : low, isScore: !place };
+  });
+  outline?.destroy();
+  outline = new Panels(byId("outline"), { ...recording, first: 0, flagged: floats(recording.flagged), series });
+  byId("machine").textContent = machine && ` of ${machine}`;
+  byId("outline-note").textContent = [
+    "Drag to zoom.",
+    step > 1 && `Each point shows the lowest and highest of ${step.toLocaleString("en")} rows.`,
+    hidden && `Channels behind the worst alarms come first, and ${hidden.toLocaleString("en")} more are not drawn.`,
+  ].filter(Boolean).join(" ");
+  for (const own of document.querySelectorAll(".learnt")) own.hidden = Number(own.dataset.recording) !== at;
 }
 
-function text(words, x, y, align, colour, most) {
-  pen.textAlign = align;
-  pen.fillStyle = colour;
-  pen.fillText(words, x, y, most);
+function choose(card) {
+  const alarm = card && data.alarms[card.dataset.alarm];
+  for (const own of cards) own.querySelector(".choose").ariaPressed = own === card;
+  around?.destroy();
+  around = null;
+  byId("chosen").hidden = !alarm?.window;
+  if (!alarm) return;
+  drawRecording(alarm.recording);
+  const { threshold, alarms, step } = data.recordings[alarm.recording];
+  if (!alarm.window) return outline.zoom(alarm.first / step - 30, alarm.stop / step + 30);
+  byId("chosen").querySelector("h2").textContent = card.querySelector(".heading").textContent.replace(/^./, (first) => first.toUpperCase());
+  byId("chosen").querySelector(".sentence").textContent = card.querySelector(".sentence").textContent;
+  const [score, ...channels] = alarm.window.series;
+  const named = channels.slice(0, alarm.named).map((own) => ({ ...own, isNamed: true }));
+  const series = [...named, { ...score, isScore: true }, ...channels.slice(alarm.named)];
+  around = new Panels(byId("around"), { ...alarm.window, step: 1, threshold, alarms, series });
+  // uPlot lays a chart out after the present task.
+  queueMicrotask(() => around?.point(alarm.first - alarm.window.first));
 }
 
-function range(panel) {
-  let low = Infinity, high = -Infinity;
-  for (let bin = first; bin < last; bin++) {
-    if (panel.low[bin] < low) low = panel.low[bin];
-    if (panel.high[bin] > high) high = panel.high[bin];
-  }
-  if (!panel.isScore) return [low, high];
-  const threshold = data.threshold - panel.offset;
-  return [Math.min(low, threshold), Math.max(high, threshold)];
+function listAlarms() {
+  const own = cards.filter((card) => onlyMachine === null || Number(card.dataset.recording) === onlyMachine);
+  const first = Number(byId("alarms").dataset.first), shown = new Set(showsAll ? own : own.slice(0, first));
+  for (const card of cards) card.hidden = !shown.has(card);
+  byId("no-alarms").hidden = own.length > 0;
+  byId("more").hidden = own.length <= first;
+  byId("more").textContent = showsAll ? `Show only the first ${first}` : `Show ${(own.length - first).toLocaleString("en")} more`;
+  byId("every-machine").hidden = onlyMachine === null;
+  byId("whose").textContent = onlyMachine === null ? "" : ` of ${data.recordings[onlyMachine].machine}`;
+  return own;
 }
 
-// Far above the threshold the score's scale turns logarithmic, so that one huge peak does not flatten the rest.
-function scale(panel, low, high) {
-  const unit = data.threshold - panel.offset - low || 1;
-  const bend = (value) => (panel.isScore ? Math.asinh((value - low) / unit) : value - low);
-  const span = bend(high);
-  return (value) => panel.top + panel.height - 3 - (span ? bend(value) / span : 0.5) * (panel.height - 6);
+function chooseMachine(at) {
+  onlyMachine = at;
+  for (const own of document.querySelectorAll("#machines button")) own.ariaPressed = Number(own.dataset.recording) === at;
+  const [worst] = listAlarms();
+  if (!worst) drawRecording(at ?? 0);
+  choose(worst);
 }
 
-function trace(panel, yOf) {
-  const stride = Math.max(1, Math.floor((last - first) / width()));
-  let joined = false;
-  pen.beginPath();
-  for (let start = first; start < last; start += stride) {
-    let low = Infinity, high = -Infinity;
-    for (let bin = start; bin < Math.min(start + stride, last); bin++) {
-      if (panel.low[bin] < low) low = panel.low[bin];
-      if (panel.high[bin] > high) high = panel.high[bin];
-    }
-    const x = xOf(Math.min(start + stride / 2, last));
-    if (low <= high) {
-      if (!joined) pen.moveTo(x - 0.5, yOf(low));
-      pen.lineTo(x, yOf(low));
-      pen.lineTo(x, yOf(high));
-    }
-    joined = low <= high;
-  }
-  pen.strokeStyle = panel.isScore ? SCORE : "#3d4754";
-  pen.lineJoin = "round";
-  pen.stroke();
+function resize(width) {
+  for (const own of [around, outline]) own?.resize(width);
 }
 
-function shade(panel) {
-  pen.fillStyle = "#f5f7fa";
-  pen.fillRect(LEFT, panel.top, width(), panel.height);
-  pen.fillStyle = "rgba(240, 80, 55, 0.3)";
-  for (const rows of data.alarms) {
-    const [from, to] = rows.map((row) => Math.min(last, Math.max(first, row / data.step)));
-    if (to > from) pen.fillRect(xOf(from), panel.top, Math.max(1, xOf(to) - xOf(from)), panel.height);
-  }
-  if (!panel.isScore) return;
-  // By the share of rows flagged, or else a long series' rare flags would fill every pixel.
-  const stride = Math.ceil((last - first) / width());
-  for (let start = first; start < last; start += stride) {
-    const stop = Math.min(start + stride, last), left = Math.round(xOf(start));
-    const share = flagged.subarray(start, stop).reduce((sum, part) => sum + part, 0) / (stop - start);
-    if (!share) continue;
-    pen.fillStyle = `rgba(230, 130, 0, ${0.1 + 0.9 * Math.sqrt(share)})`;
-    pen.fillRect(left, panel.top + panel.height - 4, Math.max(1, Math.round(xOf(stop)) - left), 4);
-  }
-}
-
-function drawPanel(panel) {
-  shade(panel);
-  text(panel.name, LEFT, panel.top - 9, "left", INK, width() / 2);
-  const [low, high] = range(panel);
-  if (low > high) return;
-  const yOf = scale(panel, low, high);
-  // Enough digits to tell the two ends apart.
-  const needed = Math.log10(Math.abs(high + panel.offset) / (high - low || Infinity));
-  const digits = Math.min(10, Math.max(4, Math.ceil(needed) + 2));
-  text(number(high + panel.offset, digits), LEFT - 6, panel.top + 6, "right", FAINT, LEFT - 8);
-  text(number(low + panel.offset, digits), LEFT - 6, panel.top + panel.height - 6, "right", FAINT, LEFT - 8);
-  trace(panel, yOf);
-  if (panel.isScore) {
-    pen.fillStyle = ALARM;
-    for (let x = 0; x < width(); x += 9) pen.fillRect(LEFT + x, yOf(data.threshold - panel.offset), 5, 1);
-    if (pointer === null) text(`- - threshold ${number(data.threshold)}`, LEFT + width(), panel.top - 9, "right", ALARM);
-  }
-  if (pointer !== null) {
-    const bin = binAt(pointer);
-    const ends = [panel.low[bin], panel.high[bin]].map((value) => number(value + panel.offset, digits));
-    const when = panel.isScore ? `${timeOf(bin)}:  ` : "";
-    text(when + [...new Set(ends)].join(" to "), LEFT + width(), panel.top - 9, "right", INK);
-    pen.fillRect(xOf(bin + 0.5), panel.top, 0.6, panel.height);
-  }
-}
-
-function drawAxis(y) {
-  const room = Math.max(pen.measureText(timeOf(first)).width, pen.measureText(timeOf(last - 1)).width);
-  const gaps = Math.max(1, Math.min(last - first - 1, Math.floor(width() / (1.5 * room + 24))));
-  for (let tick = 0; tick <= gaps; tick++) {
-    const bin = first + Math.round((tick * (last - 1 - first)) / gaps), x = xOf(bin + 0.5);
-    text(timeOf(bin), x, y + 14, tick === 0 ? "left" : tick === gaps ? "right" : "center", FAINT);
-    pen.fillRect(x, y, 1, 5);
-  }
-}
-
-function draw() {
-  const ratio = window.devicePixelRatio || 1;
-  canvas.style.height = `${HEIGHT}px`;
-  canvas.width = canvas.clientWidth * ratio;
-  canvas.height = HEIGHT * ratio;
-  pen.scale(ratio, ratio);
-  pen.font = "12px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  panels.forEach(drawPanel);
-  drawAxis(panels[0].top + panels[0].height);
-  drawAxis(HEIGHT - AXIS);
-  if (dragStart !== null && pointer !== null) {
-    pen.fillStyle = "rgba(33, 102, 172, 0.15)";
-    pen.fillRect(dragStart, TITLE, pointer - dragStart, HEIGHT - AXIS - TITLE);
-  }
-}
-
-function show(from, to) {
-  const span = Math.min(bins, Math.max(FEWEST_BINS, Math.round(to - from)));
-  first = Math.min(bins - span, Math.max(0, Math.round((from + to - span) / 2)));
-  last = first + span;
-  draw();
-}
-
-// The new ends, in widths of the present view.
-const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], wider: [-1, 2], whole: [-bins, bins] };
-for (const [id, [from, to]] of Object.entries(MOVES)) {
-  document.getElementById(id).onclick = () => show(first + from * (last - first), first + to * (last - first));
-}
-for (const button of document.querySelectorAll("#alarms button")) {
-  button.onclick = () => {
-    const from = button.dataset.first / data.step, to = button.dataset.last / data.step;
-    const margin = Math.max(60, to - from);
-    show(from - margin, to + margin);
-    document.querySelector(".bar").scrollIntoView();
+for (const card of cards) {
+  card.querySelector(".choose").onclick = () => {
+    choose(card);
+    (around ?? outline).home.focus({ preventScroll: true });
+    (around ? byId("chosen") : byId("outline")).scrollIntoView();
   };
 }
-canvas.onpointerdown = (event) => {
-  dragStart = event.offsetX;
-  canvas.setPointerCapture(event.pointerId);
+for (const own of document.querySelectorAll("#machines button")) own.onclick = () => chooseMachine(Number(own.dataset.recording));
+byId("every-machine").onclick = () => chooseMachine(null);
+byId("more").onclick = () => {
+  showsAll = !showsAll;
+  listAlarms();
 };
-canvas.onpointerup = (event) => {
-  if (dragStart === null) return;
-  const [from, to] = [dragStart, event.offsetX].sort((a, b) => a - b);
-  dragStart = null;
-  if (to - from > 4) show(binAt(from), binAt(to) + 1);
-};
-canvas.onpointermove = (event) => { pointer = event.offsetX; draw(); };
-canvas.onpointerleave = canvas.onpointercancel = () => { pointer = dragStart = null; draw(); };
-canvas.ondblclick = () => show(0, bins);
-window.onresize = draw;
-draw();
+// The new ends, in widths of the present view.
+const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], closer: [0.25, 0.75], wider: [-0.5, 1.5], whole: [-1e9, 1e9] };
+for (const [id, [from, to]] of Object.entries(MOVES)) {
+  byId(id).onclick = () => {
+    const [min, max] = outline.range;
+    outline.zoom(min + from * (max - min), min + to * (max - min));
+  };
+}
+window.addEventListener("resize", () => resize());
+window.addEventListener("beforeprint", () => resize(PRINT_WIDTH));
+window.addEventListener("afterprint", () => resize());
+offerVerdicts(data);
+chooseMachine(null);

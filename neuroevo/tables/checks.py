@@ -1,11 +1,11 @@
 """What is odd about a table's rows but does not stop the work: missing values and irregular times."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from neuroevo.cli.console import counted
+from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.words import counted
 from neuroevo.tables.grid import Times
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
@@ -39,4 +39,4 @@ class RowChecks:
             more = ", ..." * (len(worst) > MOST_NAMED)
             findings.append(f"{counted(total, 'missing or infinite value')}: {named}{more}")
         for finding in findings:
-            warnings.warn(f"{self._table.path}: {finding}", stacklevel=2)
+            caution(f"{self._table.path}: {finding}")

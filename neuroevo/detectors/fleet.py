@@ -1,0 +1,43 @@
+"""A detector for each machine, in one file."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from neuroevo._runtime import bundles, storage
+
+if TYPE_CHECKING:
+    from neuroevo.detectors.trained import TrainedDetector
+
+
+class Fleet(Mapping[str, "TrainedDetector"]):
+    """Maps each machine's name to its ``NoveltyDetector``. Get one from ``fit_fleet`` or ``load``.
+
+    ``by`` is the column that names the machines. ``failed`` says why each that has no detector has none.
+    """
+
+    by: str
+    failed: dict[str, str]
+
+    def __init__(
+        self, by: str, detectors: Mapping[str, "TrainedDetector"], failed: Mapping[str, str]
+    ) -> None:
+        self.by, self._detectors, self.failed = by, dict(detectors), dict(failed)
+
+    def __getitem__(self, machine: object) -> "TrainedDetector":
+        """The number 7 finds the machine "7"."""
+        return self._detectors[str(machine)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._detectors)
+
+    def __len__(self) -> int:
+        return len(self._detectors)
+
+    def __repr__(self) -> str:
+        return f"<Fleet of {len(self):,} by {self.by!r}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that ``neuroevo.load`` opens."""
+        contents = (storage.pack(name, detector.to_stored()) for name, detector in self.items())
+        bundles.write(path, "fleet", {"by": self.by, "failed": self.failed}, list(self), contents)

@@ -1,0 +1,69 @@
+"""An alarm in the words of the plant: what read what, against what was expected, and for how long."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from neuroevo._runtime.words import counted
+from neuroevo.detectors.alarms.episodes import FROZEN, KINDS, MISSING, NEW_STATE, TimedAlarm
+from neuroevo.reporting.traces import Stretch, Trace
+
+BEHAVIOURS = {
+    "spike": "jumped",
+    "level": "was at an unusual level",
+    "noisy": "was noisier than usual",
+    "too quiet": "moved less than usual",
+    "shape": "moved in an unusual way",
+}
+
+
+def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
+    """``rows`` are the alarm's own, with its most responsible channel first."""
+    alarm = timed.alarm
+    lasted = (
+        trace.clock.words(timed.rows * trace.clock.step)
+        if trace.clock and trace.clock.dated
+        else counted(timed.rows, "row")
+    )
+    lasted = "" if trace.learnt.get("kind") == "records" else f" for {lasted}" + " so far" * alarm.is_open
+    if not alarm.channels or not len(rows.values):
+        return f"The readings were unusual{lasted}."
+    name, *others = alarm.channels
+    values, expected, widths = rows.values[:, 0], rows.expected[:, 0], rows.widths[:, 0]
+    with np.errstate(all="ignore"):
+        away = np.nan_to_num(np.abs(values - expected) / widths)
+    worst = int(away.argmax())
+    band = _band(expected[worst], widths[worst]) if away[worst] > 1 else ""
+    reading = f" It read {values[worst]:.7g} where {band} was expected." * bool(band)
+    if name == trace.columns.context:
+        words = f"{name} was one not seen in training{lasted}."
+    elif alarm.kind == KINDS[MISSING]:
+        # Rows that are absent have no place among these, so their number says nothing.
+        words = f"{name} sent no readings{lasted * bool(np.isnan(values).any()) or ' for a while'}."
+    elif alarm.kind == KINDS[FROZEN] and not np.isnan(values).all():
+        stuck = Counter(values[~np.isnan(values)].tolist()).most_common(1)[0][0]
+        words = f"{name} was stuck at {stuck:.7g}{lasted}, so its sensor may have frozen."
+    elif alarm.kind == KINDS[NEW_STATE]:
+        words = f"{name} changed and stayed so, and that is now taken as normal.{reading}"
+    else:
+        words = f"{name} {_behaviour(rows, away)}{lasted}.{reading}"
+    return words + f" Also unusual: {', '.join(others)}." * bool(others)
+
+
+def _behaviour(rows: Stretch, away: np.ndarray) -> str:
+    sides = np.sign(rows.values[:, 0] - rows.expected[:, 0])[away > 1]
+    reason = next((own for own, _ in Counter(rows.reasons[:, 0]).most_common() if own), "")
+    if len(sides) > 1 and abs(sides.mean()) < 0.5 and reason in ("spike", "level"):
+        return BEHAVIOURS["noisy"]
+    if 2 * len(sides) > len(away) and abs(sides.mean()) > 0.8 and not reason.startswith("out of step"):
+        return "was too high" if sides.mean() > 0 else "was too low"
+    return BEHAVIOURS.get(reason) or f"was {reason or 'unusual'}"
+
+
+def _band(expected: float, width: float) -> str:
+    """To about a hundredth of its width."""
+    if not 0 < width < math.inf:
+        return f"{expected:.7g}"
+    decimals = 1 - math.floor(math.log10(width))
+    return " to ".join(f"{round(end, decimals):.12g}" for end in (expected - width, expected + width))

@@ -1,0 +1,61 @@
+"""A fleet's table as one table for each machine."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from neuroevo._runtime.cautions import caution
+from neuroevo.errors import InputError
+from neuroevo.tables.columns import default_names, find_columns
+from neuroevo.tables.header import column_texts
+from neuroevo.tables.table import Piece, Table
+
+MAX_MACHINES = 10_000
+
+
+def by_machine(table: Table, by: str) -> dict[str, Table]:
+    """In the order that they come, and without the column that names them."""
+    names = table.names or default_names(table.width)
+    try:
+        (at,) = find_columns(names, [by])
+    except InputError as error:
+        raise InputError(f"{table.path}: {error}. Name the machines' column with --by") from error
+    whole = table.whole()
+    codes, machines = pd.factorize(column_texts(whole.columns[at]))
+    if len(machines) > MAX_MACHINES:
+        raise InputError(
+            f"{table.path}: {by!r} names {len(machines):,} machines; the limit is {MAX_MACHINES:,}"
+        )
+    rest = Piece(whole.rows, whole.columns[:at] + whole.columns[at + 1 :])
+    kept, found = table.names and names[:at] + names[at + 1 :], {}
+    for code, places in pd.Series(codes).groupby(codes).indices.items():
+        if machines[code]:
+            found[machines[code]] = table.holding(rest.take(places), names=kept)
+        else:
+            where = f"{table.unit} {whole.rows[places[0]]}" + f" and {len(places) - 1:,} more" * (
+                len(places) > 1
+            )
+            caution(f"{table.path}: skipped for naming no machine: {where}")
+    return found
+
+
+class Roster:
+    """Finds a machine by name: spelt exactly, or else apart from letter case, spaces and leading zeros."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = set(names)
+        self._loose: dict[str, list[str]] = {}
+        for name in self._exact:
+            self._loose.setdefault(_loosely(name), []).append(name)
+
+    def find(self, name: str) -> str | None:
+        if name in self._exact:
+            return name
+        found = self._loose.get(_loosely(name), ())
+        return found[0] if len(found) == 1 else None
+
+
+def _loosely(name: str) -> str:
+    """A spreadsheet drops the zeros of 007, and we put a quote before what it would run."""
+    name = " ".join(name.removeprefix("'").split()).casefold()
+    return name.lstrip("0") if name.isdecimal() else name
