@@ -26,8 +26,8 @@ gpu: $(BIN)/.installed
 	$(BIN)/pytest -m gpu
 	$(BIN)/python scripts/benchmark.py suite=speed suite.device=cuda
 
-# Development pins torch. The package itself accepts a range.
+# Development pins torch. The package itself accepts a range. A first install that fails leaves nothing behind.
 $(BIN)/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[dev]"
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[dev]" || { test -e $@ || rm -rf .venv; exit 1; }
 	touch $@

@@ -26,6 +26,7 @@ SHORTER = {
     r"suite=held_out": "suite.seeds=1 suite.generations=2 'suite.tasks=[biomed,mackey_glass]'",
     r"suite=control": "suite.seeds=1 suite.generations=3",
     r"suite=growth": "suite.runs=1 suite.tasks.mackey_glass=2 suite.tasks.ecg=0 suite.tasks.visual=2",
+    r"suite=fleet": "suite.fitted=2 suite.rows=1000 suite.watched=4 suite.lines=60",
     r"suite=tables": "suite.seeds=1",
 }
 # What needs a cluster, a card or a browser, and the two commands that .ci/run has already called.

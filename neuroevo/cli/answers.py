@@ -13,10 +13,10 @@ from neuroevo.cli.results import MACHINE, SCORE_COLUMNS, alarm_row
 from neuroevo.detectors.alarms.episodes import TimedAlarm
 from neuroevo.detectors.streams import OPENING_ROWS
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import find_columns
 from neuroevo.tables.header import cell_text
 from neuroevo.tables.live import Header, Line
 from neuroevo.tables.live_rows import BadLine, LiveRows, Reading
+from neuroevo.tables.names import find_columns
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.widening import Trained
 
@@ -70,7 +70,7 @@ class Answers:
             self._skip([""] * bool(self._by), line.number, None, str(error))
             return None
         try:
-            known = self._streams.detectors.find(name)[0]
+            known = name if name in self._machines else self._streams.detectors.find(name)[0]
             if (machine := self._machines.get(known)) is None:
                 machine = self._machines[known] = _Machine(known, self._streams, self._options)
             if not machine.is_stopped:

@@ -43,6 +43,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     """
 
     _views, _learns = VIEWS, True
+    # Of the rows that ``fit`` or ``update`` was last given.
+    decision_scores_: np.ndarray
+    labels_: np.ndarray
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from an array, a DataFrame, or a list of separate recordings.

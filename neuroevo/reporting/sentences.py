@@ -16,13 +16,16 @@ BEHAVIOURS = {
     "too quiet": "moved less than usual",
     "shape": "moved in an unusual way",
 }
+# A reading is quoted if it is this many half-bands from what was expected.
+CLEARLY = 1.2
+UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 
 
 def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     """``rows`` are the alarm's own, with its most responsible channel first."""
     alarm = timed.alarm
     lasted = (
-        trace.clock.words(timed.rows * trace.clock.step)
+        _duration(timed.rows * trace.clock.step)
         if trace.clock and trace.clock.dated
         else counted(timed.rows, "row")
     )
@@ -34,7 +37,7 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     with np.errstate(all="ignore"):
         away = np.nan_to_num(np.abs(values - expected) / widths)
     worst = int(away.argmax())
-    band = _band(expected[worst], widths[worst]) if away[worst] > 1 else ""
+    band = _band(expected[worst], widths[worst]) if away[worst] > CLEARLY else ""
     reading = f" It read {values[worst]:.7g} where {band} was expected." * bool(band)
     if name == trace.columns.context:
         words = f"{name} was one not seen in training{lasted}."
@@ -52,13 +55,28 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
 
 
 def _behaviour(rows: Stretch, away: np.ndarray) -> str:
-    sides = np.sign(rows.values[:, 0] - rows.expected[:, 0])[away > 1]
+    outside = away > 1
+    # From -1, for all below, to 1. Predictions overshoot for a few rows as a fault ends.
+    sides, weights = (
+        np.sign(rows.values[outside, 0] - rows.expected[outside, 0]),
+        np.minimum(away[outside], 1e6),
+    )
+    side = float(np.average(sides, weights=weights)) if len(sides) else 0.0
     reason = next((own for own, _ in Counter(rows.reasons[:, 0]).most_common() if own), "")
-    if len(sides) > 1 and abs(sides.mean()) < 0.5 and reason in ("spike", "level"):
+    if len(sides) > 1 and abs(side) < 0.3 and reason in ("spike", "level"):
         return BEHAVIOURS["noisy"]
-    if 2 * len(sides) > len(away) and abs(sides.mean()) > 0.8 and not reason.startswith("out of step"):
-        return "was too high" if sides.mean() > 0 else "was too low"
+    if (reason == "level" or 2 * len(sides) > len(away)) and abs(side) > 0.6:
+        return "was too high" if side > 0 else "was too low"
     return BEHAVIOURS.get(reason) or f"was {reason or 'unusual'}"
+
+
+def _duration(seconds: float) -> str:
+    """In its two largest units."""
+    parts, left = [], round(seconds)
+    for unit, size in UNITS.items():
+        count, left = divmod(left, size)
+        parts += [f"{count} {unit}" * bool(count)] if count or parts else []
+    return " ".join(parts[:2]).strip() if seconds >= 10 else f"{seconds:.3g} s"
 
 
 def _band(expected: float, width: float) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 
 from neuroevo.errors import InputError, WrongType
 from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.names import default_names, find_columns, folded, quoted
 from neuroevo.tables.roles import MOST_CLASSES, is_time, reason_to_leave_out, to_numbers
 from neuroevo.tables.states import state_code, state_codes, state_words
 from neuroevo.tables.time_columns import time_columns
@@ -167,7 +167,7 @@ class Columns:
         return set(own) <= set(given) or (is_moved and len(given) == len(own))
 
     def taken_in_order(self) -> str:
-        return f"the columns are not named {_listed(self.features)}, so they are taken in that order"
+        return f"the columns are not named {quoted(self.features)}, so they are taken in that order"
 
     def positions(self, names: Sequence[str] | None, width: int, sample: Any = None) -> list[int]:
         """Where each feature is in a table of ``width`` columns. ``names`` is None if it has none.
@@ -184,7 +184,7 @@ class Columns:
         raise InputError(self._other_width(width))
 
     def _other_width(self, width: int) -> str:
-        own = f"{len(self.features)}: {_listed(self.features)}"
+        own = f"{len(self.features)}: {quoted(self.features)}"
         return f"the table has {width} columns and the detector reads {own}"
 
     def to_fields(self) -> dict[str, Any]:
@@ -221,32 +221,6 @@ def column_names(table: Any) -> list[str] | None:
     return [str(name) for name in table.columns]
 
 
-def find_columns(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """The position of each wanted name: spelt exactly, or else apart from letter case and spaces."""
-    exact: dict[str, list[int]] = {}
-    loose: dict[str, list[int]] = {}
-    taken = set(wanted)
-    for at, name in enumerate(names):
-        exact.setdefault(name, []).append(at)
-        # With features `t` and `T`, a table that lacks one must not supply the other twice.
-        if name not in taken:
-            loose.setdefault(folded(name), []).append(at)
-    found = [exact.get(name) or loose.pop(folded(name), []) for name in wanted]
-    if missing := [name for name, places in zip(wanted, found, strict=True) if not places]:
-        raise InputError(f"there is no column {_listed(missing)}; the columns are {_listed(names)}")
-    for name, places in zip(wanted, found, strict=True):
-        if len(places) > 1:
-            raise InputError(
-                f"columns {places[0] + 1} and {places[1] + 1} are both named {name!r}: rename one"
-            )
-    return [places[0] for places in found]
-
-
-def listed_columns(words: Sequence[str], names: Sequence[str]) -> list[str]:
-    """``a,b`` is two columns, unless one has that name."""
-    return [name for word in words for name in ([word] if word in names else word.split(","))]
-
-
 def _clock(table: Any, names: Sequence[str], told: Mapping[int, str]) -> list[int]:
     """A date or a time of day that the user names still gets its other half."""
     named = [at for at, role in told.items() if role == "time"]
@@ -262,7 +236,7 @@ def _context(table: Any, names: Sequence[str], told: Mapping[int, str]) -> tuple
 
     found = [at for at, role in told.items() if role == "context" or (role == "use" and is_text(at))]
     if len(found) > 1:
-        raise InputError(f"only one column can be the context, not {_listed([names[at] for at in found])}")
+        raise InputError(f"only one column can be the context, not {quoted([names[at] for at in found])}")
     if not found:
         return None, ()
     column = table.iloc[:, found[0]] if _is_frame(table) else table[:, found[0]]
@@ -315,17 +289,3 @@ def _is_frame(table: Any) -> bool:
 
 def has_time_index(frame: Any) -> bool:
     return frame.index.nlevels == 1 and is_time(str(frame.index.name), frame.index.to_series())
-
-
-def default_names(width: int) -> list[str]:
-    return [f"x{at}" for at in range(width)]
-
-
-def folded(name: str) -> str:
-    """Home automation exports put a prefix before each sensor's own name."""
-    return " ".join(normalize("NFKC", name).split()).casefold().removeprefix("sensor.")
-
-
-def _listed(names: Sequence[str], most: int = 20) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more

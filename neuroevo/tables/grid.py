@@ -197,11 +197,11 @@ class Grid:
             return None
         if seconds < last and time.dated and not before_jump < seconds:
             return 0, math.nan
-        if not (seconds > last and (not step or seconds - anchor < 1.4 * step)):
+        if not math.isfinite(seconds) or seconds <= last or (step and seconds - anchor > 1.4 * step):
             return None
         if len(self._first_steps) == STREAM_STEPS - 1:
-            return None
-        if step and len(self._first_steps) < STREAM_STEPS:
+            self._check_step(np.array([seconds]))
+        elif step and len(self._first_steps) < STREAM_STEPS and seconds > last:
             self._first_steps.append(seconds - last)
         _advances(np.array([seconds]), NO_COPY, step, time.dated, self.memory)
         self.last_row[:] = row

@@ -114,8 +114,8 @@ def _joined(head: Sequence[Row], header: int, others: list[int], width: int) -> 
         upper, lower = texts(min(at, header)), texts(max(at, header))
         # A name in a merged cell stands over the columns after it too.
         spread = upper[:1]
-        for cell in upper[1:]:
-            spread.append(cell or spread[-1])
+        for above, below in zip(upper[1:], lower[1:], strict=True):
+            spread.append(above or spread[-1] * (not names_a_time(below)))
         is_plain = len(set(own)) == width and (upper[0] or not any(upper[1:]))
         if serves(own) or is_plain:
             if not own[0] and names_a_time(texts(at)[0]):

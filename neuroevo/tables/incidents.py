@@ -9,10 +9,10 @@ import numpy as np
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import find_columns
 from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import DAY, Times
 from neuroevo.tables.header import column_texts
+from neuroevo.tables.names import find_columns
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Piece, Table

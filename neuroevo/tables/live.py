@@ -11,10 +11,11 @@ import pandas as pd
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.body import fitted, not_data
-from neuroevo.tables.columns import MAX_COLUMNS, Columns, find_columns
+from neuroevo.tables.columns import MAX_COLUMNS, Columns
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment, is_dashes
 from neuroevo.tables.live_forms import form_of
 from neuroevo.tables.matching import Match, match
+from neuroevo.tables.names import find_columns
 from neuroevo.tables.numbers import Notation, is_number
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.roles import looks_like_time

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, find_columns, listed_columns
+from neuroevo.tables.columns import Columns
 from neuroevo.tables.matching import find_time
+from neuroevo.tables.names import find_columns, listed_columns
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.tags import Long, is_tag, is_value
 

@@ -9,13 +9,13 @@ import numpy as np
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.body import TOTALS
-from neuroevo.tables.columns import folded
 from neuroevo.tables.gathering import slot_of, slot_text
 from neuroevo.tables.grid import MOST_FILLED, Moment
 from neuroevo.tables.header import cell_text
 from neuroevo.tables.live import Line
 from neuroevo.tables.live_forms import Form, form_of
 from neuroevo.tables.live_times import LiveTimes
+from neuroevo.tables.names import folded, quoted
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.states import state_code
 from neuroevo.tables.text import Cell
@@ -52,6 +52,8 @@ class LiveRows:
         self._gathered: dict[int, float] = {}
         self._slot: object = None
         self._is_one_time = True
+        # Once a machine has sent a whole row, a line that lacks a sensor is a row with a missing value.
+        self._sends_rows = False
 
     def add(self, line: Line) -> Iterator[Reading]:
         """The rows that are now whole. One that lacks a sensor is so when the next one's first line comes."""
@@ -61,8 +63,8 @@ class LiveRows:
         if not values:
             return
         time = self._times.of(label) if self._times and label is not None else None
-        is_whole = len(values) == self._width and not (self._columns.gathered or form.long)
-        if is_whole or (label is None and not form.long):
+        self._sends_rows |= len(values) == self._width and not self._columns.gathered
+        if not form.long and (self._sends_rows or label is None):
             yield from self.rest()
             yield Reading(line.number, label, time, self._row(values))
             return
@@ -118,7 +120,7 @@ class LiveRows:
                 return {}
             places = places | {feature: form.long.value}
         elif not places:
-            raise BadLine(f"it has none of {', '.join(map(repr, self._columns.features[:5]))}", label)
+            raise BadLine(f"it has none of {quoted(self._columns.features, 5)}", label)
         line.notation.learn([line.cells])
         values = {
             feature: self._number(line, feature, line.cells[at], label) for feature, at in places.items()

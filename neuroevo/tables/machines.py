@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import default_names, find_columns
 from neuroevo.tables.header import column_texts
+from neuroevo.tables.names import default_names, find_columns, folded
 from neuroevo.tables.table import Piece, Table
 
 MAX_MACHINES = 10_000
@@ -21,7 +22,10 @@ def by_machine(table: Table, by: str) -> dict[str, Table]:
     except InputError as error:
         raise InputError(f"{table.path}: {error}. Name the machines' column with --by") from error
     whole = table.whole()
-    codes, machines = pd.factorize(column_texts(whole.columns[at]))
+    codes, spellings = pd.factorize(column_texts(whole.columns[at]))
+    # Names that differ only in letter case or spaces are one machine's, under the first.
+    _, firsts, groups = np.unique([*map(folded, spellings)], return_index=True, return_inverse=True)
+    codes, machines = firsts[groups][codes], spellings
     if len(machines) > MAX_MACHINES:
         raise InputError(
             f"{table.path}: {by!r} names {len(machines):,} machines; the limit is {MAX_MACHINES:,}"
@@ -57,5 +61,5 @@ class Roster:
 
 def _loosely(name: str) -> str:
     """A spreadsheet drops the zeros of 007, and we put a quote before what it would run."""
-    name = " ".join(name.removeprefix("'").split()).casefold()
+    name = folded(name.removeprefix("'"))
     return name.lstrip("0") if name.isdecimal() else name

@@ -8,8 +8,9 @@ import pandas as pd
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, column_names, find_columns, has_time_index, roles_in
+from neuroevo.tables.columns import Columns, column_names, has_time_index, roles_in
 from neuroevo.tables.grid import Times
+from neuroevo.tables.names import find_columns
 from neuroevo.tables.roles import SAMPLE_ROWS, names_a_time
 from neuroevo.tables.times import column_times, time_text
 

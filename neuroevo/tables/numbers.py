@@ -23,6 +23,7 @@ NO_VALUE = re.compile(r"[-+]?nan(\(\w*\))?|#\S+[!?]|#n[/.]?[abdv]|#н/д|#{3,}|e
 # Stands for a workbook's formula that was saved without its result.
 UNCOMPUTED = "a formula with no stored value"
 RECOMPUTE = "open the workbook in a spreadsheet and save it"
+PLAIN = re.compile(r"-?\d+(\.\d+)?")
 TRUTH = {"true": 1.0, "false": 0.0}
 EVIDENCE_CELLS, ENOUGH_VOTES = 1_000, 10_000
 
@@ -119,6 +120,8 @@ class Notation:
 
     def number(self, cell: str | float) -> float:
         """NaN for a missing value."""
+        if self._mark != "," and not self._codes and type(cell) is str and PLAIN.fullmatch(cell):
+            return float(cell)
         value = self._read(cell.strip().casefold()) if isinstance(cell, str) else cell
         if value is None:
             if cell == UNCOMPUTED:

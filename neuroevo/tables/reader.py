@@ -12,11 +12,12 @@ import pandas as pd
 
 from neuroevo.errors import InputError
 from neuroevo.tables.checks import RowChecks
-from neuroevo.tables.columns import default_names, find_columns, roles_in
+from neuroevo.tables.columns import roles_in
 from neuroevo.tables.files import frame_table, open_table
 from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Times
 from neuroevo.tables.machines import by_machine
+from neuroevo.tables.names import default_names, find_columns
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import Table
 from neuroevo.tables.times import time_text

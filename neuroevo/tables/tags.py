@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import folded
 from neuroevo.tables.header import cell_text
+from neuroevo.tables.names import folded
 from neuroevo.tables.roles import ID_WORDS, parsed, reason_to_leave_out, words_of
 
 TAG_WORDS = frozenset(
@@ -36,7 +36,8 @@ class Long(NamedTuple):
 
 
 def is_tag(name: str) -> bool:
-    return bool(TAG_WORDS.intersection(words_of(name)))
+    words = set(words_of(name))
+    return bool(words & TAG_WORDS) and not words & QUALITY_WORDS
 
 
 def is_value(name: str) -> bool:
@@ -106,12 +107,15 @@ def find_long(
 def mixed_machines(
     frame: pd.DataFrame, names: Sequence[str], among: Sequence[int], seconds: np.ndarray
 ) -> str | None:
-    """The column that names machines, in a table whose times come round again for each."""
-    moments = pd.factorize(seconds, use_na_sentinel=False)[0]
-    if (repeats := _repeats(moments)) < ALTERNATING or np.isnan(seconds).mean() > REPEATING:
+    """The column that names machines, in a table whose rows take turns among several."""
+    if np.isnan(seconds).mean() > REPEATING:
         return None
-    codes = _namers(frame, sorted_columns(frame, names, among)[0])
-    if not codes or _repeats(moments, *codes.values()) > repeats / 2:
+    codes, order = _namers(frame, sorted_columns(frame, names, among)[0]), np.argsort(seconds, kind="stable")
+    for at, own in codes.items():
+        if _is_machine(names[at]) and (np.diff(own[order]) != 0).mean() > ALTERNATING:
+            return names[at]
+    moments = pd.factorize(seconds, use_na_sentinel=False)[0]
+    if not codes or not 2 * _repeats(moments, *codes.values()) < _repeats(moments) > ALTERNATING:
         return None
     return names[min(codes, key=lambda at: (is_tag(names[at]), _repeats(moments, codes[at])))]
 
@@ -119,19 +123,26 @@ def mixed_machines(
 def _is_plain_to_see(
     frame: pd.DataFrame, names: Sequence[str], found: Long, seconds: np.ndarray, codes: dict[int, np.ndarray]
 ) -> bool:
-    """A series with a column of states looks much the same, but has evenly spaced times of its own."""
+    """A series with a column of states looks much the same, but its times are its own, and evenly spaced."""
     (tag,), moments = found.tags, pd.factorize(seconds, use_na_sentinel=False)[0]
-    if is_tag(names[tag]) and is_value(names[found.value]):
+    order = np.argsort(seconds, kind="stable")
+    changes = np.diff(codes[tag][order]) != 0
+    # Sensors take turns, so most readings of the rarer ones come with a change.
+    takes_turns = changes.sum() > 0.9 * (len(order) - np.bincount(codes[tag]).max())
+    if _is_machine(names[tag]):
+        return False
+    if is_tag(names[tag]) and is_value(names[found.value]) and takes_turns:
         return True
     if (repeats := _repeats(moments)) > REPEATING:
         return _repeats(moments, *codes.values()) < repeats / 2
-    order = np.argsort(seconds, kind="stable")
     steps, values = np.diff(seconds[order]), pd.Series(parsed(frame.iloc[:, found.value])[0])
     is_even = (np.abs(steps - np.median(steps)) < np.median(steps) / 4).mean() > 1 - REPEATING
-    changes = (np.diff(codes[tag][order]) != 0).sum() / (len(order) - np.bincount(codes[tag]).max())
-    explained = values.groupby(codes[tag]).transform("mean").var() > EXPLAINED * values.var()
-    # Sensors take turns, so nearly each reading of the rarer ones is a change.
-    return bool(changes > 1.8 or (changes > 0.9 and explained and not is_even))
+    is_explained = values.groupby(codes[tag]).transform("mean").var() > EXPLAINED * values.var()
+    return bool(takes_turns and is_explained and (not is_even or changes.mean() > 1 - REPEATING))
+
+
+def _is_machine(name: str) -> bool:
+    return bool(MACHINE_WORDS.intersection(words_of(name))) and not is_tag(name)
 
 
 def _namers(frame: pd.DataFrame, naming: Sequence[int]) -> dict[int, np.ndarray]:

@@ -65,7 +65,7 @@ def sniff_separator(lines: Sequence[str]) -> str:
     dialect = clevercsv.Detector().detect(sample, delimiters=list(SEPARATORS)) if sample else None
     if dialect and dialect.delimiter == " ":
         # The spaces may be those of a date, or of a sensor's name.
-        for other in SEPARATORS[:-1]:
+        for other in "\t;|,":
             count, *more = {line.count(other) for line in kept}
             # A comma may mark decimals, but not between words.
             has_header = any(line.count(other) == count and WORD_AFTER_COMMA.search(line) for line in filled)

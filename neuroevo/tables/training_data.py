@@ -11,11 +11,12 @@ import pandas as pd
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.checks import RowChecks
-from neuroevo.tables.columns import Columns, default_names, find_columns, listed_columns
+from neuroevo.tables.columns import Columns
 from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import Times
 from neuroevo.tables.incidents import Span, labels_from
 from neuroevo.tables.matching import Match, match
+from neuroevo.tables.names import default_names, find_columns, listed_columns
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import TOO_MUCH, Table
 from neuroevo.tables.times import time_text

@@ -9,10 +9,11 @@ import pandas as pd
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import MAX_COLUMNS, Columns, default_names, find_columns, folded, listed_columns
+from neuroevo.tables.columns import MAX_COLUMNS, Columns
 from neuroevo.tables.gathering import FULL, Rows, rows_for, slot_text
 from neuroevo.tables.grid import Clock, Times
 from neuroevo.tables.header import column_texts
+from neuroevo.tables.names import default_names, find_columns, folded, listed_columns, quoted
 from neuroevo.tables.numbers import distinct
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.roles import is_time
@@ -25,6 +26,9 @@ from neuroevo.tables.times import TimeCheck, time_texts
 MERGED = 0.98
 # Beside its readings, a long table may have a few columns of numbers about each sensor, such as its limits.
 MOST_NUMBERS = 4
+FEW_READINGS = 3
+# Two spellings that take turns in this share of their rows are two sensors, such as t and T.
+TAKING_TURNS = 0.1
 
 
 class Trained(NamedTuple):
@@ -132,7 +136,7 @@ class _Shape:
             frame = self._frame(piece, self._naming)
             if name := mixed_machines(frame, self._names, self._naming, self._times(piece).seconds):
                 finding = (
-                    f"the times repeat for each value in {name!r}: pass --by {name} if those are machines, "
+                    f"the rows take turns among the values in {name!r}: pass --by {name} if those are machines, "
                     f"or --tag {name} --value COLUMN if they are sensors"
                 )
                 if refuses and not self._trained:
@@ -154,6 +158,7 @@ class _Shape:
         self._require(whole, (tags != "")[codes], "it names no sensor")
         if len(tags) > MAX_COLUMNS:
             raise InputError(f"there are {len(tags):,} sensors; the limit is {MAX_COLUMNS:,}")
+        codes = _one_spelling(codes, tags, times.seconds)
         # Exports that overlap give a reading twice.
         cells = distinct(whole.columns[found.value])[0]
         kept = np.flatnonzero(
@@ -167,6 +172,10 @@ class _Shape:
         if self._trained:
             sensors, absent = self._wanted(sensors, [*sources])
             sources |= dict.fromkeys(absent, (found.value, kept[:0]))
+        elif rare := [
+            name for name, own in sensors.items() if len(own) < FEW_READINGS < len(kept) / len(tags)
+        ]:
+            caution(f"{self._table.path}: hardly any readings of {quoted(rare)}: if misspelt, see --ignore")
         long = tuple(self._names[at] for at in [*found.tags, found.value])
         rows, dropped = (
             rows_for(times, sensors, self._clock),
@@ -208,7 +217,7 @@ class _Shape:
         if not (own := {name: places for name, places in sensors.items() if folded(name) in wanted}):
             return sensors, []
         if absent := [name for name in features if folded(name) not in given]:
-            caution(f"{self._table.path}: there is no reading of {', '.join(map(repr, absent))}")
+            caution(f"{self._table.path}: there is no reading of {quoted(absent)}")
         return own, absent
 
     def _gathered(
@@ -267,3 +276,13 @@ class _Shape:
     def _require(self, whole: Piece, is_good: np.ndarray, fault: str) -> None:
         if not is_good.all():
             raise InputError(f"{self._table.unit} {whole.rows[is_good.argmin()]}: {fault}")
+
+
+def _one_spelling(codes: np.ndarray, tags: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """Tags that differ only in letter case or spaces take the code of the commonest."""
+    groups, _ = distinct(np.array([*map(folded, tags)], object))
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        own = np.flatnonzero(groups[codes] == group)
+        if (np.diff(codes[own[np.argsort(seconds[own], kind="stable")]]) != 0).mean() < TAKING_TURNS:
+            codes[own] = np.bincount(codes[own]).argmax()
+    return codes

@@ -1,9 +1,11 @@
+import io
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import neuroevo
@@ -90,3 +92,18 @@ def test_too_many_channels_are_refused_before_torch_loads(tmp_path):
     command = [sys.executable, "-c", script, "fit", "wide.csv", "--series", "--out", "wide.safetensors"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and "at most 2000 columns, not 2001" in done.stderr
+
+
+@pytest.mark.parametrize("flag", ["--context", "--use"])
+def test_a_column_of_states_is_context_for_every_command(run, pump, flag):
+    for name, rows in zip(("normal.csv", "new.csv"), pump, strict=True):
+        is_on = rows.index // 40 % 2
+        rows.assign(mode=is_on.map({0: "off", 1: "on"}), flow=rows["flow"] + 9 * is_on).to_csv(
+            name, index=False
+        )
+    assert "Context: mode" in run("fit", "normal.csv", flag, "mode", "--out", "own", "effort=0.01").out
+    scored = run("score", "own", "new.csv", "--report", "page.html").out
+    assert pd.read_csv(io.StringIO(scored))["alarm"][:120].mean() < 0.1
+    assert run("watch", "own", stdin=Path("new.csv").read_text()).out == scored
+    assert run("learn", "own", "new.csv", "--label", "label", "--out", "taught").status == 0
+    assert "=pressure" in run("scan", "new.csv", flag, "mode", "--report", "page.html", "effort=0.01").out

@@ -109,14 +109,14 @@ def test_a_window_of_familiar_levels_in_a_new_order_is_far(kind, levels):
 @pytest.mark.parametrize("kind", [view for view in VIEWS if view is not Calendar])
 def test_calibration_and_scoring_get_the_same_raw_scores(kind, series_detector, later):
     """The threshold comes from the one and is applied to the other."""
-    model, rows = series_detector._model, later[:500].to_numpy(copy=True, dtype=float)
+    model, rows = series_detector._model, later[:600].to_numpy(copy=True, dtype=float)
     rows[300:303, 0], rows[400, 4] = np.nan, 500.0
     run, at = model.start(0.0, False), [type(view) for view in model.views].index(kind)
     run.advance(np.ascontiguousarray(rows), 0)
     slot = sum(len(view.signals) for view in model.views[:at])
-    streamed = run.panel.raw[:, :500, slot : slot + len(kind.signals)]
+    streamed = run.panel.raw[:, :600, slot : slot + len(kind.signals)]
     np.testing.assert_array_equal(
-        _look([model.views[at]], model.scaling.levels_of(rows), np.full(500, np.nan), 0)[0], streamed
+        _look([model.views[at]], model.scaling.levels_of(rows), np.full(600, np.nan), 0)[0], streamed
     )
     assert np.isfinite(streamed).any()
 

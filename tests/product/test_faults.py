@@ -1,6 +1,7 @@
 """Searches that are killed, run out of room, or come from a stranger."""
 
 import multiprocessing
+import os
 import random
 import resource
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from neuroevo._runtime import storage
+from neuroevo._runtime.atomic import write_atomically
 from neuroevo.cli.main import main
 
 KILLS, GENERATIONS = 20, 150
@@ -117,3 +119,12 @@ def test_a_checkpoint_cannot_make_hydra_call_anything(finish, tmp_path):
     storage.write(folder / "checkpoint.safetensors", kind, fields, arrays)
     finish(f"resume={folder}", "search.generations=3")
     assert generation(folder) == 3 and not planted.exists()
+
+
+def test_a_folder_is_synced_once_its_file_has_been_renamed(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, (tmp_path / "kept").exists()))
+    )
+    write_atomically(tmp_path / "kept", b"content")
+    assert synced == [((tmp_path / "kept").stat().st_ino, False), (tmp_path.stat().st_ino, True)]

@@ -2,19 +2,22 @@
 
 import dataclasses
 import inspect
+import json
 import re
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
 
 import neuroevo
 import neuroevo.tasks
+from neuroevo.cli.events import CLOSED, OPENED, WORSENED, event_line
 from neuroevo.cli.main import COMMANDS, main
-from neuroevo.cli.results import ALARM_COLUMNS, SCORE_COLUMNS
-from neuroevo.detectors.alarms.episodes import KINDS
+from neuroevo.cli.results import ALARM_COLUMNS, MACHINE, SCORE_COLUMNS
+from neuroevo.detectors.alarms.episodes import KINDS, TimedAlarm
 from neuroevo.detectors.scanning import Scan
 from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.stepper import Stepper
@@ -56,6 +59,13 @@ def returned_objects():
     yield from (f"explanation: {part}" for part in detector.explain([[0, 0]]).columns.levels[0])
     yield from (f"scores file: {at} {name}" for at, name in enumerate(SCORE_COLUMNS, 1))
     yield from (f"alarms file: {at} {name}" for at, name in enumerate(ALARM_COLUMNS))
+    yield f"a fleet's files: 0 {MACHINE}"
+    yield from (f"event: {name}" for name in (OPENED, WORSENED, CLOSED))
+    timed = TimedAlarm(neuroevo.Alarm(0, 0, 0, 1.0, ()), 0, 1, "", "", "")
+    yield from (
+        f"event key: {key}"
+        for key in json.loads(event_line(OPENED, "", "", timed, [], (np.empty(0),) * 2, []))
+    )
 
 
 def python_names():

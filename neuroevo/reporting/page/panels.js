@@ -100,7 +100,7 @@ class Panels {
         bands,
         axes: [
           { ...axis, show: hasAxis, size: 26, splits: (own) => this.ticks(own), values: (_, all) => all.map((at) => this.label(at)) },
-          { ...axis, size: AXIS_WIDTH, space: 26, gap: 2, values: (_, all) => this.levels(series, all) },
+          { ...axis, size: AXIS_WIDTH, space: series.isNamed || series.isScore ? 24 : 14, gap: 2, values: (_, all) => this.levels(series, all) },
         ],
         hooks: {
           drawClear: [(own) => this.shade(own, series)],
