@@ -97,15 +97,15 @@ class FleetSuite:
             return _timed(["watch", "fleet", "--state", "state", *flags], folder, folder / source, until)
 
         (folder / "nothing").touch()
-        start, table = watch("nothing", [])[0], Table()
+        opening, table = watch("nothing", [])[0], Table()
         for name, source, flags in (("CSV, scores", "lines.csv", []), ("JSON, events", "lines.json", events)):
             state.unlink(missing_ok=True)
             seconds, peak = watch(source, flags)
             table.append(
                 {
                     "lines": name,
-                    "start, s": start,
-                    "lines a second": round(len(lines) / (seconds - start)),
+                    "start, s": opening,
+                    "lines a second": round(len(lines) / (seconds - opening)),
                     "peak GB": peak,
                 }
             )

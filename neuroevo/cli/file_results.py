@@ -95,6 +95,8 @@ class _Scorer:
         if finding := stream.unlike_training():
             caution(f"{table.path}: {finding}")
         self.waiting = self.waiting or stream.unjudged(only_now=not is_fresh)
+        if machine:
+            self._streams.put_away(machine)
 
 
 def _parts(table: Table, columns: Columns, spelling: str | None) -> Iterator[Part]:

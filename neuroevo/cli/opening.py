@@ -71,6 +71,13 @@ class Streams:
             self._keep(machine, self._fresh(machine))
         return self._streams[machine]
 
+    def put_away(self, machine: str) -> None:
+        """A stream that has scored a long table holds megabytes of work space, and a fresh one does not."""
+        used = self._streams.pop(machine)
+        if self._options.keeps_state:
+            self._streams[machine] = self._fresh(machine)
+            self._streams[machine].restore_from(used.to_stored(), machine)
+
     def save(self, path: Path) -> None:
         if self.detectors.by is None:
             self.of("").save(path)

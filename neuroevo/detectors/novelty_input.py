@@ -56,7 +56,7 @@ def refuse_other_shapes(table: Any, columns: Columns, times: Times | None) -> No
             "give it to neuroevo.read_table first"
         )
     if name := mixed_machines(table, names, among, times.seconds):
-        raise InputError(f"the rows take turns among the values in {name!r}: see neuroevo.fit_fleet")
+        raise InputError(f"rows alternate by {name!r}: if those are machines, use neuroevo.fit_fleet")
 
 
 def as_labels(y: Any, lengths: list[int]) -> np.ndarray:

@@ -72,7 +72,7 @@ def _behaviour(rows: Stretch, away: np.ndarray) -> str:
 
 def _duration(seconds: float) -> str:
     """In its two largest units."""
-    parts, left = [], round(seconds)
+    parts, left = list[str](), round(seconds)
     for unit, size in UNITS.items():
         count, left = divmod(left, size)
         parts += [f"{count} {unit}" * bool(count)] if count or parts else []

@@ -136,7 +136,7 @@ class _Shape:
             frame = self._frame(piece, self._naming)
             if name := mixed_machines(frame, self._names, self._naming, self._times(piece).seconds):
                 finding = (
-                    f"the rows take turns among the values in {name!r}: pass --by {name} if those are machines, "
+                    f"rows alternate by {name!r}: pass --by {name} if those are machines, "
                     f"or --tag {name} --value COLUMN if they are sensors"
                 )
                 if refuses and not self._trained:

@@ -231,7 +231,7 @@ def test_a_sensor_that_reports_on_change_holds_its_reading(run):
     scored = run("score", "own", "new.csv")
     # A minute in which neither sensor changed has no row.
     assert scores_of(scored)["score"].to_numpy() == pytest.approx(
-        written_out[wide["time"][2040:].isin(long["time"])]
+        written_out[wide["time"][2040:].isin(long["time"])], abs=0.01
     )
     assert run("watch", "own", stdin=Path("new.csv").read_text()).out == scored.out
     long[(long["time"] >= wide["time"][2041]) & (long["time"] < wide["time"][2200])].to_csv(

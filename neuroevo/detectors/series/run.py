@@ -46,7 +46,7 @@ class SeriesRun:
         self.panel = Panel(model.views, room)
         self.votes, self.extras = np.empty_like(self.panel.raw), np.empty((EXTRAS, model.channels, room))
         self._rounding, self.end = self.extras[ROUNDING], self.panel.reach
-        self.levels = np.full((model.channels, self.end + self.end // 4 + room), np.nan)
+        self.levels = np.full((model.channels, self.end + self.end // 16 + room), np.nan)
         self._wall = np.full(self.levels.shape[1], np.nan)
         self._blend_inputs = self.panel.raw, self.extras, model.blend.table, model.blend_rules, self._rings
         self.pupil = Pupil(model.lessons, model.blend.shares, room) if model.lessons else None
