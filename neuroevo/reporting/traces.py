@@ -15,8 +15,8 @@ from neuroevo.tables.grid import Clock
 
 MOST_ALARMS = 1_000
 MOST_STATES = 40
-# How far a row was judged.
-FULLY, PARTLY, NOT_AT_ALL = range(3)
+# How far a row was judged, where 0 is in full.
+PARTLY, NOT_AT_ALL = 1, 2
 
 
 class Stretch(NamedTuple):

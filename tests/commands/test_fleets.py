@@ -16,7 +16,9 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def table(text):
-    found = pd.read_csv(io.StringIO(text), dtype={"machine": str}, float_precision="round_trip")
+    found = pd.read_csv(
+        io.StringIO(text), dtype={"machine": str}, converters={"score": lambda text: float(text or "nan")}
+    )
     return found.assign(machine=found["machine"].str.removeprefix("'"))
 
 

@@ -155,6 +155,8 @@ def test_a_generation_waits_for_the_card_at_most_three_times(monkeypatch, task):
     monkeypatch.setattr(launch, "INTERPRETED", True)
     monkeypatch.setattr(launch, "_launch", lambda *_: None)
     monkeypatch.setattr(segments, "join_pieces", defaultdict(lambda: lambda *_, **__: None))
+    # Reads give random values. Some would change how a series is cut up, which is worked out once more.
+    torch.manual_seed(0)
     problem = Problem(task, SearchSettings(population=20), 0, [0, 1], False, torch.device("meta"), "cuda")
     with Waits() as first:
         problem.advance()

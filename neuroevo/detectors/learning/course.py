@@ -170,8 +170,9 @@ def evolved(examples: Examples, effort: float, seed: int, device: torch.device) 
 
 def _odds(blend: np.ndarray, is_incident: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The line from the blend's score to the log odds of an incident."""
-    line = LogisticRegression(C=300).fit(
-        blend.astype(float), is_incident, weights / weights[is_incident].sum()
+    # Heavy weights make the penalty slight. Its own argument has another name in newer scikit-learn.
+    line = LogisticRegression().fit(
+        blend.astype(float), is_incident, 300 * weights / weights[is_incident].sum()
     )
     return max(float(line.coef_[0, 0]), LEAST_SLOPE), float(line.intercept_[0])
 
