@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment
-from neuroevo.tables.table import Piece
+from neuroevo.tables.table import Piece, Table
 from neuroevo.tables.text import Cell, Row
 
 TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|average|mean)\W*", re.IGNORECASE)
@@ -38,25 +37,29 @@ def fitted(cells: Sequence[Cell], width: int) -> Sequence[Cell]:
 
 
 def data_rows(
-    rows: Iterator[Row | Piece], layout: TableLayout, path: Path, unit: str, ragged: bool
+    rows: Iterator[Row | Piece], layout: TableLayout, table: Table, ragged: bool
 ) -> Iterator[Row | Piece]:
     """``ragged`` rows, as a sheet's are, stop at their last value."""
     skipped: Counter[str] = Counter()
     first: dict[str, int] = {}
+    path, unit = table.path, table.unit
 
-    def fit(number: int, cells: Sequence[Cell]) -> Row:
+    def fit(number: int, cells: Sequence[Cell]) -> list[Row]:
         try:
             padding = [""] * (layout.width - len(cells)) if ragged else None
-            return number, fitted([*cells, *padding] if padding else cells, layout.width)
+            return [(number, fitted([*cells, *padding] if padding else cells, layout.width))]
         except InputError as error:
-            raise InputError(f"{unit} {number}: {error}") from error
+            if table.misfits is None:
+                raise InputError(f"{unit} {number}: {error}") from error
+            table.misfits.append((cells, f"{path}: {unit} {number}: {error}"))
+            return []
 
     # One row is held back, because only the last can be a row of totals.
     last: Row | None = None
     latest = 0
     for row in rows:
         if isinstance(row, Piece):
-            yield from [fit(*last)] if last else ()
+            yield from fit(*last) if last else ()
             yield row
             last, latest = None, row.rows[-1]
             continue
@@ -66,12 +69,12 @@ def data_rows(
             first.setdefault(what, number)
             continue
         if last:
-            yield fit(*last)
+            yield from fit(*last)
         last, latest = (number, cells), number
     if last and TOTALS.fullmatch(next((str(cell) for cell in last[1] if cell != ""), "")):
         skipped["totals"], first["totals"] = 1, last[0]
     elif last:
-        yield fit(*last)
+        yield from fit(*last)
     for what, count in skipped.items():
         if what != "empty" or first[what] < latest:
             more = f" and {count - 1:,} more" if count > 1 else ""

@@ -186,8 +186,9 @@ def _layout(
 def _table(
     path: Path, body: Iterator[Row | Piece], layout: TableLayout, notation: Notation, unit: str, ragged: bool
 ) -> Table:
-    pieces = _pieces(data_rows(body, layout, path, unit, ragged), _piece_rows(layout))
-    return Table(path, layout.names, layout.width, unit, notation, pieces)
+    table = Table(path, layout.names, layout.width, unit, notation, ())
+    table.pieces = _pieces(data_rows(body, layout, table, ragged), _piece_rows(layout))
+    return table
 
 
 def _piece_rows(layout: TableLayout) -> int:

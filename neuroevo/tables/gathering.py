@@ -20,6 +20,8 @@ ROUND_STEPS = np.concatenate(
     ]
 )
 ROUNDING = 0.03
+# The years 1 and 9999, which databases write for never, in Unix time.
+EARLIEST, LATEST = -62_135_500_000, 253_402_200_000
 # Sensors keep one pace if they fill this share of the cells.
 FULL = 0.9
 
@@ -70,7 +72,7 @@ def slot_of(seconds: Any, clock: Clock) -> Any:
 def slot_text(seconds: float, offset: float, dated: bool) -> str:
     if not dated:
         return f"{seconds:.12g}"
-    local = datetime(1970, 1, 1) + timedelta(seconds=round(seconds + offset, 4))
+    local = datetime(1970, 1, 1) + timedelta(seconds=round(min(max(seconds + offset, EARLIEST), LATEST), 4))
     return str(local.replace(tzinfo=timezone(timedelta(seconds=offset))) if offset else local)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.header import column_texts
+from neuroevo.tables.header import cell_text, column_texts
 from neuroevo.tables.names import default_names, find_columns, folded
 from neuroevo.tables.table import Piece, Table
 
@@ -21,6 +21,7 @@ def by_machine(table: Table, by: str) -> dict[str, Table]:
         (at,) = find_columns(names, [by])
     except InputError as error:
         raise InputError(f"{table.path}: {error}. Name the machines' column with --by") from error
+    table.misfits = []
     whole = table.whole()
     codes, spellings = pd.factorize(column_texts(whole.columns[at]))
     # Names that differ only in letter case or spaces are one machine's, under the first.
@@ -40,6 +41,12 @@ def by_machine(table: Table, by: str) -> dict[str, Table]:
                 len(places) > 1
             )
             caution(f"{table.path}: skipped for naming no machine: {where}")
+    roster = Roster(found)
+    for cells, message in table.misfits:
+        if owner := roster.find(cell_text(cells[at]) if at < len(cells) else ""):
+            found[owner].fault = found[owner].fault or message
+        else:
+            caution(f"{message}, and it is skipped for naming no machine")
     return found
 
 

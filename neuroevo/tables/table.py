@@ -15,7 +15,7 @@ from neuroevo.errors import InputError
 from neuroevo.tables.numbers import AmbiguousNumber, Notation, is_arrow
 from neuroevo.tables.packed import is_packed
 from neuroevo.tables.states import state_codes
-from neuroevo.tables.text import HEAD_LINES
+from neuroevo.tables.text import HEAD_LINES, Cell
 
 # For whatever is held in memory whole.
 MAX_ROWS, MAX_CELLS = 10_000_000, 100_000_000
@@ -56,8 +56,13 @@ class Table:
     gathered: bool = False
     # For each column, the message about its first cell that is not a number.
     not_numbers: dict[int, str] = field(default_factory=dict)
+    # If this is a list, rows with too few or too many cells go there with their messages, and are no error.
+    misfits: list[tuple[Sequence[Cell], str]] | None = None
+    # Why it cannot be used, for a machine that had such a row.
+    fault: str = ""
 
     def peek(self) -> Piece:
+        self._require_whole_rows()
         if isinstance(self.pieces, list):
             return self.pieces[0]
         first = next(rest := iter(self.pieces))
@@ -66,6 +71,7 @@ class Table:
 
     def limited(self, held: int = 0) -> Iterator[Piece]:
         """The pieces, for a caller that keeps them all. It has ``held`` rows from earlier files."""
+        self._require_whole_rows()
         most = min(MAX_ROWS, MAX_CELLS // self.width)
         columns = counted(self.width, "column")
         too_many = InputError(f"{self.path}: the limit is {most:,} rows of {columns}: {TOO_MUCH}")
@@ -86,8 +92,17 @@ class Table:
 
     def holding(self, piece: Piece, **changes: Any) -> "Table":
         """A table like this one, of only those rows."""
-        own: dict[str, Any] = {"width": len(piece.columns), "rows": len(piece.rows), "not_numbers": {}}
+        own: dict[str, Any] = {
+            "width": len(piece.columns),
+            "rows": len(piece.rows),
+            "not_numbers": {},
+            "misfits": None,
+        }
         return replace(self, pieces=[piece], **own | changes)
+
+    def _require_whole_rows(self) -> None:
+        if self.fault:
+            raise InputError(self.fault)
 
     def _fewest_rows(self) -> int:
         """Counting lines is far quicker than reading them."""

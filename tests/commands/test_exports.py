@@ -379,3 +379,8 @@ def test_python_does_not_fit_a_long_table_or_a_fleet_as_one_channel():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert neuroevo.read_table(FLEET, by="site").shape == (2 * len(CLEAN), 4)
+
+
+def test_a_time_that_stands_for_never_gets_a_row_of_its_own(tmp_path):
+    content = (EXPORTS / "state_history.csv").read_text() + "sensor.flow,30,9999-12-31T23:59:59.000Z\n"
+    assert len(read(tmp_path / "data.csv", content)[1]) == len(CLEAN) + 1

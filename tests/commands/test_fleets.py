@@ -189,3 +189,12 @@ def test_a_dask_cluster_gives_the_same_fleet(run, pumps, alone):
             "fit", "normal.csv", "--by", "unit", "--dask", cluster.scheduler_address, "--out", "fleet", *QUICK
         )
         assert fit.status == 0 and scores_as_alone(neuroevo.load("fleet"), pumps, alone)
+
+
+def test_a_line_that_is_cut_short_fails_only_its_own_machine(run, pumps, fleet_file):
+    lines = pumps[1].to_csv(index=False).splitlines()
+    lines[301], lines[302] = lines[301].rpartition(",")[0], lines[302][:10]
+    result = run("score", fleet_file, "-", stdin="\n".join(lines))
+    assert "not scored: machine '007': -: line 302: expected 5 values and found 4" in result.err
+    assert "line 303: expected 5 values and found 1, and it is skipped" in result.err
+    assert table(result.out).groupby("machine")["score"].count().tolist() == [0, 299, 300]

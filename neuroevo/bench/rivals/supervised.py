@@ -15,7 +15,7 @@ MOST_NORMAL_ROWS = 50_000
 
 
 def logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Scoring:
-    return LogisticRegression(C=0.3, max_iter=1000).fit(x, y, weights).decision_function
+    return LogisticRegression(max_iter=1000).fit(x, y, 0.3 * weights).decision_function
 
 
 def quadratic(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Scoring:
