@@ -24,12 +24,16 @@ UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     """``rows`` are the alarm's own, with its most responsible channel first."""
     alarm = timed.alarm
+    # A stall is told only once it has gone on for a while.
+    about = "over " * (alarm.kind in (KINDS[FROZEN], KINDS[MISSING]))
     lasted = (
         _duration(timed.rows * trace.clock.step)
         if trace.clock and trace.clock.dated
         else counted(timed.rows, "row")
     )
-    lasted = "" if trace.learnt.get("kind") == "records" else f" for {lasted}" + " so far" * alarm.is_open
+    lasted = (
+        "" if trace.learnt.get("kind") == "records" else f" for {about}{lasted}" + " so far" * alarm.is_open
+    )
     if not alarm.channels or not len(rows.values):
         return f"The readings were unusual{lasted}."
     name, *others = alarm.channels

@@ -82,9 +82,10 @@ class Trace:
         if self._spool is None:
             return
         values, scores = values[order], judged.scores[order]
-        is_unjudged = (
-            np.isnan(scores) | (place < waits[0]) | (np.isnan(values).all(1) & (not self.columns.gathered))
-        )
+        sensors = [name != self.columns.context for name in self.columns.features]
+        # Sensors that report on change leave empty rows, which are judged by the readings that stand.
+        is_blank = np.isnan(values[:, sensors]).all(1) & (not self.columns.gathered)
+        is_unjudged = np.isnan(scores) | (place < waits[0]) | is_blank
         doubts = np.where(is_unjudged, NOT_AT_ALL, PARTLY * (place < waits[1])).astype(np.int8)
         self.unjudged += int(is_unjudged.sum())
         if (at := self.columns.context_at) is not None:
