@@ -1,21 +1,21 @@
 """From a long table, or one whose sensors report at their own times, to one with a row for each moment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import MAX_COLUMNS, Columns
-from neuroevo.tables.gathering import FULL, Rows, rows_for, slot_text
+from neuroevo.tables.columns import Columns
+from neuroevo.tables.gathering import FULL, Rows, rows_for
 from neuroevo.tables.grid import Clock, Times
-from neuroevo.tables.header import column_texts
 from neuroevo.tables.names import default_names, find_columns, folded, listed_columns, quoted
-from neuroevo.tables.numbers import distinct
 from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.pivoting import Source, pivoted, sensors_of
 from neuroevo.tables.roles import is_time
 from neuroevo.tables.table import Piece, Table
 from neuroevo.tables.tags import Long, find_long, is_tag, is_value, mixed_machines, sorted_columns
@@ -27,8 +27,6 @@ MERGED = 0.98
 # Beside its readings, a long table may have a few columns of numbers about each sensor, such as its limits.
 MOST_NUMBERS = 4
 FEW_READINGS = 3
-# Two spellings that take turns in this share of their rows are two sensors, such as t and T.
-TAKING_TURNS = 0.1
 
 
 class Trained(NamedTuple):
@@ -93,6 +91,7 @@ class _Shape:
             *tags, value = find_columns(names, trained.columns.long)
             self._told = tags, [value]
         context = trained.columns.context if trained else roles.context
+        self._labels = self._present([roles.label])
         self._carried = self._present([roles.label, context, *listed_columns(roles.use, names)])
         others = {*self._carried, *self._present(listed_columns(roles.ignore, names))}
         free = [at for at in range(table.width) if at not in others]
@@ -144,44 +143,29 @@ class _Shape:
                 caution(f"{self._table.path}: {finding}")
 
     def find_long(self, whole: Piece) -> Long | None:
-        frame, sensors = (
-            self._frame(whole, self._among),
-            self._trained.columns.features if self._trained else (),
-        )
+        frame = self._frame(whole, self._among)
+        sensors = self._trained.columns.features if self._trained else ()
         return find_long(frame, self._names, self._among, self._times(whole).seconds, self._told, sensors)
 
     def from_long(self, whole: Piece, found: Long) -> Table:
         times = self._times(whole)
-        self._require(whole, np.isfinite(times.seconds), "its time cannot be read")
-        parts = [column_texts(whole.columns[at]) for at in found.tags]
-        codes, tags = distinct(parts[0] if len(parts) == 1 else pd.DataFrame(parts).T.agg(" ".join, axis=1))
-        self._require(whole, (tags != "")[codes], "it names no sensor")
-        if len(tags) > MAX_COLUMNS:
-            raise InputError(f"there are {len(tags):,} sensors; the limit is {MAX_COLUMNS:,}")
-        codes = _one_spelling(codes, tags, times.seconds)
-        # Exports that overlap give a reading twice.
-        cells = distinct(whole.columns[found.value])[0]
-        kept = np.flatnonzero(
-            ~pd.DataFrame({"tag": codes, "time": times.seconds, "cell": cells}).duplicated()
-        )
-        sensors = {
-            tags[code]: kept[own] for code, own in pd.Series(kept).groupby(codes[kept]).indices.items()
-        }
-        sources = {name: (found.value, own) for name, own in sensors.items()}
-        sources |= {self._names[at]: (at, kept) for at in self._carried}
+        sensors = sensors_of(whole, found, times.seconds, self._table.unit)
+        every = np.concatenate(list(sensors.values()))
+        sources = {name: Source(found.value, own) for name, own in sensors.items()}
+        sources |= {self._names[at]: self._source(at, np.sort(every)) for at in self._carried}
+        rare = [name for name, own in sensors.items() if len(own) < FEW_READINGS < len(every) / len(sensors)]
         if self._trained:
             sensors, absent = self._wanted(sensors, [*sources])
-            sources |= dict.fromkeys(absent, (found.value, kept[:0]))
-        elif rare := [
-            name for name, own in sensors.items() if len(own) < FEW_READINGS < len(kept) / len(tags)
-        ]:
+            sources |= dict.fromkeys(absent, Source(found.value, every[:0]))
+        elif rare:
             caution(f"{self._table.path}: hardly any readings of {quoted(rare)}: if misspelt, see --ignore")
-        long = tuple(self._names[at] for at in [*found.tags, found.value])
-        rows, dropped = (
-            rows_for(times, sensors, self._clock),
-            [*filter(lambda name: name not in sources, self._names)],
+        wide = pivoted(
+            self._table.holding(whole), self._time, times, rows_for(times, sensors, self._clock), sources
         )
-        return self._gathered(whole, times, rows, sources, long=long, indices=(), dropped=dropped)
+        long = tuple(self._names[at] for at in [*found.tags, found.value])
+        return replace(
+            wide, long=long, indices=(), dropped=[name for name in self._names if name not in sources]
+        )
 
     def from_sparse(self, whole: Piece) -> Table | None:
         frame = self._frame(whole, range(self._table.width))
@@ -189,11 +173,14 @@ class _Shape:
             return None
         find_columns(self._names, self._names)  # Refuses a name that two columns share.
         sources = {
-            name: (at, np.flatnonzero(frame.iloc[:, at].notna()))
+            name: self._source(at, np.flatnonzero(frame.iloc[:, at].notna()))
             for at, name in enumerate(self._names)
             if at not in self._time
         }
-        return self._gathered(whole, self._times(whole), rows, sources)
+        return pivoted(self._table.holding(whole), self._time, self._times(whole), rows, sources)
+
+    def _source(self, at: int, places: np.ndarray) -> Source:
+        return Source(at, places, is_sensor=at not in self._carried, is_label=at in self._labels)
 
     @property
     def _clock(self) -> Clock | None:
@@ -220,40 +207,6 @@ class _Shape:
             caution(f"{self._table.path}: there is no reading of {quoted(absent)}")
         return own, absent
 
-    def _gathered(
-        self,
-        whole: Piece,
-        times: Times,
-        rows: Rows,
-        sources: Mapping[str, tuple[int, np.ndarray]],
-        **more: Any,
-    ) -> Table:
-        """Each new column's ``sources`` are an old one, and the rows to take from it."""
-        table, names, lost = self._table, [self._names[at] for at in self._time], 0
-        columns = [whole.columns[at].take(rows.firsts) for at in self._time]
-        if rows.grid:
-            moments = zip(rows.seconds.tolist(), times.offsets[rows.firsts].tolist(), strict=True)
-            texts = np.array([slot_text(*own, times.dated) for own in moments], object)
-            names, columns = names[:1], [texts if times.dated else texts.astype(float)]
-        not_numbers, labels = dict[int, str](), self._present([self._roles.label])
-        for name, (at, places) in sources.items():
-            places = places[np.argsort(times.seconds[places], kind="stable")]
-            own = table.holding(Piece(whole.rows[places], [whole.columns[at].take(places)]), names=[name])
-            cells = pd.Series(own.column(own.peek(), 0), rows.places[places]).dropna()
-            # Of the readings in one row, the last counts. Of the labels, an anomaly does.
-            cells = cells.sort_values() if at in labels and not own.not_numbers else cells
-            is_lost = cells.index.duplicated("last")
-            lost += int(is_lost.sum()) * (at not in self._carried and not own.not_numbers)
-            not_numbers |= {len(names): message for message in own.not_numbers.values()}
-            names.append(name)
-            columns.append(cells[~is_lost].reindex(range(len(rows.firsts))).to_numpy())
-        if rows.grid:
-            step = rows.grid.words(rows.grid.step)
-            fate = f"; {lost:,} gave way to a later one in the same row" * bool(lost)
-            caution(f"{table.path}: readings at their own times are gathered into a row every {step}{fate}")
-        piece = Piece(whole.rows[rows.firsts], columns)
-        return table.holding(piece, names=names, not_numbers=not_numbers, gathered=bool(rows.grid), **more)
-
     def _times(self, piece: Piece) -> Times:
         check = TimeCheck(self._table.notation, self._table.unit, self._clock.spelling if self._clock else "")
         return check.extend(piece.rows, time_texts(piece, self._time))[check.best]
@@ -272,17 +225,3 @@ class _Shape:
             with suppress(InputError):
                 found += find_columns(self._names, group)
         return found
-
-    def _require(self, whole: Piece, is_good: np.ndarray, fault: str) -> None:
-        if not is_good.all():
-            raise InputError(f"{self._table.unit} {whole.rows[is_good.argmin()]}: {fault}")
-
-
-def _one_spelling(codes: np.ndarray, tags: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """Tags that differ only in letter case or spaces take the code of the commonest."""
-    groups, _ = distinct(np.array([*map(folded, tags)], object))
-    for group in np.flatnonzero(np.bincount(groups) > 1):
-        own = np.flatnonzero(groups[codes] == group)
-        if (np.diff(codes[own[np.argsort(seconds[own], kind="stable")]]) != 0).mean() < TAKING_TURNS:
-            codes[own] = np.bincount(codes[own]).argmax()
-    return codes

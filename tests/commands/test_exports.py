@@ -304,10 +304,8 @@ def test_a_stored_index_is_no_sensor(tmp_path, index):
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "xlsx"])
 def test_durations_are_time(tmp_path, suffix):
-    table, path = (
-        CLEAN.assign(time=CLEAN["time"] - CLEAN["time"][0]).rename(columns={"time": "run"}),
-        tmp_path / f"data.{suffix}",
-    )
+    table = CLEAN.assign(time=CLEAN["time"] - CLEAN["time"][0]).rename(columns={"time": "run"})
+    path = tmp_path / f"data.{suffix}"
     if suffix == "xlsx":
         book = openpyxl.Workbook()
         for row in [table.columns, *((own.run.to_pytimedelta(), *own[2:]) for own in table.itertuples())]:
@@ -384,3 +382,13 @@ def test_python_does_not_fit_a_long_table_or_a_fleet_as_one_channel():
 def test_a_time_that_stands_for_never_gets_a_row_of_its_own(tmp_path):
     content = (EXPORTS / "state_history.csv").read_text() + "sensor.flow,30,9999-12-31T23:59:59.000Z\n"
     assert len(read(tmp_path / "data.csv", content)[1]) == len(CLEAN) + 1
+
+
+def test_labels_beside_readings_at_their_own_times_mark_their_rows(tmp_path):
+    table = pd.read_csv(EXPORTS / "state_history.csv").assign(fault=0)
+    table.loc[[40, 576 + 90], "fault"] = 1
+    table.to_csv(tmp_path / "data.csv", index=False)
+    data = training_data(
+        opened([tmp_path / "data.csv"], ReadOptions()), ReadOptions(), ColumnOptions(label="fault")
+    )
+    assert np.flatnonzero(data.files[0].labels).tolist() == [40, 90]
