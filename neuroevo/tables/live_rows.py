@@ -103,7 +103,11 @@ class LiveRows:
             if line.found:
                 form = Form(dict(enumerate(line.found.features)), line.found.time)
             else:
-                form = form_of(line.names, self._columns, self._options, self._by, line.is_json)
+                try:
+                    form = form_of(line.names, self._columns, self._options, self._by, line.is_json)
+                except InputError as error:
+                    # A header is wrong for every line, and a message only for itself.
+                    raise (BadLine(str(error), None) if line.is_json else error) from None
             self._forms[line.names] = form
         return form
 

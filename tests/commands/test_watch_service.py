@@ -191,3 +191,9 @@ def test_a_machine_that_sends_whole_rows_is_not_waited_for(run, pumps, fleet_fil
     lines = as_json(pumps[1][:6]).replace('"flow"', '"other"').replace('"other"', '"flow"', 3).splitlines()
     answers = run("watch", fleet_file, stdin="\n".join([*lines, "bad"])).out.splitlines()
     assert [own.endswith(",,") for own in answers[1:]] == [False] * 6 + [True]
+
+
+def test_a_message_without_the_named_tag_is_only_a_bad_line(run, pumps, fleet_file):
+    good, flags = as_json(long(pumps[1][:30])).splitlines(), ["--tag", "sensor", "--value", "value"]
+    result = run("watch", fleet_file, *flags, stdin="\n".join([*good[:9], '{"unit": "007"}', *good[9:]]))
+    assert "line 10 was not scored" in result.err and table(result.out)["score"].count() == 30
