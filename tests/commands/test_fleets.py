@@ -189,6 +189,9 @@ def test_a_dask_cluster_gives_the_same_fleet(run, pumps, alone):
             "fit", "normal.csv", "--by", "unit", "--dask", cluster.scheduler_address, "--out", "fleet", *QUICK
         )
         assert fit.status == 0 and scores_as_alone(neuroevo.load("fleet"), pumps, alone)
+        on_cluster = "normal.csv", "--by", "unit", "--dask", cluster.scheduler_address
+        assert "Scored 1,500 rows of 3 machines" in run("scan", *on_cluster, "effort=0.01").err
+        assert "1,500 more rows of 3 machines" in run("learn", "fleet", *on_cluster, "--out", "taught").out
 
 
 def test_a_line_that_is_cut_short_fails_only_its_own_machine(run, pumps, fleet_file):
