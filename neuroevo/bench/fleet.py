@@ -80,10 +80,8 @@ class FleetSuite:
         """The fitted machines, over again under new names. Each copy is opened as a detector of its own."""
         fitted, random, parts, detectors = load(folder / "fitted"), np.random.default_rng(0), [], {}
         for at in range(self.watched):
-            own, start = (
-                machines[f"m{at % self.fitted}"][self.rows :].copy(),
-                random.integers(self.lines - FAULT_ROWS),
-            )
+            own = machines[f"m{at % self.fitted}"][self.rows :].copy()
+            start = random.integers(self.lines - FAULT_ROWS)
             own.iloc[start : start + FAULT_ROWS, 1 + at % CHANNELS] += 2.0 * (at % FAULTY_EVERY == 0)
             parts.append(own.assign(machine=f"w{at}"))
             detectors[f"w{at}"] = fitted[f"m{at % self.fitted}"]

@@ -54,10 +54,8 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
         from neuroevo.runs.table_split import TableSplit
         from neuroevo.tables.training_data import opened, training_data
 
-        seed, steering = (
-            study.settings.seed,
-            [key for key in overridden if key.split(".")[0] not in WITHOUT_A_SEARCH],
-        )
+        seed = study.settings.seed
+        steering = [key for key in overridden if key.split(".")[0] not in WITHOUT_A_SEARCH]
         if steering and not self.label:
             raise InputError(f"{steering[0]} does not apply to task=csv without labels: give task.label")
         if refused := [key for key in overridden if key in ("start", "protocol")]:

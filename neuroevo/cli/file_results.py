@@ -73,16 +73,12 @@ class _Scorer:
     def score(self, machine: str, given: Table) -> None:
         machine, detector = self._streams.detectors.find(machine)
         stream, columns, clock = self._streams.of(machine), detector.input_columns(), detector.input_clock()
-        table, is_fresh = (
-            widened(given, self._options, ColumnOptions(), Trained(columns, clock)),
-            not stream.rows_seen,
+        table = widened(given, self._options, ColumnOptions(), Trained(columns, clock))
+        is_fresh = not stream.rows_seen
+        trace = Trace(
+            machine, columns, detector.threshold_, clock, detector.describe(), self._results.report.spool
         )
-        trace, lines = (
-            Trace(
-                machine, columns, detector.threshold_, clock, detector.describe(), self._results.report.spool
-            ),
-            None,
-        )
+        lines = None
         if machine:
             rows = table.whole().rows
             lines = np.full(len(rows), rows.min()) if table.long or table.gathered else rows
@@ -102,10 +98,8 @@ class _Scorer:
 def _parts(table: Table, columns: Columns, spelling: str | None) -> Iterator[Part]:
     """A ``spelling`` of None is for a detector that takes times only as labels."""
     first = table.peek()
-    sample, checks = (
-        table.sample(first, SAMPLE_ROWS),
-        RowChecks(table, columns.features, spelling=spelling or ""),
-    )
+    sample = table.sample(first, SAMPLE_ROWS)
+    checks = RowChecks(table, columns.features, spelling=spelling or "")
     try:
         found = match(columns, table.names, sample)
     except InputError as error:
@@ -114,10 +108,8 @@ def _parts(table: Table, columns: Columns, spelling: str | None) -> Iterator[Par
     with SpooledTemporaryFile(SPOOLED_BYTES) as spool:
         waiting = 0
         for piece in table.pieces:
-            labels, values = (
-                time_texts(piece, found.time),
-                table.values(piece, found.features, columns.context_at),
-            )
+            labels = time_texts(piece, found.time)
+            values = table.values(piece, found.features, columns.context_at)
             readings = checks.extend(piece.rows, labels, values)
             if readings and spelling is not None:
                 pickle.dump((values, readings, labels), spool)

@@ -32,18 +32,14 @@ SAVE_PAUSES = 20
 def watch(arguments: argparse.Namespace, options: ReadOptions) -> None:
     with ExitStack() as stack:
         streams = stack.enter_context(open_streams(arguments))
-        stop, busy, by, state = (
-            stack.enter_context(StopSignals()),
-            threading.Lock(),
-            streams.detectors.by,
-            arguments.state,
-        )
+        stop = stack.enter_context(StopSignals())
+        busy = threading.Lock()
+        by = streams.detectors.by
+        state = arguments.state
         stdin: Any = stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
         alarms = arguments.alarms and stack.enter_context(_alarms_file(arguments.alarms, bool(by)))
-        answers, columns = (
-            Answers(streams, options, alarms, arguments.events),
-            streams.detectors.any.input_columns(),
-        )
+        answers = Answers(streams, options, alarms, arguments.events)
+        columns = streams.detectors.any.input_columns()
         try:
             with _saving(streams, state, busy):
                 for line in lines(decoded(stdin, options.encoding), columns, options, by):

@@ -36,10 +36,8 @@ def scan_file(path: Path, words: Sequence[str], arguments: argparse.Namespace, o
     settings = parse_settings(words, arguments.kind or "series").for_estimator()
     options, layouts = ReadOptions.from_arguments(arguments), set()
     with ExitStack() as stack, collected() as notes, compile_notice():
-        results, given = (
-            Results(stack, outputs, bool(arguments.by)),
-            (options, ColumnOptions.of(arguments), settings),
-        )
+        results = Results(stack, outputs, bool(arguments.by))
+        given = (options, ColumnOptions.of(arguments), settings)
         tables = opened([path], options)
         scans = (
             _fleet(tables, given, arguments, results) if arguments.by else [("", None, _scan(tables, *given))]

@@ -61,10 +61,8 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
 def _behaviour(rows: Stretch, away: np.ndarray) -> str:
     outside = away > 1
     # From -1, for all below, to 1. Predictions overshoot for a few rows as a fault ends.
-    sides, weights = (
-        np.sign(rows.values[outside, 0] - rows.expected[outside, 0]),
-        np.minimum(away[outside], 1e6),
-    )
+    sides = np.sign(rows.values[outside, 0] - rows.expected[outside, 0])
+    weights = np.minimum(away[outside], 1e6)
     side = float(np.average(sides, weights=weights)) if len(sides) else 0.0
     reason = next((own for own, _ in Counter(rows.reasons[:, 0]).most_common() if own), "")
     if len(sides) > 1 and abs(side) < 0.3 and reason in ("spike", "level"):

@@ -59,13 +59,11 @@ class Trace:
         learnt: Mapping[str, Any],
         spool: IO[bytes] | None,
     ) -> None:
-        self.machine, self.columns, self.threshold, self.clock, self.learnt = (
-            machine,
-            columns,
-            threshold,
-            clock,
-            learnt,
-        )
+        self.machine = machine
+        self.columns = columns
+        self.threshold = threshold
+        self.clock = clock
+        self.learnt = learnt
         self._spool, self._offsets = spool, list[int]()
         self.rows = self.flagged = self.replayed = self.unjudged = self.alarm_count = 0
         self.has_times = False

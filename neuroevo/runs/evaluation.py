@@ -106,10 +106,8 @@ def evaluate_rows(
 
 def pooled(parts: Sequence[Evaluation]) -> Evaluation:
     """Of several machines that run side by side, so that their false alarms a week add up."""
-    found, missed = (
-        [own for part in parts for own in part.found],
-        [own for part in parts for own in part.missed],
-    )
+    found = [own for part in parts for own in part.found]
+    missed = [own for part in parts for own in part.missed]
     false, weekly = sum(part.false_alarms for part in parts), [part.false_alarms_a_week for part in parts]
     return Evaluation(
         found=found,

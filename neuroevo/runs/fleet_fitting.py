@@ -46,11 +46,9 @@ def fleet_of(
 ) -> Fleet:
     """``settings`` may leave the kind open."""
     NoveltyDetector(**settings).set_params(kind=settings.get("kind") or "series").check_settings()
-    given, troubles, detectors = (
-        {name: (own, options, roles, settings) for name, own in machines.items()},
-        Troubles(),
-        {},
-    )
+    given = {name: (own, options, roles, settings) for name, own in machines.items()}
+    troubles = Troubles()
+    detectors = {}
     for name, done in in_parallel(_fitted, given, jobs):
         if content := troubles.note(name, done):
             detectors[name] = unpacked(name, content)

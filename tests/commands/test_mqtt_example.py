@@ -29,10 +29,8 @@ def test_readings_in_and_alarms_out(run, pumps, fleet_file):
         port = str(free.getsockname()[1])
     settings = [f"listener {port} 127.0.0.1", "allow_anonymous true", "max_queued_messages 0"]
     Path("broker.conf").write_text("\n".join([*settings, "log_type information", "log_type subscribe", ""]))
-    environment, address = (
-        os.environ | {"PATH": PATH, "MQTT_PORT": port},
-        ["-h", "127.0.0.1", "-p", port, "-q", "1"],
-    )
+    environment = os.environ | {"PATH": PATH, "MQTT_PORT": port}
+    address = ["-h", "127.0.0.1", "-p", port, "-q", "1"]
 
     with ExitStack() as stack:
 

@@ -184,11 +184,9 @@ class RecordsModel:
 
 class RecordsRun:
     def __init__(self, model: RecordsModel, threshold: float, adapt: bool) -> None:
-        self._model, self._baselines, weights = (
-            model,
-            np.zeros((model.channels, 2)),
-            model.kernels.log_weights,
-        )
+        self._model = model
+        self._baselines = np.zeros((model.channels, 2))
+        weights = model.kernels.log_weights
         following = model.follow_rate * adapt, model.flagged_pace, model.pull_limit
         self._settings = np.array([-np.logaddexp.reduce(weights), len(weights), threshold, *following])
         self._room = max(BLOCK_VALUES // model.channels, 1)
