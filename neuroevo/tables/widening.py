@@ -75,7 +75,7 @@ class _Shape:
     def __init__(
         self, table: Table, first: Piece, options: ReadOptions, roles: ColumnOptions, trained: Trained | None
     ) -> None:
-        self._table, self._roles, self._trained = table, roles, trained
+        self._table, self._trained = table, trained
         self._names = names = table.names or default_names(table.width)
         self._sample = sample = table.sample(first, SAMPLE_ROWS)
         self._told = (
