@@ -8,7 +8,7 @@ import pandas as pd
 from neuroevo._runtime.cautions import caution
 from neuroevo.errors import InputError
 from neuroevo.tables.header import cell_text, column_texts
-from neuroevo.tables.names import default_names, find_columns, folded
+from neuroevo.tables.names import find_columns, folded
 from neuroevo.tables.table import Piece, Table
 
 MAX_MACHINES = 10_000
@@ -16,7 +16,7 @@ MAX_MACHINES = 10_000
 
 def by_machine(table: Table, by: str) -> dict[str, Table]:
     """In the order that they come, and without the column that names them."""
-    names = table.names or default_names(table.width)
+    names = table.column_names
     try:
         (at,) = find_columns(names, [by])
     except InputError as error:

@@ -12,7 +12,7 @@ from neuroevo.tables.columns import MAX_COLUMNS
 from neuroevo.tables.gathering import Rows, slot_text
 from neuroevo.tables.grid import Times
 from neuroevo.tables.header import column_texts
-from neuroevo.tables.names import default_names, folded
+from neuroevo.tables.names import folded
 from neuroevo.tables.numbers import distinct
 from neuroevo.tables.table import Piece, Table
 from neuroevo.tables.tags import Long
@@ -52,8 +52,9 @@ def pivoted(
     table: Table, time: Sequence[int], times: Times, rows: Rows, sources: Mapping[str, Source]
 ) -> Table:
     """The ``table`` is held in memory, and its columns ``time`` say ``times``."""
-    whole, old_names, lost = table.whole(), table.names or default_names(table.width), 0
-    names, columns = [old_names[at] for at in time], [whole.columns[at].take(rows.firsts) for at in time]
+    whole, lost = table.whole(), 0
+    names = [table.column_names[at] for at in time]
+    columns = [whole.columns[at].take(rows.firsts) for at in time]
     if rows.grid:
         moments = zip(rows.seconds.tolist(), times.offsets[rows.firsts].tolist(), strict=True)
         texts = np.array([slot_text(*own, times.dated) for own in moments], object)

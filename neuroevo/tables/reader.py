@@ -17,7 +17,7 @@ from neuroevo.tables.files import frame_table, open_table
 from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Times
 from neuroevo.tables.machines import by_machine
-from neuroevo.tables.names import default_names, find_columns
+from neuroevo.tables.names import find_columns
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import Table
 from neuroevo.tables.times import time_text
@@ -61,7 +61,7 @@ def table_of(source: Any, options: ReadOptions) -> Iterator[Table]:
 
 
 def _frame(table: Table, time: str | None) -> pd.DataFrame:
-    frame, names = pd.concat(map(table.frame, table.limited())), table.names or default_names(table.width)
+    frame, names = pd.concat(map(table.frame, table.limited())), table.column_names
     columns = roles_in(frame)
     clock = columns.clock if columns and time in (None, *columns.clock) else [time] if time else []
     if places := find_columns(names, clock):

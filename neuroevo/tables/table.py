@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from neuroevo._runtime.words import counted
 from neuroevo.errors import InputError
+from neuroevo.tables.names import default_names
 from neuroevo.tables.numbers import AmbiguousNumber, Notation, is_arrow
 from neuroevo.tables.packed import is_packed
 from neuroevo.tables.states import state_codes
@@ -60,6 +61,11 @@ class Table:
     misfits: list[tuple[Sequence[Cell], str]] | None = None
     # Why it cannot be used, for a machine that had such a row.
     fault: str = ""
+
+    @property
+    def column_names(self) -> list[str]:
+        """Those of the header, or else x0, x1 and so on."""
+        return self.names or default_names(self.width)
 
     def peek(self) -> Piece:
         self._require_whole_rows()

@@ -16,7 +16,7 @@ from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import Times
 from neuroevo.tables.incidents import Span, labels_from
 from neuroevo.tables.matching import Match, match
-from neuroevo.tables.names import default_names, find_columns, listed_columns
+from neuroevo.tables.names import find_columns, listed_columns
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import TOO_MUCH, Table
 from neuroevo.tables.times import time_text
@@ -89,7 +89,7 @@ def with_truth(
 
 
 def _choose(table: Table, frame: pd.DataFrame, roles: ColumnOptions) -> Columns:
-    names = table.names or default_names(table.width)
+    names = table.column_names
     use, ignore = listed_columns(roles.use, names), listed_columns(roles.ignore, names)
     # A column of the long table is gone already.
     ignore = [name for name in ignore if name not in table.dropped]

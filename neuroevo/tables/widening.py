@@ -13,7 +13,7 @@ from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.gathering import FULL, Rows, rows_for
 from neuroevo.tables.grid import Clock, Times
-from neuroevo.tables.names import default_names, find_columns, folded, listed_columns, quoted
+from neuroevo.tables.names import find_columns, folded, listed_columns, quoted
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.pivoting import Source, pivoted, sensors_of
 from neuroevo.tables.roles import is_time
@@ -76,7 +76,7 @@ class _Shape:
         self, table: Table, first: Piece, options: ReadOptions, roles: ColumnOptions, trained: Trained | None
     ) -> None:
         self._table, self._trained = table, trained
-        self._names = names = table.names or default_names(table.width)
+        self._names = names = table.column_names
         self._sample = sample = table.sample(first, SAMPLE_ROWS)
         self._told = (
             find_columns(names, listed_columns(options.tag, names)),
