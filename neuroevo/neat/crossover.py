@@ -36,17 +36,18 @@ def cross_genes(
     kept: np.ndarray,
 ) -> int:
     """Writes the child's genes and gives their count. ``child`` and scratch ``kept`` fit both parents."""
-    i = j = count = 0
+    i = j = count = np.uint64(0)
     while i < len(fitter) or j < len(other):
         if i < len(fitter) and j < len(other):
             order = compare(fitter[i], other[j]["source"], other[j]["target"], kind_of(other[j]))
         else:
             order = -1 if i < len(fitter) else 1
         if order == 0:
-            child[count] = fitter[i] if average or uniform(rng) < 0.5 else other[j]
+            ours, theirs = fitter[i], other[j]
+            child[count] = ours if average or uniform(rng) < 0.5 else theirs
             if average:
-                child[count]["weight"] = (fitter[i]["weight"] + other[j]["weight"]) / 2
-            if not (fitter[i]["enabled"] and other[j]["enabled"]):
+                child[count]["weight"] = (ours["weight"] + theirs["weight"]) / 2
+            if not (ours["enabled"] and theirs["enabled"]):
                 child[count]["enabled"] = uniform(rng) >= rules.of["stay_disabled"]
             kept[count] = True
         else:
@@ -54,9 +55,9 @@ def cross_genes(
             if not child[count]["enabled"]:
                 child[count]["enabled"] = uniform(rng) >= rules.of["stay_disabled"]
             kept[count] = uniform(rng) < 0.5 if tie else order < 0
-        i, j, count = i + (order <= 0), j + (order >= 0), count + 1
-    _keep_firm_inputs(child, kept, count)
-    return _close_up(child, kept, count)
+        i, j, count = i + np.uint64(order <= 0), j + np.uint64(order >= 0), count + np.uint64(1)
+    _keep_firm_inputs(child, kept, np.int64(count))
+    return _close_up(child, kept, np.int64(count))
 
 
 @hot
@@ -83,11 +84,14 @@ def _keep_firm_inputs(genes: np.ndarray, kept: np.ndarray, count: int) -> None:
 @hot
 def _close_up(genes: np.ndarray, kept: np.ndarray, count: int) -> int:
     """Drops the genes not kept. A neuron takes the values that its first gene carries."""
-    size = 0
+    size, first = np.uint64(0), genes[0]
     for index in range(count):
         if kept[index]:
-            genes[size] = genes[index]
-            if size and genes[size - 1]["target"] == genes[size]["target"]:
-                copy_neuron(genes[size - 1], genes[size])
-            size += 1
-    return size
+            if size != index:
+                genes[size] = genes[index]
+            if size and first["target"] == genes[size]["target"]:
+                copy_neuron(first, genes[size])
+            else:
+                first = genes[size]
+            size += np.uint64(1)
+    return np.int64(size)

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo._runtime.jit import Record, compiled, hot
+from neuroevo._runtime.jit import Record, compiled, hot, internal
+from neuroevo._runtime.threads import thread_count
 from neuroevo.errors import InputError
 from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, PLAIN_ACTIVATIONS
 
@@ -51,12 +52,35 @@ BETA, TAU, M, THRESHOLD, PEARSON = range(5)
 STRUCTURE_RATE, STEP_SIZE = range(5, 7)
 # One with the Hebbian rule has those two, and then the rule's four factors less the product rule's.
 HEBB, HEBBIAN = 7, CORRELATIONS.index("hebbian")
+# Fewer genomes than this are dealt with before a thread would have started.
+GENOMES_PER_TASK, TASKS_PER_THREAD = 250, 4
 
 
 class Genomes(NamedTuple):
-    genes: np.ndarray  # [genomes, capacity]
+    genes: np.ndarray  # [genomes, capacity]; past a genome's count, anything
     counts: np.ndarray  # [genomes], the genes in use
     parameters: np.ndarray  # [genomes, 5, 7 or 11]
+
+
+class Generation(NamedTuple):
+    """A run's genomes are consecutive rows."""
+
+    number: int
+    genomes: Genomes
+    species: np.ndarray  # [runs, population]
+    compatibility: np.ndarray  # [runs]
+
+
+def shares(count: int, each: int = 1) -> list[tuple[int, int]]:
+    """Ranges of ``count`` items of ``each`` genomes, for threads."""
+    tasks = min(count, count * each // GENOMES_PER_TASK, TASKS_PER_THREAD * thread_count()) or 1
+    return [(task * count // tasks, (task + 1) * count // tasks) for task in range(tasks)]
+
+
+@internal
+def of_run(genomes: Genomes, run: int, size: int) -> Genomes:
+    rows = slice(run * size, (run + 1) * size)
+    return Genomes(genomes.genes[rows], genomes.counts[rows], genomes.parameters[rows])
 
 
 def blank_genomes(count: int, capacity: int, parameters: int = PEARSON + 1) -> Genomes:
@@ -207,10 +231,13 @@ def delete(genes: np.ndarray, count: int, place: int) -> None:
 
 
 @hot
-def copy_genes(source: np.ndarray, count: int, target: np.ndarray) -> int:
-    for index in range(count):
+def clone(parents: Genomes, parent: int, children: Genomes, child: int) -> None:
+    source, target = parents.genes[parent], children.genes[child]
+    for index in range(parents.counts[parent]):
         target[index] = source[index]
-    return count
+    children.counts[child] = parents.counts[parent]
+    for index in range(parents.parameters.shape[1]):
+        children.parameters[child, index] = parents.parameters[parent, index]
 
 
 @hot

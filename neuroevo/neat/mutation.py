@@ -209,11 +209,20 @@ def _draw_activation(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: in
 
 @hot
 def _drop_dead_ends(genes: np.ndarray, count: int) -> int:
+    neuron, leads_on = -1, True
     for place in range(count - 1, -1, -1):
-        leads_on = genes[place]["target"] >= MODULATOR
-        for index in range(count):
-            leads_on |= genes[index]["source"] == genes[place]["target"] != genes[index]["target"]
+        if genes[place]["target"] != neuron:
+            neuron = genes[place]["target"]
+            leads_on = neuron >= MODULATOR or _is_read(genes, count, neuron)
         if not leads_on:
             delete(genes, count, place)
             count -= 1
     return count
+
+
+@hot
+def _is_read(genes: np.ndarray, count: int, neuron: int) -> bool:
+    index = count - 1
+    while index >= 0 and (genes[index]["source"] != neuron or genes[index]["target"] == neuron):
+        index -= 1
+    return index >= 0

@@ -1,6 +1,6 @@
 """SplitMix64 (Steele, Lea and Flood, 2014) for compiled code.
 
-A stream is keyed by seed, run and generation. So there is no random state to checkpoint, and no run
+A stream is keyed by seed, run, generation and brood. So there is no random state to checkpoint, and no run
 depends on another or on the number of threads.
 """
 
@@ -27,9 +27,9 @@ def hashed(first: int, second: int, third: int) -> np.uint64:
 
 
 @internal
-def stream(seed: int, run: int, generation: int) -> np.ndarray:
+def stream(seed: int, run: int, generation: int, brood: int) -> np.ndarray:
     rng = np.empty(1, np.uint64)
-    rng[0] = hashed(seed, run, generation)
+    rng[0] = hashed(seed, run, generation + (brood << 32))
     return rng
 
 

@@ -9,20 +9,18 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from neuroevo._runtime.threads import map_in_threads
 from neuroevo.errors import InputError, require_between
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat import genome, pareto, refinement
-from neuroevo.neat.breeding import Generation, Standing, breed, found
+from neuroevo.neat.breeding import Standing, breed
 from neuroevo.neat.express import express
-from neuroevo.neat.genome import HEBB, NO_PIN, PEARSON, STEP_SIZE, Genomes
+from neuroevo.neat.genome import HEBB, NO_PIN, PEARSON, STEP_SIZE, Generation, Genomes
 from neuroevo.neat.mutation import GROWTH
-from neuroevo.neat.seeding import as_genome, found_from
+from neuroevo.neat.seeding import as_genome, found, found_from
+from neuroevo.neat.species import speciate
 from neuroevo.neat.settings import SearchSettings
 
 Scores = torch.Tensor | ArrayLike
-# Fewer genomes than this are bred before a thread would have started.
-GENOMES_PER_TASK = 1000
 MAX_NETWORKS = 2_000_000
 
 
@@ -68,13 +66,16 @@ class Search:
             self._now = self._blank_generation(
                 0, (int(self._rules.of["start_inputs"]) + 2) * self._outputs + 1
             )
-            found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now)
+            found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now.genomes)
         elif pinned is None:
             ancestor = as_genome(start, self._settings, self._rules, self._parameters)
             self._now = self._blank_generation(0, int(ancestor.counts[0]))
-            found_from(self._rules, self._seed, self._run_ids, ancestor, self._now)
+            found_from(self._rules, self._seed, self._run_ids, ancestor, self._now.genomes)
         else:
             raise InputError("give either start or pinned: a pin is part of the search's own first networks")
+        self._now.compatibility[:] = self._settings.compatibility
+        speciate(self._rules, self._now, np.empty((len(self._run_ids), 0), np.int64), self._now)
+        self._nurseries = [np.empty(0, genome.GENE)] * 2
         self._best = genome.blank_genomes(len(self._run_ids), 0, self._parameters)
         self._best_scores = np.full(len(self._run_ids), -np.inf)
         self._archive: pareto.Archive | None = None
@@ -172,12 +173,8 @@ class Search:
             validated = _as_scores("the result of validate", validate(self._express(leaders)), runs, 1)[:, 0]
             scores = np.where(np.isfinite(scores), validated, scores)
 
-        # Room for every gene of two parents and a mutation, so that nothing is ever dropped.
-        new = self._blank_generation(old.number + 1, 2 * int(old.genomes.counts.max()) + GROWTH)
-        map_in_threads(
-            lambda share: breed(self._rules, self._seed, self._run_ids, share, old, standing, new),
-            np.array_split(np.arange(runs), min(runs, 1 + runs * size // GENOMES_PER_TASK)),
-        )
+        new = self._next_generation()
+        breed(self._rules, self._seed, self._run_ids, old, standing, np.full((runs,0),-1), new)
         self._archive = self._archive and pareto.updated(self._archive, old.genomes, every)
         self._best = genome.merge(scores > self._best_scores, leaders, self._best)
         self._best_scores, self._now = np.maximum(scores, self._best_scores), new
@@ -255,6 +252,17 @@ class Search:
         runs, size = len(self._run_ids), self._settings.population
         genomes = genome.blank_genomes(runs * size, capacity, self._parameters)
         return Generation(number, genomes, np.zeros((runs, size), np.int64), np.zeros(runs))
+
+    def _next_generation(self) -> Generation:
+        """Empty, in the memory of the generation before this one: new memory costs more than breeding."""
+        number, count = self.generation + 1, self._now.species.size
+        # Room for every gene of two parents and a mutation, so that nothing is ever dropped.
+        room = count * (2 * int(self._now.genomes.counts.max()) + GROWTH)
+        if len(self._nurseries[number % 2]) < room:
+            self._nurseries[number % 2] = np.empty(room + room // 4, genome.GENE)
+        new = self._blank_generation(number, 0)
+        genes = self._nurseries[number % 2][:room].reshape(count, -1)
+        return new._replace(genomes=new.genomes._replace(genes=genes))
 
     def _express(self, genomes: Genomes) -> DPCPopulation:
         return express(genomes, self._inputs, self._settings)

@@ -1,19 +1,25 @@
-"""A first generation made of mutated copies of a given network."""
+"""The first generation: minimal networks, or mutated copies of a given one."""
 
 import math
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled
+from neuroevo._runtime.jit import compiled, hot
 from neuroevo.errors import InputError
 from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, PRODUCT_RULE
 from neuroevo.models.dpc.spec import is_general
 from neuroevo.models.dpc.spec_checks import PER_NEURON, output_names
-from neuroevo.neat.breeding import Generation
 from neuroevo.neat.genome import (
     FIRST_HIDDEN,
+    FIXED,
     GENE,
+    NO_PIN,
+    PLASTIC,
+    clone,
+    find,
+    insert,
+    of_run,
     HEBB,
     MODULATOR,
     OUTPUT,
@@ -23,10 +29,9 @@ from neuroevo.neat.genome import (
     blank_genomes,
     is_sound,
 )
-from neuroevo.neat.rng import stream
+from neuroevo.neat.rng import below, stream
 from neuroevo.neat.settings import Rules, SearchSettings
-from neuroevo.neat.species import speciate
-from neuroevo.neat.values import mutate_parameters, mutate_weights, new_parameter
+from neuroevo.neat.values import mutate_parameters, mutate_weights, new_parameter, new_weight
 
 
 def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width: int) -> Genomes:
@@ -83,22 +88,59 @@ def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width
 
 
 @compiled
-def found_from(rules: Rules, seed: int, run_ids: np.ndarray, start: Genomes, first: Generation) -> None:
-    """Each copy has a weight mutation, and a parameter mutation if the search has those."""
-    size, count = first.species.shape[1], start.counts[0]
+def found(rules: Rules, seed: int, run_ids: np.ndarray, pins: np.ndarray, first: Genomes) -> None:
+    size = len(first.counts) // len(run_ids)
     for run in range(len(run_ids)):
-        rng, rows = stream(seed, run_ids[run], first.number), slice(run * size, (run + 1) * size)
-        own = Genomes(first.genomes.genes[rows], first.genomes.counts[rows], first.genomes.parameters[rows])
+        rng, genomes = stream(seed, run_ids[run], 0, 0), of_run(first, run, size)
         for genome in range(size):
-            own.counts[genome] = count
-            for index in range(count):
-                own.genes[genome, index] = start.genes[0, index]
-            for index in range(own.parameters.shape[1]):
-                own.parameters[genome, index] = start.parameters[0, index]
-            mutate_weights(rules, rng, own.genes[genome], count, 1.0)
+            genomes.counts[genome] = _start_genes(rules, rng, genomes.genes[genome], pins[run])
+            for index in range(PEARSON + 1):
+                genomes.parameters[genome, index] = new_parameter(rules, rng, index)
+
+
+@hot
+def _start_genes(rules: Rules, rng: np.ndarray, genes: np.ndarray, pin: int) -> int:
+    count = 0
+    if rules.of["modulation"]:
+        # The gate starts open.
+        genes[insert(genes, count, rules.inputs, MODULATOR, FIXED, 0)]["weight"], count = 1.0, 1
+    for output in range(int(rules.of["outputs"])):
+        count += _start_output(rules, rng, genes[count:], OUTPUT + output, pin)
+    return count
+
+
+@hot
+def _start_output(rules: Rules, rng: np.ndarray, genes: np.ndarray, y: int, pin: int) -> int:
+    """Inputs plastic to ``y``; the bias, and the pinned or else the first of those inputs, fixed to ``y``.
+
+    With ``start_fixed``, every one of those inputs is fixed instead.
+    """
+    count, unseen, kind = 0, rules.inputs - (pin != NO_PIN), FIXED if rules.of["start_fixed"] else PLASTIC
+    wanted = min(int(rules.of["start_inputs"]), unseen)
+    while count < wanted:
+        column = count if wanted == unseen else below(rng, unseen)
+        column += NO_PIN != pin <= column
+        if find(genes, count, column, y, kind) < 0:
+            place, count = insert(genes, count, column, y, kind, 0), count + 1
+            genes[place]["weight"] = new_weight(rules, rng) if kind == FIXED else 0.0
+    if kind == PLASTIC or pin != NO_PIN:
+        gene = genes[insert(genes, count, genes[0]["source"] if pin == NO_PIN else pin, y, FIXED, 0)]
+        gene["weight"], gene["pinned"] = new_weight(rules, rng) if pin == NO_PIN else 1.0, pin != NO_PIN
+        count += 1
+    if rules.of["bias"]:
+        genes[insert(genes, count, rules.inputs, y, FIXED, 0)]["weight"] = new_weight(rules, rng)
+    return count + int(rules.of["bias"])
+
+
+@compiled
+def found_from(rules: Rules, seed: int, run_ids: np.ndarray, start: Genomes, first: Genomes) -> None:
+    """Each copy has a weight mutation, and a parameter mutation if the search has those."""
+    size = len(first.counts) // len(run_ids)
+    for run in range(len(run_ids)):
+        rng, own = stream(seed, run_ids[run], 0, 0), of_run(first, run, size)
+        for genome in range(size):
+            clone(start, 0, own, genome)
+            mutate_weights(rules, rng, own.genes[genome], own.counts[genome], 1.0)
             if rules.of["parameter_mutation"]:
                 mutate_parameters(rules, rng, own.parameters[genome], 1.0)
             own.parameters[genome, THRESHOLD] = new_parameter(rules, rng, THRESHOLD)
-        first.compatibility[run] = speciate(
-            rules, own, np.empty(0, np.int64), own, rules.of["compatibility"], first.species[run]
-        )
