@@ -42,10 +42,11 @@ def quicken_interpreter():
     function.run, function.__call__ = launch_afresh, call_patching_once
 
 
-# Without a card, the cuda back end runs in Triton's interpreter. Triton reads this when it is first imported.
-if not torch.cuda.is_available() and find_spec("triton"):
+# Without a card, the cuda back end runs in Triton's interpreter and as plain C++. Both read this on import.
+if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
-    quicken_interpreter()
+    if find_spec("triton"):
+        quicken_interpreter()
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import torch
 
 from neuroevo._runtime.device import resolve_device
 
-from .proof import has_triton, is_proven
+from .proof import is_proven, lacking
 from .tensors import DPCState, Padded, Work, moved
 
 BACKENDS = ("reference", "cpu", "cuda")
@@ -33,8 +33,8 @@ def choose(name: str, device: torch.device, needs_grad: bool = False, general: b
         )
     if name == "cpu" and device.type != "cpu":
         raise ValueError(f"the cpu back end cannot read data on {device}")
-    if name == "cuda" and not has_triton():
-        _warn_of_no_triton()
+    if name == "cuda" and (lack := lacking(device.type == "cuda", general)):
+        _warn_of(lack)
         return "reference"
     return name
 
@@ -62,8 +62,5 @@ def device_for(name: str, networks: int) -> torch.device:
 
 
 @functools.cache
-def _warn_of_no_triton() -> None:
-    warnings.warn(
-        "Triton 3.6 or later is not installed, so the slow reference back end runs in place of cuda",
-        stacklevel=2,
-    )
+def _warn_of(lack: str) -> None:
+    warnings.warn(f"{lack}, so the slow reference back end runs in place of cuda", stacklevel=2)

@@ -11,17 +11,20 @@ ALIGNMENT = 16
 
 def uploaded(tensors: Mapping[str, Tensor], device: torch.device) -> dict[str, Tensor]:
     """Each is contiguous. Those that are on the device already stay as they are."""
-    found = {name: own.detach().contiguous() for name, own in tensors.items()}
-    away = {name: own for name, own in found.items() if own.device.type != device.type}
+    found = {name: (own.detach() if own.requires_grad else own).contiguous() for name, own in tensors.items()}
+    kind = device.type
+    away = {name: own for name, own in found.items() if own.device.type != kind}
     if not away:
         return found
     *starts, total = accumulate((-(-own.nbytes // ALIGNMENT) * ALIGNMENT for own in away.values()), initial=0)
-    buffer = torch.empty(total, dtype=torch.uint8, pin_memory=device.type == "cuda")
+    buffer = torch.empty(max(total, ALIGNMENT), dtype=torch.uint8, pin_memory=kind == "cuda")
 
     def views(memory: Tensor) -> dict[str, Tensor]:
-        places = zip(starts, away.items(), strict=True)
+        # One torch call a tensor, since at these sizes the calls cost more than the bytes.
+        typed = {dtype: memory.view(dtype) for dtype in {own.dtype for own in away.values()}}
         return {
-            name: memory[at : at + own.nbytes].view(own.dtype).view(own.shape) for at, (name, own) in places
+            name: typed[own.dtype].as_strided(own.shape, own.stride(), at // own.itemsize)
+            for at, (name, own) in zip(starts, away.items(), strict=True)
         }
 
     for name, view in views(buffer).items():

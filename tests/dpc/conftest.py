@@ -1,3 +1,5 @@
+import os
+import shutil
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -5,6 +7,7 @@ import pytest
 import torch
 
 from neuroevo.models import DPCNetwork, DPCPopulation
+from neuroevo.models.dpc.proof import lacking
 
 
 class Backend(NamedTuple):
@@ -45,3 +48,36 @@ def backend(request):
 @pytest.fixture(params=[CUDA], ids="-on-".join, scope="session")
 def cuda(request):
     return request.param
+
+
+def require(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def compiler():
+    require(shutil.which("c++"), "a C++ compiler")
+
+
+@pytest.fixture(scope="session")
+def driver():
+    """The module that compiles for a card and launches on one."""
+    require(not lacking(on_a_card=True, general=True), "cuda-bindings")
+    from neuroevo.models.dpc.cuda import driver
+
+    try:
+        driver.nvrtc.nvrtcVersion()
+    except RuntimeError:
+        require(False, "NVRTC")
+    return driver
+
+
+@pytest.fixture(
+    params=[pytest.param("cuda", marks=pytest.mark.gpu) if torch.cuda.is_available() else "cpu"],
+    scope="session",
+)
+def card(request):
+    """Where the C++ kernels run: on a card, or else on the CPU."""
+    request.getfixturevalue("driver" if request.param == "cuda" else "compiler")
+    return torch.device(request.param)

@@ -1,7 +1,7 @@
 """What happens before a card is trusted, and how often a search waits for one. None of it needs a card."""
 
 import warnings
-from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,7 +12,9 @@ from neuroevo import InputError, NoveltyDetector
 from neuroevo._runtime.device import resolve_device
 from neuroevo.bench.speed import workload
 from neuroevo.detectors import ridge
+from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc import backends, proof, uploading
+from neuroevo.models.dpc.tensors import Work, blank_state, history_size
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.runs.problem import Problem
 from neuroevo.tasks.mackey_glass import MackeyGlass
@@ -20,22 +22,22 @@ from neuroevo.tasks.records import Iris
 
 pytest.importorskip("triton")
 from neuroevo.models.dpc import cuda
-from neuroevo.models.dpc.cuda import frozen, launch, segments
+from neuroevo.models.dpc.cuda import adapting, emulation, launch
 
-# Without a card, the kernel runs in Triton's interpreter on tensors of the CPU.
+# Without a card, the kernels run on tensors of the CPU.
 CARD = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @pytest.fixture(autouse=True)
 def unproven():
     yield
-    for cached in (proof.is_proven, proof.has_triton, backends._warn_of_no_triton):
+    for cached in (proof.is_proven, proof.lacking, backends._warn_of):
         cached.cache_clear()
 
 
 def said_by(call):
     proof.is_proven.cache_clear()
-    proof.has_triton.cache_clear()
+    proof.lacking.cache_clear()
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         results = [call(), call()]
@@ -56,11 +58,25 @@ def test_a_kernel_that_is_slightly_wrong_fails_it(monkeypatch):
     assert results == [False, False] and "differ from the CPU's, so the CPU kernel is used" in message
 
 
+@pytest.mark.parametrize(
+    ("kernel", "in_scratch", "general"),
+    [("spread", True, False), *product(["spread", "stepwise"], [False, True], [True]), ("join", False, True)],
+)
+def test_the_proof_notices_each_kernel_that_does_nothing(monkeypatch, kernel, in_scratch, general):
+    def start(name, x, call, own, start=launch._start):
+        if (name, own.get("block_bytes", 0) > launch.SHARED_BYTES) != (kernel, in_scratch):
+            start(name, x, call, own)
+
+    monkeypatch.setattr(launch, "_start", start)
+    results, (message,) = said_by(lambda: proof.is_proven(CARD, general))
+    assert results == [False, False] and "differ from the CPU's" in message
+
+
 def test_a_triton_that_cannot_build_is_told_of_once(monkeypatch):
     def no_compiler(*_):
         raise RuntimeError("Failed to find C compiler. Please specify via CC environment variable.")
 
-    monkeypatch.setattr(launch, "_launch", no_compiler)
+    monkeypatch.setattr(adapting, "launch", no_compiler)
     results, (message,) = said_by(lambda: proof.is_proven(CARD))
     assert results == [False, False] and "Python.h" in message and "Failed to find C compiler" in message
 
@@ -70,6 +86,12 @@ def test_with_an_old_triton_auto_takes_the_cpu_kernel_and_cuda_the_reference(mon
     for name, taken in (("auto", "cpu"), ("cuda", "reference")):
         results, (message,) = said_by(lambda name=name: backends.choose(name, torch.device("cuda")))
         assert results == [taken, taken] and "Triton 3.6 or later is not installed" in message
+
+
+def test_without_nvidias_bindings_auto_takes_the_cpu_kernel(monkeypatch):
+    monkeypatch.setattr(proof, "find_spec", lambda name: None)
+    results, (message,) = said_by(lambda: backends.choose("auto", torch.device("cuda"), general=True))
+    assert results == ["cpu", "cpu"] and "cuda-bindings is not installed" in message
 
 
 def test_a_full_card_and_a_mac_are_named(monkeypatch):
@@ -85,35 +107,6 @@ def test_a_full_card_and_a_mac_are_named(monkeypatch):
         assert resolve_device("auto").type == "cpu"
     with pytest.raises(InputError, match="mps cannot be used"):
         resolve_device("mps")
-
-
-def test_only_a_search_that_can_fill_a_proven_card_goes_to_it(monkeypatch):
-    monkeypatch.setattr(backends, "resolve_device", lambda name: torch.device("cuda"))
-    for is_proven, name, networks, taken in [
-        (True, "auto", 150, "cpu"),
-        (True, "auto", 5000, "cuda"),
-        (False, "auto", 5000, "cpu"),
-        (True, "cuda", 150, "cuda"),
-    ]:
-        monkeypatch.setattr(backends, "is_proven", lambda *_, own=is_proven: own)
-        assert backends.device_for(name, networks).type == taken
-
-
-def test_a_frozen_series_in_stretches_is_the_whole(monkeypatch):
-    monkeypatch.setattr(frozen, "FEWEST_STEPS", 3)
-    population, x = workload.reference_population(3), workload.reference_series(46).double().view(2, 23, -1)
-    state, spans, lengths = population(x)[1], [(0, 23), (2, 9), (9, 9), (20, 23)], [23, 16]
-    calls = []
-    monkeypatch.setattr(frozen, "run", lambda *call, run=frozen.run: calls.append(call[-1]) or run(*call))
-    for backend, device in (("reference", "cpu"), ("cuda", CARD)):
-        own, options = population.to(device), {"lengths": lengths, "backend": backend}
-        found = (
-            own(x.to(device), state, False, **options)[0],
-            own.peaks(x.to(device), spans, state, False, **options)[0],
-        )
-        calls.insert(0, [tensor.cpu() for tensor in found])
-    torch.testing.assert_close(calls[0], calls[1], atol=1e-12, rtol=0)
-    assert calls[2:] == [4, 4]
 
 
 def test_tensors_come_out_of_one_buffer_as_they_went_in(monkeypatch):
@@ -152,9 +145,9 @@ class Waits(TorchDispatchMode):
 
 @pytest.mark.parametrize("task", [MackeyGlass(8, 8, 1, 1), Iris()], ids=["adapting", "frozen"])
 def test_a_generation_waits_for_the_card_at_most_three_times(monkeypatch, task):
-    monkeypatch.setattr(launch, "INTERPRETED", True)
-    monkeypatch.setattr(launch, "_launch", lambda *_: None)
-    monkeypatch.setattr(segments, "join_pieces", defaultdict(lambda: lambda *_, **__: None))
+    monkeypatch.setattr(launch, "EMULATED", True)
+    for runner in (adapting, emulation):
+        monkeypatch.setattr(runner, "launch", lambda *_: None)
     # Reads give random values. Some would change how a series is cut up, which is worked out once more.
     torch.manual_seed(0)
     problem = Problem(task, SearchSettings(population=20), 0, [0, 1], False, torch.device("meta"), "cuda")
@@ -164,6 +157,20 @@ def test_a_generation_waits_for_the_card_at_most_three_times(monkeypatch, task):
         fitness = problem.advance()[1]
     assert np.isfinite(fitness).all() and 1 <= later.blocking <= 3
     assert first.sorts and not later.sorts
+
+
+@pytest.mark.parametrize("adapt", [True, False])
+def test_general_networks_on_the_host_go_up_without_a_wait(monkeypatch, adapt):
+    monkeypatch.setattr(launch, "EMULATED", True)
+    monkeypatch.setattr(emulation, "launch", lambda *_: None)
+    specs = [workload.with_loops(spec, True) for spec in workload.reference_specs(3)]
+    population, meta = DPCPopulation.from_networks(map(DPCNetwork.from_dict, specs)), torch.device("meta")
+    networks, extras, x = population._padded, population._extras, torch.empty(2, 9, 4, device=meta)
+    work = Work(x, torch.tensor([9, 5]), torch.tensor([[0], [1], [0]]), None, adapt, extras)
+    state = blank_state(networks, 1, x.dtype, history_size(networks, extras), meta)
+    with Waits() as waits:
+        y, after = cuda.run(networks, work, state)
+    assert waits.blocking == 0 and y.shape == (3, 1, 9, 1) and all(own.is_meta for own in (y, *after))
 
 
 def test_a_fit_on_a_named_card_gives_the_cpus_scores(monkeypatch):

@@ -13,7 +13,7 @@ from neuroevo.models.dpc import reference
 from neuroevo.models.dpc.tensors import DPCState, Work, blank_state
 
 pytest.importorskip("triton")
-from neuroevo.models.dpc.cuda import cards, launch
+from neuroevo.models.dpc.cuda import adapting, cards, launch, planning
 
 # Not equal to torch.device("cpu"), so it stands in for a second card.
 OTHER = torch.device("cpu", 1)
@@ -36,14 +36,18 @@ def random_specs(count):
     return [oracle.random_spec(rng, hidden=1, m=2 + index % 4) for index in range(count)]
 
 
+def triton_groups(call):
+    return [group for group in planning.plan(*call[:2], 1).groups if group.kernel == "adapting"]
+
+
 def assert_same(actual, expected, atol=1e-8):
     torch.testing.assert_close(actual, expected, rtol=0, atol=atol, equal_nan=True)
 
 
 def test_programs_of_one_warp_as_on_a_card(cuda, monkeypatch):
-    monkeypatch.setattr(launch, "THREADS", launch.WARP)
+    monkeypatch.setattr(adapting, "THREADS", adapting.BLOCK)
     call = small_call(cuda, random_specs(10))
-    assert any(variant["cell_count"] > variant["CELLS"] for variant in launch.variants(*call[:2]))
+    assert any((own.cells.stop - own.cells.start) * own.lanes > adapting.BLOCK for own in triton_groups(call))
     assert_same(launch.run(*call), reference.run(*call))
 
 
@@ -56,7 +60,7 @@ def test_large_networks_beside_a_small_one(cuda):
     ]
     wide = oracle.linear_spec({"x0": 1.0}, [f"x{index}" for index in range(70)], inputs=70)
     call = small_call(cuda, [deep, oracle.linear_spec({"x0": 1.0}, ["x1"], inputs=70), wide], steps=4)
-    assert [variant["LANES"] for variant in launch.variants(*call[:2])] == [128, 8, 4]
+    assert [group.lanes for group in triton_groups(call)] == [128, 8, 4]
     assert_same(launch.run(*call), reference.run(*call))
 
 
@@ -77,6 +81,15 @@ def test_peaks_over_series_that_end_early_or_hold_nan(cuda, segments):
     assert_same(launch.run(networks, work, state), reference.run(networks, work, state))
 
 
+def test_a_network_with_any_activation_finds_a_kernel_that_knows_it(cuda):
+    x = np.random.default_rng(0).normal(size=(4, 2))
+    for activation in oracle.ALL_ACTIVATIONS:
+        spec = oracle.linear_spec({"h": 1.0}, ["x1"], neurons={"h": activation})
+        spec["synapses"].append({"from": "x0", "to": "h", "weight": 0.7})
+        y, _ = cuda.network(spec)(cuda.tensor(x), backend="cuda")
+        assert_same(y, cuda.tensor(oracle.run(spec, x)[0]))
+
+
 def test_constants_keep_float64_precision(cuda):
     """Variances either side of the flat floor, nearer to it than its float32 rounding is."""
     spec = oracle.linear_spec({"x0": 1.0}, ["x1"], tau=1.0, m=2)
@@ -86,9 +99,12 @@ def test_constants_keep_float64_precision(cuda):
     assert weights.flatten().tolist() == pytest.approx([0, -1])
 
 
-@pytest.mark.parametrize("count,segments", [(5, None), (2, [(1, 3), (0, 4)])])
-def test_three_cards_give_the_bits_of_one(cuda, count, segments):
-    call = small_call(cuda, random_specs(count), segments, steps=4)
+@pytest.mark.parametrize(
+    "count,segments,adapt", [(5, None, True), (2, [(1, 3), (0, 4)], True), (5, [(1, 3)], False)]
+)
+def test_three_cards_give_the_bits_of_one(cuda, count, segments, adapt):
+    networks, work, state = small_call(cuda, random_specs(count), segments, steps=4)
+    call = networks, work._replace(adapt=adapt), state
     home = call[1].x.device
     other = OTHER if home.type == "cpu" else torch.device("cuda", torch.cuda.device_count() - 1)
     assert_same(cards.run(*call, [home, other, other]), launch.run(*call), atol=0)
@@ -141,7 +157,7 @@ def test_a_series_made_in_inference_mode_is_never_stale():
 
 
 def test_data_on_the_cpu_is_refused_outside_the_interpreter(monkeypatch):
-    monkeypatch.setattr(launch, "INTERPRETED", False)
+    monkeypatch.setattr(launch, "EMULATED", False)
     with pytest.raises(ValueError, match=r"cannot read data on cpu.*\.to\('cuda'\)"):
         workload.reference_population(1)(workload.reference_series(3), backend="cuda")
 

@@ -1,4 +1,4 @@
-"""The CUDA kernel compiles for real cards. Each test needs a process with the interpreter off."""
+"""The Triton kernel compiles for real cards. Each test needs a process with the interpreter off."""
 
 import multiprocessing
 import re
@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from neuroevo.bench.speed import workload
-from neuroevo.models.dpc.tensors import Padded, Work, blank_state, no_extras
+from neuroevo.models.dpc.tensors import Padded, Work, blank_state
 
 pytest.importorskip("triton")
 from neuroevo.bench.ptx.offline import compile_call
@@ -23,9 +23,7 @@ def test_the_reference_workload_compiles_for_sm_80_and_sm_90_without_spills():
         assert 0 < each.registers <= 168 and each.spill_store_bytes == each.spill_load_bytes == 0
 
 
-def compiled(
-    count=1, steps=1, padding=0, offset=0, segments=1, dtype=torch.float32, adapt=True, general=False
-):
+def compiled(count=1, steps=1, padding=0, offset=0, segments=1, dtype=torch.float32):
     networks = workload.reference_population(count)._padded
     pad = torch.nn.functional.pad
     networks = Padded(
@@ -34,14 +32,7 @@ def compiled(
     x = workload.reference_series(steps + 1).to(dtype).flatten()[offset : offset + 4 * steps]
     x = x.view(1, 4, steps).mT if offset else x.view(1, steps, 4)
     spans = None if segments is None else torch.zeros(1, segments, 2, dtype=torch.int64)
-    work = Work(
-        x,
-        torch.tensor([steps]),
-        torch.zeros(count, 1, dtype=torch.int64),
-        spans,
-        adapt,
-        no_extras(networks) if general else None,
-    )
+    work = Work(x, torch.tensor([steps]), torch.zeros(count, 1, dtype=torch.int64), spans, True)
     return [
         (kernel.hash, kernel.asm["ptx"])
         for kernel in compile_call(networks, work, blank_state(networks, 1, dtype), 90)
@@ -64,7 +55,6 @@ def test_other_lengths_populations_padding_and_strides_compile_nothing_new(in_co
     first = in_compiler()
     assert in_compiler(count=16, steps=32, padding=12, segments=16) == first
     assert in_compiler(count=7, steps=1901, padding=5, offset=1, segments=3) == first
-    assert in_compiler(adapt=False)[0] != first[0]
 
 
 def test_the_time_loop_needs_no_shared_memory_and_float64_stays_float64(in_compiler):
@@ -72,10 +62,3 @@ def test_the_time_loop_needs_no_shared_memory_and_float64_stays_float64(in_compi
     assert not re.search(r"(ld|st)\.shared|ldmatrix", ptx)
     assert "0d3E45798EE2308C3A" in ptx  # 1e-8, the flat floor
     assert "rsqrt.approx.ftz.f64" not in ptx  # That one has half the digits.
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_the_general_kernel_compiles(in_compiler, dtype):
-    [(_, ptx)] = in_compiler(general=True, dtype=dtype)
-    assert ".entry step_general" in ptx

@@ -11,7 +11,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from neuroevo.errors import InputError
 
 from ..tensors import DPCState, Padded, Work, history_bounds
-from . import launch
+from . import launch, planning
 
 # With fewer cells a card is mostly idle, and with fewer steps the copies cost more than they save.
 CELLS_PER_CARD, STEPS_PER_CARD = 8192, 10_000_000
@@ -68,7 +68,8 @@ def resident(x: Tensor, device: torch.device) -> Tensor:
 def _bounds(networks: Padded, work: Work, parts: int) -> list[list[int]]:
     """Where ranges of about equal work begin and end, among the networks and in the history."""
     steps = work.lengths[work.series].sum(1).clamp(min=1)
-    done = torch.nn.functional.pad((launch.lanes_needed(networks) * steps).cumsum(0), (1, 0))
+    lanes = torch.from_numpy(planning.lanes_needed(planning.sizes_of(networks, None))).to(steps.device)
+    done = torch.nn.functional.pad((lanes * steps).cumsum(0), (1, 0))
     first = torch.searchsorted(done, done[-1] * torch.arange(parts + 1, device=done.device) // parts)
     return torch.stack([first, history_bounds(networks)[first]], 1).tolist()
 

@@ -1,4 +1,4 @@
-"""The time loop. One program takes ``CELLS`` cells through their whole series.
+"""Plain networks that learn, in Triton. One program takes ``CELLS`` cells through their whole series.
 
 A cell has ``LANES`` threads. Each holds one plastic synapse and ``ROWS`` fixed ones in registers. Every tile
 is flat, with one element a thread, and what belongs to a whole cell is repeated along its lanes. Given tiles
@@ -12,13 +12,14 @@ import triton
 import triton.language as tl
 
 from .. import constants
+from . import planning
 from .windows import correlate, unread_sums
 
 PAD, STEP, RELU, ABS, SQUARE, GAUSSIAN = map(
     tl.constexpr,
     (constants.PAD, constants.STEP, constants.RELU, constants.ABS, constants.SQUARE, constants.GAUSSIAN),
 )
-ROWS = tl.constexpr(4)
+ROWS = tl.constexpr(planning.ROWS)
 # The parts of a fixed synapse's tuple.
 ADDRESS, READS, SOURCE, TARGET, WEIGHT = map(tl.constexpr, range(5))
 # The activations of this many neurons fit one int64, at four bits each.
@@ -70,7 +71,6 @@ def step_cells(
     out_width: tl.int64,
     CELLS: tl.constexpr,
     LANES: tl.constexpr,
-    ADAPT: tl.constexpr,
     PEAKS: tl.constexpr,
 ) -> None:
     lane = tl.arange(0, CELLS * LANES) % LANES
@@ -101,17 +101,14 @@ def step_cells(
     activations += network * neuron_width
     neurons, most_neurons, only_linear_and_step, packed = _survey(activations, neuron_width, lane, LANES)
 
-    if ADAPT:
-        pearson = tl.load(pearsons + network) != 0
-        rate, gain = tl.load(rates + network), tl.load(gains + network)
-        m, past = tl.load(windows + network).to(tl.int64), tl.load(steps + cell)
-        ring = (
-            history + cell % series_per_network * history_width + tl.load(history_starts + network) + 2 * lane
-        )
-        stride = 2 * _cell_sum((target != PAD).to(tl.int64), LANES)
-        slot, ring_size = past % m * stride, m * stride
-        count, window = tl.minimum(past, m).to(tl.float64), m.to(tl.float64)
-        sums = unread_sums(count)
+    pearson = tl.load(pearsons + network) != 0
+    rate, gain = tl.load(rates + network), tl.load(gains + network)
+    m, past = tl.load(windows + network).to(tl.int64), tl.load(steps + cell)
+    ring = history + cell % series_per_network * history_width + tl.load(history_starts + network) + 2 * lane
+    stride = 2 * _cell_sum((target != PAD).to(tl.int64), LANES)
+    slot, ring_size = past % m * stride, m * stride
+    count, window = tl.minimum(past, m).to(tl.float64), m.to(tl.float64)
+    sums = unread_sums(count)
 
     writer = real & (lane == 0)
     out += cell * out_width
@@ -125,11 +122,10 @@ def step_cells(
         now = t * time_stride
         values = [tl.load(synapse[ADDRESS] + now, synapse[READS] & active, 1) for synapse in fixed]
         before = tl.load(plastic_input + now, plastic_reads & active, 1)
-        if ADAPT:
-            # Asked for now, so that the neurons hide the wait.
-            learning, full = plastic & active, count == window
-            at, leaving = ring + slot, learning & full
-            old = (tl.load(at, leaving, 0), tl.load(at + 1, leaving, 0))
+        # Asked for now, so that the neurons hide the wait.
+        learning, full = plastic & active, count == window
+        at, leaving = ring + slot, learning & full
+        old = (tl.load(at, leaving, 0), tl.load(at + 1, leaving, 0))
 
         y, after, neuron = zero, zero, 0
         while neuron < most_neurons:
@@ -167,26 +163,24 @@ def step_cells(
         else:
             tl.store(out + t, y, writer & active, cache_modifier=".cs")
 
-        if ADAPT:
-            # Triton does not promise that one thread makes both a load and a store of an address. This orders
-            # the store after this step's load, and before the next load of the slot, since m is at least 2.
-            tl.debug_barrier()
-            tl.store(at, before, learning)
-            tl.store(at + 1, after, learning)
-            slot += stride
-            slot = tl.where(slot == ring_size, 0, slot)
-            count = tl.where(full, count, count + 1)
-            # A NaN weight stays NaN, so its window is not worth adding up again at every step.
-            wanted = learning & (weight == weight)
-            sums, r = correlate(sums, (before, after), old, count, pearson, wanted, ring, stride)
-            weight = tl.where(learning, tl.fma(r, gain, tl.fma(weight, rate, weight)), weight)
+        # Triton does not promise that one thread makes both a load and a store of an address. This orders
+        # the store after this step's load, and before the next load of the slot, since m is at least 2.
+        tl.debug_barrier()
+        tl.store(at, before, learning)
+        tl.store(at + 1, after, learning)
+        slot += stride
+        slot = tl.where(slot == ring_size, 0, slot)
+        count = tl.where(full, count, count + 1)
+        # A NaN weight stays NaN, so its window is not worth adding up again at every step.
+        wanted = learning & (weight == weight)
+        sums, r = correlate(sums, (before, after), old, count, pearson, wanted, ring, stride)
+        weight = tl.where(learning, tl.fma(r, gain, tl.fma(weight, rate, weight)), weight)
         t += 1
 
     if PEAKS:
         tl.store(out, peak, writer)
-    if ADAPT:
-        tl.debug_barrier()
-        tl.store(plastic_weights, weight, plastic)
+    tl.debug_barrier()
+    tl.store(plastic_weights, weight, plastic)
 
 
 @triton.jit

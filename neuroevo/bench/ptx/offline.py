@@ -8,8 +8,10 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from neuroevo.models.dpc.cuda import general, launch, segments
-from neuroevo.models.dpc.cuda.kernel import OPTIONS, step_cells
+from neuroevo.models.dpc.cuda import adapting, launch, planning
+from neuroevo.models.dpc.cuda.fields import fields_of
+from neuroevo.models.dpc.cuda.interface import BLOCK
+from neuroevo.models.dpc.cuda.kernel import step_cells
 from neuroevo.models.dpc.spec import parse
 from neuroevo.models.dpc.tensors import DPCState, Padded, Work, blank_state, padded
 
@@ -27,23 +29,16 @@ class AbsentCard:
         return 0
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", self.architecture, launch.WARP)
+        return GPUTarget("cuda", self.architecture, BLOCK)
 
 
 def compile_call(networks: Padded, work: Work, state: DPCState, architecture: int) -> list[Any]:
-    """The kernels that this call would launch, time loops first, by the same path as a launch."""
+    """The Triton kernels that this call would launch, by the same path as a launch."""
     triton.runtime.driver.set_active(AbsentCard(architecture))
-    if work.extras:
-        return [general.step_general.warmup(grid=(1,), **general.arguments_for(networks, work, state))]
-    shared = launch.shared_arguments(networks, work, state)
-    kernels = [
-        step_cells.warmup(grid=(1,), **shared, **variant) for variant in launch.variants(networks, work)
-    ]
-    if work.segments is not None:
-        pieces = shared["out"]
-        arguments = segments.arguments(pieces, work.segments, work.x.shape[1], work.series, pieces)
-        kernels.append(segments.join_pieces.warmup(*arguments, grid=(1,), **OPTIONS))
-    return kernels
+    plan = planning.plan(networks, work, launch.WANTED_THREADS)
+    fields = fields_of(networks, work, state, plan)
+    groups = [group for group in plan.groups if group.kernel == "adapting"]
+    return [step_cells.warmup(grid=(1,), **adapting.arguments(fields, group)) for group in groups]
 
 
 def _compile_for_search(spec: dict[str, Any], dtype: str, architectures: list[int]) -> None:
