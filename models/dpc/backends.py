@@ -9,12 +9,11 @@ import torch
 
 from neuroevo._runtime.device import resolve_device
 
+from .cuda.costs import Job, favours_a_card
 from .proof import is_proven, lacking
 from .tensors import DPCState, Padded, Work, moved
 
 BACKENDS = ("reference", "cpu", "cuda")
-# A network's series is one chain of steps, so with fewer a card is mostly idle. It is reasoned, not measured.
-FEWEST_FOR_A_CARD = 2048
 
 Kernel = Callable[[Padded, Work, DPCState], tuple[torch.Tensor, DPCState]]
 
@@ -53,12 +52,19 @@ def _by_way_of_the_cpu(networks: Padded, work: Work, state: DPCState) -> tuple[t
     return out.to(work.x.device), DPCState(*(own.to(work.x.device) for own in after))
 
 
-def device_for(name: str, networks: int) -> torch.device:
-    """For a search of so many. With ``auto``, a card must be worth it, and its kernel proven."""
-    if name == "auto" and networks < FEWEST_FOR_A_CARD:
-        return torch.device("cpu")
-    device = resolve_device(name)
-    return torch.device("cpu") if name == "auto" and choose("auto", device) == "cpu" else device
+def device_for(name: str, networks: int, job: Job | None = None) -> torch.device:
+    """For a search of so many. With ``auto``, a card must be worth it, and its kernels proven."""
+    job = job or Job()
+    if name != "auto":
+        return resolve_device(name)
+    is_worth_it = favours_a_card(networks, job, torch.get_num_threads())
+    return proven_device(job.general) if is_worth_it else torch.device("cpu")
+
+
+def proven_device(general: bool) -> torch.device:
+    """A card, if there is one that passes its proof."""
+    device = resolve_device("auto")
+    return device if choose("auto", device, general=general) == "cuda" else torch.device("cpu")
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import remove_partial_files, write_atomically
 from neuroevo._runtime.device import hardware_name, resolve_device
 from neuroevo.errors import InputError
+from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc import backends
 from neuroevo.reporting.files import as_png
 from neuroevo.reporting.search_board import SearchBoard
@@ -21,6 +22,7 @@ from neuroevo.runs.champions import champion_figures, save_champions
 from neuroevo.runs.evolvable import Evolvable, TableTask
 from neuroevo.runs.evolve_settings import Study
 from neuroevo.runs.first_run import compile_in_parallel
+from neuroevo.runs.jobs import job_of
 from neuroevo.runs.notices import compile_notice, deferred_interrupt
 from neuroevo.runs.own_problem import OwnProblem
 from neuroevo.runs.problem import Problem
@@ -45,22 +47,10 @@ class _Evolution:
         # A job that was pre-empted comes back to its own folder with no `resume`.
         earlier = Path(settings.resume or folder)
         resumes = settings.resume or (folder / checkpoint.NAME).exists()
-        self.started, self.device = time.monotonic(), self._device(earlier if resumes else None)
-        try:
-            self.backend = backends.choose(settings.backend, self.device, general=study.search.is_general)
-            # With data on a card whose kernel has failed its proof, every call would copy it back.
-            self.device = torch.device("cpu") if self.backend == "cpu" else self.device
-        except ValueError as error:
-            raise InputError(f"backend: {error}") from error
-        self.platform = {
-            "backend": self.backend,
-            "precision": "float32",
-            "hardware": hardware_name(self.device),
-        }
+        self.started = time.monotonic()
+        device = self._device(earlier if resumes else None)
+        self._settle_on(device or torch.device("cpu"))
         self.config = study.config() | {"shards": settings.shards, "shard": settings.shard}
-        log.info(
-            "Back end: %s on %s, %d threads", self.backend, self.platform["hardware"], torch.get_num_threads()
-        )
         log.info("Run folder: %s", folder)
 
         state = checkpoint.state_to_resume(earlier, self.config, self.platform) if resumes else None
@@ -69,16 +59,19 @@ class _Evolution:
             checkpoint.state_to_resume(folder, self.config, self.platform)
         # A resumed search has moved on from its start, whose file may be gone.
         start = read_start(Path(settings.start)) if settings.start and state is None else None
-        given = study.search, settings.seed, study.run_numbers
         if self.backend == "cpu":
             compile_in_parallel()
-        self.problem: Evolvable
-        if isinstance(study.task, TableTask):
-            self.problem = study.task.problem(*given, self.device, self.backend)
-        elif isinstance(study.task, FitnessTask):
-            self.problem = OwnProblem(study.task, *given, self.device, start)
-        else:
-            self.problem = Problem(study.task, *given, study.follows_thesis, self.device, self.backend, start)
+        self.problem = self._problem(start)
+        # The choice needs the lengths of the series, which only a problem knows.
+        if (
+            device is None
+            and (card := backends.device_for("auto", *job_of(study, self.problem))).type != "cpu"
+        ):
+            self._settle_on(card)
+            self.problem = self._problem(start)
+        log.info(
+            "Back end: %s on %s, %d threads", self.backend, self.platform["hardware"], torch.get_num_threads()
+        )
         self.search = self.problem.search
         if state is not None:
             with storage.checking(earlier / checkpoint.NAME):
@@ -90,15 +83,38 @@ class _Evolution:
                 )
             log.info("Resuming after generation %d", self.search.generation)
 
-    def _device(self, earlier: Path | None) -> torch.device:
-        """Left to us, a search stays where it began, and begins on a card only if it can fill one."""
-        settings, networks = self.study.settings, len(self.study.run_numbers) * self.study.search.population
+    def _device(self, earlier: Path | None) -> torch.device | None:
+        """Left to us, a search stays where it began. For a new one, None leaves the choice to its cost."""
+        settings = self.study.settings
         if settings.device != "auto" or settings.backend == "cuda":
             return resolve_device(settings.device)
         began_on = earlier and checkpoint.read(earlier).fields["platform"].get("backend")
         if settings.backend == "cpu" or began_on == "cpu":
             return torch.device("cpu")
-        return backends.device_for("auto", backends.FEWEST_FOR_A_CARD if began_on == "cuda" else networks)
+        return backends.proven_device(self.study.search.is_general) if began_on == "cuda" else None
+
+    def _settle_on(self, device: torch.device) -> None:
+        study = self.study
+        try:
+            self.backend = backends.choose(study.settings.backend, device, general=study.search.is_general)
+        except ValueError as error:
+            raise InputError(f"backend: {error}") from error
+        # With data on a card whose kernel has failed its proof, every call would copy it back.
+        self.device = torch.device("cpu") if self.backend == "cpu" else device
+        self.platform = {
+            "backend": self.backend,
+            "precision": "float32",
+            "hardware": hardware_name(self.device),
+        }
+
+    def _problem(self, start: DPCNetwork | None) -> Evolvable:
+        study = self.study
+        given = study.search, study.settings.seed, study.run_numbers
+        if isinstance(study.task, TableTask):
+            return study.task.problem(*given, self.device, self.backend)
+        if isinstance(study.task, FitnessTask):
+            return OwnProblem(study.task, *given, self.device, start)
+        return Problem(study.task, *given, study.follows_thesis, self.device, self.backend, start)
 
     def run(self) -> dict[str, Any]:
         remove_partial_files(self.folder)

@@ -1,0 +1,39 @@
+"""What a search will ask of the kernels, roughly, so that ``auto`` can choose a device."""
+
+import numpy as np
+
+from neuroevo.models.dpc.cuda.costs import Call, Job
+from neuroevo.runs.event_fitness import FINALISTS, HEAT_SHARE
+from neuroevo.runs.evolvable import Evolvable
+from neuroevo.runs.evolve_settings import Study
+from neuroevo.runs.problem import Problem
+from neuroevo.tasks.labelled import Split
+
+
+def job_of(study: Study, problem: Evolvable) -> tuple[int, Job]:
+    """The count of networks in a generation, and their job."""
+    search = study.search
+    learns, remembers = search.plastic_share > 0, search.recurrent or search.leaky
+    if isinstance(problem, Problem) and not problem.own_fitness:
+        split = problem.splits[0]
+        calls = _calls(split, search.population, remembers or (learns and split.evolve[0].adapts))
+        if learns and not split.evolve[0].adapts:
+            calls += [call._replace(steps=split.evolve[0].lead_in, stepwise=True) for call in calls]
+    else:
+        calls = [Call(1, problem.steps_per_network or Job().calls[0].steps, learns or remembers)]
+    # On a user's table, each run is several searches.
+    networks = len(problem.search.champion_scores) * search.population
+    return networks, Job(calls, search.generations, search.is_general)
+
+
+def _calls(split: Split, population: int, stepwise: bool) -> list[Call]:
+    """With validation there is also a race: a heat, and then the finalists. The leaders are few."""
+    series, steps = split.per_generation, float(np.mean([len(own.rows) for own in split.evolve]))
+    if not split.validation:
+        return [Call(series, steps, stepwise)]
+    calls = [
+        Call(int(HEAT_SHARE * series), steps, stepwise),
+        Call(FINALISTS * series, steps, stepwise),
+        Call(len(split.validation) / population, max(len(own.rows) for own in split.validation), stepwise),
+    ]
+    return [call for call in calls if call.series]
