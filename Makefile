@@ -23,8 +23,12 @@ examples: $(BIN)/.installed
 
 gpu: $(BIN)/.installed
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no CUDA card')"
-	$(BIN)/pytest -m gpu
-	$(BIN)/python scripts/benchmark.py suite=speed suite.device=cuda
+	$(BIN)/pytest -m "gpu or not slow" tests/dpc tests/neat/test_search.py tests/evolve/test_doing_less.py tests/ebfdd/test_kernel_formulas.py
+	if command -v compute-sanitizer; then \
+		PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 --report-api-errors no \
+			$(BIN)/python -m pytest tests/dpc/test_cuda_source.py -k "own_series or too_large"; \
+	else echo "compute-sanitizer is not on the path, so that check is left out"; fi
+	$(BIN)/python -m neuroevo.bench.card
 
 # Development pins torch. The package itself accepts a range. A first install that fails leaves nothing behind.
 $(BIN)/.installed: pyproject.toml
