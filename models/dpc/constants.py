@@ -1,6 +1,6 @@
 """The codes and bounds that every back end shares."""
 
-# The quickest kernels know the first of these. A network with any other takes the general ones.
+# A network with any but the plain ones is stored with `Extras`.
 PLAIN_ACTIVATIONS = ("linear", "step", "relu", "abs", "square", "gaussian")
 ACTIVATIONS = (*PLAIN_ACTIVATIONS, "tanh", "sigmoid", "sine")
 LINEAR, STEP, RELU, ABS, SQUARE, GAUSSIAN, TANH, SIGMOID, SINE = range(len(ACTIVATIONS))

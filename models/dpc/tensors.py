@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -104,6 +105,11 @@ def plain(networks: Padded | Extras, index: int) -> dict[str, Any]:
     return {name: tensor[index].tolist() for name, tensor in networks._asdict().items()}
 
 
+def as_array(tensor: Tensor) -> np.ndarray:
+    """As compiled code takes it: on the CPU, in C order, and with real numbers in float64."""
+    return np.ascontiguousarray((tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True))
+
+
 def history_bounds(networks: Padded) -> Tensor:
     """``[networks + 1]``: where each network's run starts in ``DPCState.history``, and the total."""
     sizes = 2 * networks.m.long() * (networks.plastic_target != PAD).sum(1)
@@ -127,13 +133,13 @@ def blank_state(
     history: int | None = None,
     device: torch.device | None = None,
 ) -> DPCState:
-    """``history`` is its size, which general networks must give."""
+    """``history`` is its size, which general networks must give. All series share one history's memory."""
     history = history_size(networks, None) if history is None else history
     count, plastic = networks.plastic_target.shape
     device = device or networks.m.device
     return DPCState(
         torch.zeros(count, series, plastic, dtype=dtype, device=device),
-        torch.zeros(series, history, dtype=dtype, device=device),
+        torch.zeros(1, history, dtype=dtype, device=device).expand(series, -1),
         torch.zeros(count, series, dtype=torch.int64, device=device),
     )
 

@@ -1,9 +1,14 @@
 """The fused CPU back end.
 
-A network is feed-forward, so each neuron can go through a whole chunk of time before the next starts.
-Fixed sums are then vectors along time (``static``), and what is left is one small recurrence for each plastic
-neuron, which runs in the lanes of a vector beside those of other networks (``plastic``).
+In a feed-forward network each neuron can go through a whole chunk of time before the next starts. Fixed sums
+are then vectors along time (``rows``), and what is left is one small recurrence for each plastic neuron, which
+runs in the lanes of a vector beside those of other networks (``plastic``). Where a network has loops, the
+neurons that they reach take their steps together, also in lanes (``loops``).
 """
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -11,64 +16,87 @@ from torch import Tensor
 
 from neuroevo._runtime.threads import map_in_threads
 
-from .. import general
-from ..constants import MAX_WINDOW, PAD
+from ..constants import PAD, PRODUCT_RULE
 from ..keeping import kept_with
-from ..tensors import DPCState, Padded, Work, history_bounds
-from .kernel import Call, run_blocks
-from .layout import CELL, Networks
+from ..tensors import DPCState, Padded, Work, as_array
+from .kernel import run_blocks
+from .layout import Call, LoopExtras, Networks
+from .loops import run_loops
 
-# Enough to fill the lanes, and few enough that their rows stay in the second-level cache.
-BLOCK_CELLS = 128
-# With fewer steps than this to take, starting threads costs more than it saves.
-THREADED_STEPS = 40_000
+# Cells in a block: enough to fill the lanes, and few enough that what a step reads stays in a near cache.
+FIXED_CELLS, PLASTIC_CELLS, LOOP_CELLS = 32, 128, 64
+# Planning a cell costs about as much as so many of its steps.
+PLANNING_STEPS = 50
+# A thread is not worth waking for fewer steps than this.
+TASK_STEPS = 40_000
 TASKS_PER_THREAD = 32
 
 
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
-    if work.extras:
-        return general.run(networks, work, state)
-    arrays, columns = _as_arrays(networks, work.x)
-    width = work.x.shape[1] if work.segments is None else work.segments.shape[1]
-    weights, history, steps = (np.array(tensor.detach().numpy(), order="C") for tensor in state)
-    out = np.zeros((*steps.shape, width), columns.dtype)
-    spans = np.zeros((0, 0, 3), np.int64) if work.segments is None else _by_start(work.segments)
-    call = Call(columns, spans, work.segments is not None, work.adapt, out, weights, history, steps)
-    cells = _sorted_cells(arrays, work)
-    threads = torch.get_num_threads() if cells["length"].sum() >= THREADED_STEPS else 1
-    blocks = min(threads * -(-len(cells) // (threads * BLOCK_CELLS)), len(cells))
-    bounds = np.arange(blocks + 1) * len(cells) // blocks
-    share = blocks if threads == 1 else -(-blocks // (threads * TASKS_PER_THREAD))
-    map_in_threads(
-        lambda first: run_blocks(arrays, call, cells, bounds[first : first + share + 1]),
-        range(0, blocks, share),
-    )
-    return torch.from_numpy(out), DPCState(*map(torch.from_numpy, (weights, history, steps)))
+    arrays, columns = _as_arrays(networks, work, state)
+    call = _call(work, columns, state)
+    learns = np.diff(arrays.history_start) * work.adapt > 0
+    extras, has_loops = _loops(work, arrays, learns)
+    # Neighbouring lanes do best to share a rule and m.
+    plastic = np.flatnonzero(learns & ~has_loops)
+    if len(plastic):
+        keys = arrays.m[plastic].clip(0, 2**15 - 1) + 2**15 * arrays.pearson[plastic]
+        plastic = plastic[np.argsort(~keys.astype(np.uint16), kind="stable")]
+    tasks = [
+        *_tasks(partial(run_loops, arrays, extras, call), call, np.flatnonzero(has_loops), LOOP_CELLS),
+        *_tasks(partial(run_blocks, arrays, call), call, plastic, PLASTIC_CELLS),
+        *_tasks(partial(run_blocks, arrays, call), call, np.flatnonzero(~(learns | has_loops)), FIXED_CELLS),
+    ]
+    if _steps(call, call.series.size) < 2 * TASK_STEPS:
+        for task in tasks:
+            task()
+    else:
+        map_in_threads(lambda task: task(), tasks)
+    out = call.out
+    if work.extras and work.segments is None:
+        out = out.reshape(*call.steps.shape, work.x.shape[1], work.outputs)
+    return torch.from_numpy(out), DPCState(*map(torch.from_numpy, (call.weights, call.history, call.steps)))
 
 
-def _as_arrays(networks: Padded, x: Tensor) -> tuple[Networks, np.ndarray]:
+def _as_arrays(networks: Padded, work: Work, state: DPCState) -> tuple[Networks, np.ndarray]:
     """The networks, and ``x`` with time running fastest."""
-    fields = {
-        name: np.ascontiguousarray(
-            (tensor.double() if tensor.is_floating_point() else tensor).detach().numpy()
+    fields = {name: as_array(getattr(networks, name)) for name in Padded._fields if name in Networks._fields}
+    beta, tau = fields["beta"][:, None], fields["tau"][:, None]
+    if work.extras and work.adapt and fields["plastic_target"].size:
+        beta, tau = (
+            beta * as_array(work.extras.beta_scale),
+            np.maximum(tau * as_array(work.extras.tau_scale), 1),
         )
-        for name, tensor in networks._asdict().items()
-        if name in Networks._fields
-    }
-    columns = x.detach().numpy().transpose(0, 2, 1)
-    inputs = columns.shape[1]
-    if not columns.flags.c_contiguous:
+    starts = np.zeros(len(beta) + 1, np.int64)
+    np.cumsum(2 * (fields["plastic_target"] != PAD).sum(1) * fields["m"], out=starts[1:])
+    memory = (state.history.shape[1] - int(starts[-1])) // len(beta)
+
+    columns = work.x.numpy(force=True).transpose(0, 2, 1)
+    inputs, sources = columns.shape[1], ("fixed_source", "plastic_source")
+    if not columns.flags.c_contiguous and columns.size > sum(fields[name].size for name in sources):
         # A wide table costs only the columns that some network reads.
         kept = np.zeros(inputs + 2 + networks.activation.shape[1], bool)
         kept[fields["fixed_source"]] = kept[fields["plastic_source"]] = kept[inputs:] = True
-        renumbered = np.cumsum(kept, dtype=np.int32) - 1
-        renumbered[PAD] = PAD
-        for name in ("fixed_source", "plastic_source"):
-            fields[name] = renumbered[fields[name]]
-        columns = np.ascontiguousarray(columns[:, kept[:inputs]])
-    return Networks(
-        **fields, history_start=history_bounds(networks).numpy(), inputs=columns.shape[1]
-    ), columns
+        if not kept.all():
+            renumbered = np.cumsum(kept, dtype=np.int32) - 1
+            renumbered[PAD] = PAD
+            fields |= {name: renumbered[fields[name]] for name in sources}
+            columns = columns[:, kept[:inputs]]
+    sizes = {"memory": memory, "inputs": columns.shape[1], "outputs": work.outputs}
+    fields |= {"beta": beta, "tau": tau, "history_start": starts}
+    return Networks(**fields, **sizes), np.ascontiguousarray(columns)
+
+
+def _call(work: Work, columns: np.ndarray, state: DPCState) -> Call:
+    weights, history, steps = (tensor.numpy(force=True) for tensor in state)
+    # The history is by far the largest part of a state, and a frozen plain network leaves it as it is.
+    history = history.copy() if work.adapt or work.extras else np.ascontiguousarray(history)
+    lengths, time, wants_peaks = as_array(work.lengths), work.x.shape[1], work.segments is not None
+    segments = _by_start(work.segments) if wants_peaks else np.zeros((0, 0, 3), np.int64)
+    new = np.zeros if wants_peaks or lengths.min() < time else np.empty
+    out = new((*steps.shape, segments.shape[1] if wants_peaks else time * work.outputs), columns.dtype)
+    given = columns, lengths, as_array(work.series), segments, wants_peaks, bool(work.adapt)
+    return Call(*given, out, weights.copy(), history, steps.copy())
 
 
 @kept_with
@@ -78,12 +106,41 @@ def _by_start(segments: Tensor) -> np.ndarray:
     return np.ascontiguousarray(np.concatenate([np.take_along_axis(spans, order, 1), order], 2))
 
 
-def _sorted_cells(networks: Networks, work: Work) -> np.ndarray:
-    """By length, rule and ``m``, which neighbouring lanes do best to share."""
-    series = work.series.numpy()
-    cells = np.zeros(series.size, CELL)
-    cells["network"], cells["slot"] = np.divmod(np.arange(series.size), series.shape[1])
-    cells["series"] = series.ravel()
-    cells["length"] = work.lengths.numpy()[cells["series"]]
-    kinds = (networks.m + MAX_WINDOW * networks.pearson)[cells["network"]]
-    return cells.take(np.argsort(-kinds - 2 * MAX_WINDOW * cells["length"], kind="stable"))
+def _loops(work: Work, networks: Networks, learns: np.ndarray) -> tuple[LoopExtras | None, np.ndarray]:
+    """Which networks must go a step at a time. It depends on nothing but the network itself."""
+    found = np.zeros(len(learns), bool)
+    if not work.extras:
+        return None, found
+    extras = LoopExtras(*(as_array(getattr(work.extras, name)) for name in LoopExtras._fields))
+    for marks in (extras.fixed_delay > 0, extras.plastic_delay > 0, extras.leak > 1):
+        if marks.any():
+            found |= marks.any(1)
+    if learns.any():
+        is_hebbian = ~networks.pearson & (extras.hebb != PRODUCT_RULE).any(1)
+        found |= learns & (is_hebbian | (extras.modulator != PAD))
+    return extras, found
+
+
+def _steps(call: Call, cells: int) -> int:
+    return cells * (call.columns.shape[2] + PLANNING_STEPS)
+
+
+def _tasks(
+    kernel: Callable[..., None], call: Call, networks: np.ndarray, size: int
+) -> list[Callable[[], None]]:
+    """The cells of those networks in blocks of about ``size``, with the longest series first."""
+    if not len(networks):
+        return []
+    slots = call.series.shape[1]
+    cells = networks if slots == 1 else (networks[:, None] * slots + np.arange(slots)).ravel()
+    if len(call.lengths) > 1 and call.lengths.min() < call.lengths.max():
+        cells = cells[np.argsort(-call.lengths[call.series.ravel()[cells]], kind="stable")]
+    worth = max(_steps(call, len(cells)) // TASK_STEPS, 1)
+    threads = min(torch.get_num_threads(), worth, len(cells))
+    blocks = threads * -(-len(cells) // (threads * size))
+    count = 1 if threads == 1 else min(blocks // threads, worth // threads, TASKS_PER_THREAD) * threads
+    firsts = [task * blocks // count for task in range(count + 1)]
+    return [
+        partial(kernel, cells[first * len(cells) // blocks : stop * len(cells) // blocks], stop - first)
+        for first, stop in pairwise(firsts)
+    ]

@@ -2,19 +2,9 @@
 
 import numpy as np
 
-from neuroevo._runtime.jit import hot, internal
-
-from ..constants import PAD
+from neuroevo._runtime.jit import internal
 
 CACHE_LINE = 64
-
-
-@hot
-def used(padded: np.ndarray) -> int:
-    count = 0
-    while count < len(padded) and padded[count] != PAD:
-        count += 1
-    return count
 
 
 @internal
@@ -24,8 +14,8 @@ def aligned_zeros(size: int, pattern: np.ndarray) -> np.ndarray:
 
 
 @internal
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """A counting sort, for small keys."""
+def stable_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A counting sort, for small keys. It also gives the place at which each key stops."""
     largest = 0
     for key in keys:
         largest = max(largest, key)
@@ -37,4 +27,4 @@ def stable_order(keys: np.ndarray) -> np.ndarray:
     for index in range(len(keys)):
         order[starts[keys[index]]] = index
         starts[keys[index]] += 1
-    return order
+    return order, starts[:-1]

@@ -4,12 +4,10 @@ Explicit vectors, because LLVM will not vectorise a recurrence across networks b
 flag is set, so a lane's result never depends on its neighbours. LLVM splits a vector to fit the processor.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -37,7 +35,7 @@ def _shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT, len(picks)), picks))
 
 
-def _call(builder: Any, name: str, *args: Any) -> Any:
+def call_llvm(builder: Any, name: str, *args: Any) -> Any:
     vector = args[0].type
     signature = ir.FunctionType(vector, [vector] * len(args))
     suffix = f"v{WIDTH}{vector.element.intrinsic_name}"
@@ -66,7 +64,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         # Without the fence LLVM makes masked or half-width stores, which stall the load that follows.
-        whole = _call(builder, "arithmetic.fence", args[2])
+        whole = call_llvm(builder, "arithmetic.fence", args[2])
         builder.store(whole, _address(context, builder, array, args[0], args[1], WIDTH), align=1)
 
     return types.none(array, types.intp, Lanes(array.dtype)), build
@@ -86,6 +84,20 @@ def gather(_: Any, array: Any, offsets: Any, first: Any, index: Any) -> Any:
         return result
 
     return Lanes(array.dtype)(array, offsets, types.intp, types.intp), build
+
+
+@intrinsic
+def scatter(_: Any, array: Any, offsets: Any, first: Any, index: Any, value: Any) -> Any:
+    """The inverse of ``gather``."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        base = _address(context, builder, array, args[0], args[3])
+        listed = _address(context, builder, offsets, args[1], args[2])
+        for lane in map(_INT, range(WIDTH)):
+            place = builder.gep(base, [builder.load(builder.gep(listed, [lane]))])
+            builder.store(builder.extract_element(args[4], lane), place)
+
+    return types.none(array, offsets, types.intp, types.intp, Lanes(array.dtype)), build
 
 
 def _transpose_quads(builder: Any, vectors: list[Any]) -> list[Any]:
@@ -143,7 +155,7 @@ def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) 
     return _shuffle(builder, first, first, [0] * WIDTH)
 
 
-def _lanewise(emit: Callable[..., Any], result: Lanes | None = None, skip: int = 0) -> Any:
+def lanewise(emit: Callable[..., Any], result: Lanes | None = None, skip: int = 0) -> Any:
     """An intrinsic whose operands, after the first ``skip``, take the type of the first vector among them."""
 
     def typed(*operands: Any) -> Any:
@@ -163,42 +175,17 @@ def _lanewise(emit: Callable[..., Any], result: Lanes | None = None, skip: int =
     return intrinsic(by_arity[emit.__code__.co_argcount])
 
 
-def _emit_exp(builder: Any, z: Any) -> Any:
-    """``exp(z)`` for ``z <= 0``, as ``2**k`` times a Taylor series. Gives 0 where that would be subnormal."""
-    double = z.type.element == ir.DoubleType()
-    info = np.finfo(np.float64 if double else np.float32)
-    integers = ir.VectorType(ir.IntType(info.bits), WIDTH)
-
-    def constant(value: float) -> Any:
-        return z.type([value] * WIDTH)
-
-    # Adding this rounds to a whole number and leaves the biased exponent in the low bits.
-    shift = constant(1.5 * 2.0**info.nmant + info.maxexp - 1)
-    shifted = _call(builder, "fmuladd", z, constant(1 / math.log(2)), shift)
-    k, rest = builder.fsub(shifted, shift), z
-    for part_of_log2 in (0.693359375, math.log(2) - 0.693359375):
-        rest = _call(builder, "fmuladd", k, constant(-part_of_log2), rest)
-    degree = 13 if double else 7
-    series = constant(1 / math.factorial(degree))
-    for power in reversed(range(degree)):
-        series = _call(builder, "fmuladd", series, rest, constant(1 / math.factorial(power)))
-    scale = builder.shl(builder.bitcast(shifted, integers), integers([info.nmant] * WIDTH))
-    underflows = builder.fcmp_ordered("<", z, constant(math.log(info.tiny) + 1))
-    return builder.select(underflows, constant(0.0), builder.fmul(series, builder.bitcast(scale, z.type)))
-
-
 MASK = Lanes(types.boolean)
 
-like = _lanewise(lambda builder, pattern, value: value)
-wide = _lanewise(
+like = lanewise(lambda builder, pattern, value: value)
+wide = lanewise(
     lambda builder, a: builder.fpext(a, ir.VectorType(ir.DoubleType(), WIDTH)), Lanes(types.float64)
 )
-fma = _lanewise(lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))
-sqrt = _lanewise(lambda builder, a: _call(builder, "sqrt", a))
-magnitude = _lanewise(lambda builder, a: _call(builder, "fabs", a))
-exp_of_negative = _lanewise(_emit_exp)
-where = _lanewise(lambda builder, mask, a, b: builder.select(mask, a, b), skip=1)
-_negated = _lanewise(lambda builder, a: builder.fneg(a))
+fma = lanewise(lambda builder, a, b, c: call_llvm(builder, "fmuladd", a, b, c))
+sqrt = lanewise(lambda builder, a: call_llvm(builder, "sqrt", a))
+magnitude = lanewise(lambda builder, a: call_llvm(builder, "fabs", a))
+where = lanewise(lambda builder, mask, a, b: builder.select(mask, a, b), skip=1)
+_negated = lanewise(lambda builder, a: builder.fneg(a))
 
 
 @intrinsic
@@ -228,13 +215,13 @@ def _define(symbol: Any, operation: Any) -> None:
         return apply if isinstance(a, Lanes) or isinstance(b, Lanes) else None
 
 
-_define(operator.add, _lanewise(lambda builder, a, b: builder.fadd(a, b)))
-_define(operator.sub, _lanewise(lambda builder, a, b: builder.fsub(a, b)))
-_define(operator.mul, _lanewise(lambda builder, a, b: builder.fmul(a, b)))
-_define(operator.truediv, _lanewise(lambda builder, a, b: builder.fdiv(a, b)))
-_define(operator.and_, _lanewise(lambda builder, a, b: builder.and_(a, b)))
-_define(operator.or_, _lanewise(lambda builder, a, b: builder.or_(a, b)))
-_define(operator.lt, _lanewise(lambda builder, a, b: builder.fcmp_ordered("<", a, b), MASK))
-_define(operator.le, _lanewise(lambda builder, a, b: builder.fcmp_ordered("<=", a, b), MASK))
-_define(operator.eq, _lanewise(lambda builder, a, b: builder.fcmp_ordered("==", a, b), MASK))
-_define(operator.ne, _lanewise(lambda builder, a, b: builder.fcmp_unordered("!=", a, b), MASK))
+_define(operator.add, lanewise(lambda builder, a, b: builder.fadd(a, b)))
+_define(operator.sub, lanewise(lambda builder, a, b: builder.fsub(a, b)))
+_define(operator.mul, lanewise(lambda builder, a, b: builder.fmul(a, b)))
+_define(operator.truediv, lanewise(lambda builder, a, b: builder.fdiv(a, b)))
+_define(operator.and_, lanewise(lambda builder, a, b: builder.and_(a, b)))
+_define(operator.or_, lanewise(lambda builder, a, b: builder.or_(a, b)))
+_define(operator.lt, lanewise(lambda builder, a, b: builder.fcmp_ordered("<", a, b), MASK))
+_define(operator.le, lanewise(lambda builder, a, b: builder.fcmp_ordered("<=", a, b), MASK))
+_define(operator.eq, lanewise(lambda builder, a, b: builder.fcmp_ordered("==", a, b), MASK))
+_define(operator.ne, lanewise(lambda builder, a, b: builder.fcmp_unordered("!=", a, b), MASK))

@@ -13,11 +13,14 @@ from neuroevo._runtime.threads import map_in_threads
 from ..activation import activate
 from ..constants import ABS, GAUSSIAN, LINEAR, PAD, RELU, SIGMOID, SQUARE, STEP, TANH
 from ..tensors import DPCState, Padded, Work
-from . import shares
 from . import wiring as at
 from .kernel import begin, fire, gate_of, move
 from .windows import SUMS, afresh, correlation, is_flat, moments
 from .wiring import Cells, Wiring, arrays_of, wire
+
+# With fewer steps than this to take, starting threads costs more than it saves.
+THREADED_STEPS = 40_000
+TASKS_PER_THREAD = 8
 
 
 class Slopes(NamedTuple):
@@ -44,10 +47,18 @@ def backward(networks: Padded, work: Work, state: DPCState, slopes: list[Tensor]
         _run_cells(wiring, cells, work.adapt, found, *own, on_x := np.zeros(cells.x.shape))
         return on_x
 
-    on_x, total = np.sum(list(map_in_threads(share, shares(cells))), 0), parameters.sum(1)
+    on_x, total = np.sum(list(map_in_threads(share, _shares(cells))), 0), parameters.sum(1)
     arrays = on_x, weights, history, total[:, : networks.fixed_weight.shape[1]], total[:, -2], total[:, -1]
     likes = work.x, *state[:2], networks.fixed_weight, networks.beta, networks.tau
     return [torch.tensor(array, dtype=like.dtype) for array, like in zip(arrays, likes, strict=True)]
+
+
+def _shares(cells: Cells) -> list[tuple[int, int]]:
+    """Ranges of cells, for threads."""
+    count, threads = cells.steps.size, torch.get_num_threads()
+    is_large = threads > 1 and count * cells.x.shape[1] >= THREADED_STEPS
+    tasks = min(threads * TASKS_PER_THREAD, count) if is_large else 1
+    return [(task * count // tasks, (task + 1) * count // tasks) for task in range(tasks)]
 
 
 @compiled

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, hot, inlined, lean
+from neuroevo._runtime.jit import hot, inlined, lean
 
 from ..activation import activate
 from ..constants import PAD
-from .windows import SUMS, WEAR, correlation, slide
+from .windows import WEAR, correlation, slide
 from .wiring import (
     ACTIVATION,
     BETA,
@@ -98,41 +98,6 @@ def begin(
     signals[wiring.bias] = 1
 
 
-@compiled
-def run_cells(
-    wiring: Wiring,
-    cells: Cells,
-    adapt: bool,
-    wants_peaks: bool,
-    segments: np.ndarray,
-    first: int,
-    stop: int,
-    out: np.ndarray,
-) -> None:
-    width, dtype = wiring.weights.shape[1], cells.x.dtype
-    weights, signals = np.empty(width, dtype), np.zeros(wiring.bias + 1 + width, dtype)
-    sums, own = (
-        np.zeros((wiring.links.shape[1], SUMS)),
-        np.empty((cells.x.shape[1] * wants_peaks, wiring.outputs), dtype),
-    )
-    for cell in range(first, stop):
-        network, slot = divmod(cell, cells.series.shape[1])
-        series = cells.series[network, slot]
-        run_cell(
-            wiring,
-            cells,
-            network,
-            slot,
-            adapt,
-            weights,
-            signals,
-            sums,
-            own if wants_peaks else out[network, slot],
-        )
-        if wants_peaks:
-            _note_peaks(own[: cells.lengths[series]], segments[series], out[network, slot])
-
-
 @hot
 def run_cell(
     wiring: Wiring,
@@ -163,17 +128,6 @@ def run_cell(
         cells.weights[network, slot, link] = weights[wiring.links[network, link, TERM]]
     for at in range(wiring.memory):
         cells.history[slot, wiring.rings + network * wiring.memory + at] = signals[at]
-
-
-@hot
-def _note_peaks(y: np.ndarray, segments: np.ndarray, out: np.ndarray) -> None:
-    """A NaN wins."""
-    for at in range(len(segments)):
-        peak = out[at, 0]
-        for t in range(segments[at, 0], min(segments[at, 1], len(y))):
-            for value in y[t]:
-                peak = abs(value) if abs(value) > peak or value != value else peak
-        out[at, 0] = peak
 
 
 @lean
