@@ -1,9 +1,9 @@
 """The fused CPU back end.
 
-In a feed-forward network each neuron can go through a whole chunk of time before the next starts. Fixed sums
-are then vectors along time (``rows``), and what is left is one small recurrence for each plastic neuron, which
-runs in the lanes of a vector beside those of other networks (``plastic``). Where a network has loops, the
-neurons that they reach take their steps together, also in lanes (``loops``).
+In a feed-forward network each neuron can go through a whole chunk of time before the next starts. Fixed
+sums are then vectors along time (``rows``), and what is left is one small recurrence for each plastic neuron,
+which runs in the lanes of a vector beside those of other networks (``plastic``). Where a network has loops,
+the neurons that they reach take their steps together, also in lanes (``loops``).
 """
 
 from collections.abc import Callable

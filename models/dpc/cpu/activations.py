@@ -40,7 +40,7 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 
 def _nearest_whole(builder: Any, x: Any, factor: float, offset: int, places: int) -> tuple[Any, Any]:
-    """``k``, nearest to ``x * factor``, and the float whose bits are ``k + offset`` moved up by ``places``."""
+    """``k``, nearest to ``x * factor``, and the float whose bits are ``(k + offset) << places``."""
     info = _info(x)
     integers = ir.VectorType(ir.IntType(info.bits), WIDTH)
     # Adding this rounds to a whole number, and leaves it in the low bits.

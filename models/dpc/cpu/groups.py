@@ -139,6 +139,4 @@ def _fill_lanes(networks: Networks, call: Call, block: Block, teams: Teams, memb
             rows[unit * UNIT_ROWS + field.ROW] = link["source"]
             rows[unit * UNIT_ROWS + field.LAGGED] = link["source"] - m
             link["weight_at"] = (head + unit) * UNIT_VALUES + field.WEIGHT + lane
-            teams.unit_values[link["weight_at"]] = call.weights[
-                cell["network"], cell["slot"], link["synapse"]
-            ]
+            teams.unit_values[link["weight_at"]] = link["weight"]

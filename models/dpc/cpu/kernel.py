@@ -38,7 +38,7 @@ def run_blocks(networks: Networks, call: Call, cells: np.ndarray, blocks: int) -
 
 @hot
 def _swap_state(networks: Networks, call: Call, block: Block, teams: Teams, start: int, saving: bool) -> None:
-    """Takes every cell's windows from the state, or saves the windows and weights of those that have ended."""
+    """Takes cells' windows from the state, or saves the windows and weights of those that have ended."""
     for cell in block.cells[: len(block.cells) if len(block.links) else 0]:
         now = cell["length"] - start if saving else 0
         if saving and not 0 < now <= CHUNK:

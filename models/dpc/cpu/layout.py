@@ -60,7 +60,8 @@ class Call(NamedTuple):
 
 
 def record(*fields: str, kind: type = np.int64) -> np.dtype:
-    return np.dtype([(field, kind) for field in fields])
+    """Of whole numbers, but for a ``weight``."""
+    return np.dtype([(field, np.float64 if field == "weight" else kind) for field in fields])
 
 
 # Its neurons' rows follow one another from `row`. `neurons`, `fixed` and `plastic` are counts.
@@ -77,8 +78,8 @@ NEURON = record(
     *("first_term", "stop_term", "first_link", "stop_link"),
 )
 # A synapse that cannot be summed along time: its rows, its place among its network's plastic synapses (those
-# of fixed ones are negative), where a group keeps its weight or PAD, and where its delay line starts.
-LINK = record("source", "target", "synapse", "weight_at", "delay", "line")
+# of fixed ones are negative), its first weight, where a group keeps that or PAD, and where its line starts.
+LINK = record("source", "target", "synapse", "weight", "weight_at", "delay", "line")
 # Up to WIDTH neurons of one stage and rule, which step together, one in each lane. Its window is its
 # largest m, and it is mixed if some lane's is smaller. Its tiles are the neurons' past and present, then
 # each synapse's source now and m steps ago. The first group of a team holds the team's size.

@@ -16,7 +16,6 @@ from .arrays import aligned_zeros
 from .groups import fill_head
 from .lanes import WIDTH, bits, gather, like, load, scatter, sqrt, store, where, wide
 from .layout import CHUNK, UNIT_SUMS, UNIT_VALUES, Block, Call, LoopExtras, Networks, record
-from .plan import weight_of
 from .windows import (
     add_up,
     coefficient,
@@ -96,7 +95,7 @@ def _fill_lanes(networks: Networks, extras: LoopExtras, call: Call, block: Block
             values = learners.unit_values[2 * vector * UNIT_VALUES + lane :]
             fill_head(values, networks, call, cell, neuron)
             values[field.UNGATED] = modulator == PAD
-            values[UNIT_VALUES + field.WEIGHT] = weight_of(networks, call, cell, link["synapse"])
+            values[UNIT_VALUES + field.WEIGHT] = link["weight"]
             values[UNIT_VALUES + field.CONSTANT] = extras.hebb[network, 3]
             for factor in range(0 if pearson else 3):
                 at = 2 * vector * UNIT_SUMS + field.FACTORS + factor * WIDTH + lane

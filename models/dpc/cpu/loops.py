@@ -18,7 +18,7 @@ from .groups import form_groups
 from .lanes import WIDTH, bits, fma, gather, like, load, scatter, where
 from .layout import CHUNK, Block, Call, LoopExtras, Networks
 from .learners import Learners, begin_learning, learn, plan_learners
-from .plan import plan, weight_of
+from .plan import plan
 from .rows import begin_chunk, end_chunk, memory_start, sum_terms
 
 # A group's vectors in `Loops`: its neurons' rows and activations, their leaks, and then one for each link.
@@ -78,7 +78,7 @@ def _fill_lanes(
         for index, link in enumerate(block.links[neuron["first_link"] : neuron["stop_link"]]):
             link["weight_at"] = at = head + LINKS + index * WIDTH
             loops.sources[at] = link["source"]
-            loops.weights[at] = weight_of(networks, call, cell, link["synapse"])
+            loops.weights[at] = link["weight"]
             for age in range(link["delay"]):
                 held = memory[_line_place(networks, link["synapse"], age)]
                 block.rows[loops.lines + link["line"] + link["delay"] - 1 - age] = held

@@ -13,9 +13,13 @@ from neuroevo._runtime.jit import Record, hot, inlined, internal
 from ..constants import PAD
 from .arrays import aligned_zeros
 from .lanes import WIDTH
-from .layout import BIAS, CELL, CHUNK, FEED, LINK, NEURON, SPAN, Block, Call, LoopExtras, Networks
+from .layout import BIAS, CELL, CHUNK, FEED, LINK, NEURON, SPAN, Block, Call, LoopExtras, Networks, record
 
-NEURONS, FEEDS, TERMS, LINKS, ROWS, LINES = range(6)
+FEEDS, LINKS, ROWS, LINES = range(4)
+# An input, the bias or a neuron, as the cell in hand sees it. Its row holds for cells on that series.
+SOURCE = record("series", "row", "stage", "stepped", "first_in")
+# Those into one neuron form a linked list.
+SYNAPSE = record("source", "place", "learns", "delay", "next", "weight")
 
 
 class _Wiring(NamedTuple):
@@ -27,8 +31,8 @@ class _Wiring(NamedTuple):
     remembered: np.ndarray
     filled: np.ndarray  # how many of each so far
     feed_table: np.ndarray  # a hash table of feeds, numbered from 1
-    first_into: np.ndarray  # for the cell in hand, each neuron's synapses as a linked list
-    next_into: np.ndarray
+    sources: np.ndarray
+    synapses: np.ndarray  # of the cell in hand
     history: int
     stride: int
 
@@ -39,7 +43,7 @@ def plan(networks: Networks, extras: LoopExtras | None, call: Call, places: np.n
     cells = np.empty(len(places), CELL)
     neurons, synapses, longest, past = _count(networks, extras, call, places, cells)
     history, table = -(-past // WIDTH) * WIDTH, 2
-    while table < 2 * synapses:
+    while table < 2 * min(synapses, 2 * len(cells) * (networks.inputs + 1)):
         table *= 2
     wiring = _Wiring(
         np.empty(neurons, NEURON),
@@ -50,8 +54,8 @@ def plan(networks: Networks, extras: LoopExtras | None, call: Call, places: np.n
         np.zeros(2 + neurons + synapses, np.int64),
         np.zeros(LINES + 1, np.int64),
         np.zeros(table, np.int64),
-        np.empty(networks.activation.shape[1], np.int64),
-        np.empty(networks.fixed_target.shape[1] + networks.plastic_target.shape[1], np.int64),
+        np.empty(networks.inputs + 1 + networks.activation.shape[1], SOURCE),
+        np.empty(networks.fixed_target.shape[1] + networks.plastic_target.shape[1], SYNAPSE),
         history,
         history + min(-(-max(longest, 1) // SPAN) * SPAN, CHUNK),
     )
@@ -81,20 +85,6 @@ def _used(padded: np.ndarray) -> int:
     return count
 
 
-@inlined
-def _delay(extras: LoopExtras | None, network: int, synapse: int) -> int:
-    if extras is None:
-        return 0
-    return np.int64((extras.fixed_delay if synapse < 0 else extras.plastic_delay)[network, synapse])
-
-
-@inlined
-def weight_of(networks: Networks, call: Call, cell: Record, synapse: int) -> float:
-    if synapse < 0:
-        return networks.fixed_weight[cell["network"], synapse]
-    return call.weights[cell["network"], cell["slot"], synapse]
-
-
 @hot
 def _count(
     networks: Networks, extras: LoopExtras | None, call: Call, places: np.ndarray, cells: np.ndarray
@@ -111,9 +101,11 @@ def _count(
         neurons, synapses = neurons + cell["neurons"], synapses + cell["fixed"] + cell["plastic"]
         longest = max(longest, cell["length"])
         if extras is not None:
-            for synapse in range(-networks.fixed_target.shape[1], cell["plastic"]):
-                past = max(past, _delay(extras, network, synapse))
             past = max(past, 1)
+            for delay in extras.fixed_delay[network]:
+                past = max(past, delay)
+            for delay in extras.plastic_delay[network]:
+                past = max(past, delay)
         elif call.adapt and cell["plastic"]:
             past = max(past, networks.m[network])
     return neurons, synapses, longest, past
@@ -123,68 +115,90 @@ def _count(
 def _wire(
     wiring: _Wiring, networks: Networks, extras: LoopExtras | None, call: Call, cells: np.ndarray
 ) -> None:
-    filled, width = wiring.filled, networks.fixed_target.shape[1]
+    filled, sources, synapses = wiring.filled, wiring.sources, wiring.synapses
+    first_neuron = terms = links = 0
     filled[ROWS] = 2
+    for source in sources:
+        source["series"], source["stage"], source["stepped"] = PAD, 0, False
     for index, cell in enumerate(cells):
-        network, first_neuron, first_row = cell["network"], filled[NEURONS], filled[ROWS]
-        cell["row"], cell["first_link"] = wiring.history + first_row * wiring.stride, filled[LINKS]
-        filled[NEURONS], filled[ROWS] = first_neuron + cell["neurons"], first_row + cell["neurons"]
-        _list_by_target(wiring, networks, cell)
-        first_idle = stop_link = filled[LINKS] + cell["plastic"] * call.adapt
-        for target in range(cell["neurons"]):
-            neuron, listed = wiring.neurons[first_neuron + target], wiring.first_into[target]
-            neuron["cell"], neuron["place"], neuron["stage"] = index, target, 0
-            neuron["activation"] = networks.activation[network, target]
-            neuron["row"] = cell["row"] + target * wiring.stride
-            neuron["first_term"], neuron["first_link"] = filled[TERMS], filled[LINKS]
+        network, series = cell["network"], cell["series"]
+        cell["row"], cell["first_link"] = wiring.history + filled[ROWS] * wiring.stride, links
+        filled[ROWS] += cell["neurons"]
+        own = sources[networks.inputs + 1 :]
+        for place in range(cell["neurons"]):
+            own[place]["series"], own[place]["row"] = series, cell["row"] + place * wiring.stride
+            own[place]["first_in"] = PAD
+        _list_by_target(synapses, own, networks, extras, call, cell)
+        first_idle = stop_link = links + cell["plastic"] * call.adapt
+        for place in range(cell["neurons"]):
+            neuron, listed, stage = wiring.neurons[first_neuron + place], own[place]["first_in"], 0
+            neuron["cell"], neuron["place"], neuron["row"] = index, place, own[place]["row"]
+            neuron["first_term"], neuron["first_link"] = terms, links
             while listed != PAD:
-                synapse, listed = listed - width, wiring.next_into[np.uint64(listed)]
-                source = (networks.fixed_source if synapse < 0 else networks.plastic_source)[network, synapse]
-                weight, delay = weight_of(networks, call, cell, synapse), _delay(extras, network, synapse)
-                is_link, before = (call.adapt and synapse >= 0) or delay > 0, source - networks.inputs - 1
-                if before < 0:
-                    # A feed-forward cell's windows lie in its rows, so one with a past cannot share them.
-                    is_own = extras is None and is_link and call.steps[network, cell["slot"]] > 0
-                    row = _feed_row(wiring, cell, BIAS if before == -1 else source, index if is_own else PAD)
-                else:
-                    row = cell["row"] + before * wiring.stride
-                    if delay == 0:
-                        earlier = wiring.neurons[first_neuron + before]
-                        neuron["stage"] = max(neuron["stage"], earlier["stage"] + earlier["stepped"])
-                        is_link |= extras is not None and earlier["stepped"] > 0
-                if not is_link:
-                    wiring.term_rows[filled[TERMS]], wiring.term_weights[filled[TERMS]] = row, weight
-                    filled[TERMS] += 1
+                synapse = synapses[np.uint64(listed)]
+                listed, source = synapse["next"], sources[np.uint64(synapse["source"])]
+                if source["series"] != series:
+                    source["series"] = series
+                    source["row"] = _feed_row(wiring, networks, cell, synapse["source"], PAD)
+                row, delay = source["row"], 0 if extras is None else synapse["delay"]
+                stage = stage if delay else max(stage, source["stage"] + source["stepped"])
+                if not (synapse["learns"] or delay or (extras is not None and source["stepped"])):
+                    wiring.term_rows[np.uint64(terms)] = row
+                    wiring.term_weights[np.uint64(terms)], terms = synapse["weight"], terms + 1
                     continue
-                # The bias is flat, so Pearson's rule never moves its weight from zero.
-                idle = extras is None and networks.pearson[network] and before == -1 and weight == 0
-                link = wiring.links[first_idle - 1 if idle else filled[LINKS]]
-                link["source"], link["target"], link["synapse"] = row, neuron["row"], synapse
-                link["weight_at"], link["delay"], link["line"] = PAD, delay, filled[LINES]
-                first_idle, filled[LINKS] = first_idle - idle, filled[LINKS] + (not idle)
-                filled[LINES] += delay
+                idle = False
+                if extras is None:
+                    # Its windows lie in its rows, so a cell with a past cannot share them.
+                    if synapse["source"] <= networks.inputs and call.steps[network, cell["slot"]]:
+                        row = _feed_row(wiring, networks, cell, synapse["source"], index)
+                    _remember(wiring, neuron["row"], networks.m[network])
+                    # The bias is flat, so Pearson's rule never moves its weight from zero.
+                    is_bias = synapse["source"] == networks.inputs
+                    idle = networks.pearson[network] and is_bias and synapse["weight"] == 0
                 _remember(wiring, row, networks.m[network] if extras is None else delay)
-                _remember(wiring, neuron["row"], networks.m[network] if extras is None else 0)
-            neuron["stop_term"], neuron["stop_link"] = filled[TERMS], filled[LINKS]
-            neuron["stepped"] = neuron["stop_link"] > neuron["first_link"]
-            if extras is not None and extras.leak[network, target] > 1:
-                neuron["stepped"] = True
+                link = wiring.links[first_idle - 1 if idle else links]
+                link["source"], link["target"], link["synapse"] = row, neuron["row"], synapse["place"]
+                link["weight_at"], link["delay"], link["line"] = PAD, delay, filled[LINES]
+                link["weight"] = synapse["weight"]
+                first_idle, links = first_idle - idle, links + (not idle)
+                filled[LINES] += delay
+            neuron["stop_term"], neuron["stop_link"], stepped = terms, links, links > neuron["first_link"]
+            if extras is not None and extras.leak[network, place] > 1:
+                stepped = True
                 _remember(wiring, neuron["row"], 1)
-        cell["stop_link"] = filled[LINKS] = max(filled[LINKS], stop_link)
+            neuron["activation"] = networks.activation[network, place]
+            neuron["stage"] = own[place]["stage"] = stage
+            neuron["stepped"] = own[place]["stepped"] = stepped
+        first_neuron += cell["neurons"]
+        cell["stop_link"] = links = max(links, stop_link)
+    filled[LINKS] = links
 
 
 @inlined
-def _list_by_target(wiring: _Wiring, networks: Networks, cell: Record) -> None:
-    """In each list fixed synapses come first, and each kind keeps its order."""
-    first, network, width = wiring.first_into, cell["network"], networks.fixed_target.shape[1]
-    for neuron in range(cell["neurons"]):
-        first[neuron] = PAD
-    for synapse in range(cell["plastic"] - 1, -1, -1):
-        target = networks.plastic_target[network, synapse]
-        wiring.next_into[width + synapse], first[target] = first[target], width + synapse
-    for synapse in range(cell["fixed"] - 1, -1, -1):
-        target = networks.fixed_target[network, synapse]
-        wiring.next_into[synapse], first[target] = first[target], synapse
+def _list_by_target(
+    synapses: np.ndarray,
+    neurons: np.ndarray,
+    networks: Networks,
+    extras: LoopExtras | None,
+    call: Call,
+    cell: Record,
+) -> None:
+    """In each neuron's list fixed synapses come first, and each kind keeps its order."""
+    network, fixed, width = cell["network"], cell["fixed"], networks.fixed_target.shape[1]
+    for index in range(fixed + cell["plastic"] - 1, -1, -1):
+        own, is_fixed = synapses[np.uint64(index)], index < fixed
+        at = np.uint64(network), np.uint64(index if is_fixed else index - fixed)
+        if is_fixed:
+            own["source"], target = networks.fixed_source[at], networks.fixed_target[at]
+            own["weight"], own["place"], own["learns"] = networks.fixed_weight[at], index - width, False
+        else:
+            own["source"], target = networks.plastic_source[at], networks.plastic_target[at]
+            own["weight"] = call.weights[network, cell["slot"], at[1]]
+            own["place"], own["learns"] = index - fixed, call.adapt
+        if extras is not None:
+            own["delay"] = extras.fixed_delay[at] if is_fixed else extras.plastic_delay[at]
+        neuron = neurons[np.uint64(target)]
+        own["next"], neuron["first_in"] = neuron["first_in"], index
 
 
 @inlined
@@ -193,9 +207,10 @@ def _remember(wiring: _Wiring, row: int, steps: int) -> None:
 
 
 @inlined
-def _feed_row(wiring: _Wiring, cell: Record, column: int, owner: int) -> int:
+def _feed_row(wiring: _Wiring, networks: Networks, cell: Record, source: int, owner: int) -> int:
     """Cells on one series share its rows, except those that have an ``owner``."""
     table, series, filled = wiring.feed_table, cell["series"], wiring.filled
+    column = BIAS if source == networks.inputs else source
     place = np.uint64((series * 7919 + column * 31 + owner * 104_729) & (len(table) - 1))
     while table[place]:
         feed = wiring.feeds[np.uint64(table[place] - 1)]

@@ -63,7 +63,7 @@ def sum_terms(block: Block, neurons: np.ndarray, start: int) -> None:
 
 @hot
 def end_chunk(networks: Networks, call: Call, block: Block, start: int) -> None:
-    """Gives out ``y`` or its peaks. A cell that ends leaves its count of steps and last values in the state."""
+    """Gives out ``y`` or its peaks. A cell that ends leaves its steps and last values in the state."""
     outputs = networks.outputs
     for cell in block.cells:
         stop = min(cell["length"], start + CHUNK)
