@@ -123,7 +123,9 @@ def longest_delay(extras: Extras) -> int:
 def history_size(networks: Padded, extras: Extras | None) -> int:
     synapses = networks.fixed_target.shape[1] + networks.plastic_target.shape[1]
     memory = networks.activation.shape[1] + longest_delay(extras) * synapses if extras else 0
-    return int(history_bounds(networks)[-1]) + len(networks.m) * memory
+    plastic = networks.plastic_target
+    rings = 2 * int(((plastic != PAD).sum(1) * networks.m).sum()) if plastic.shape[1] else 0
+    return rings + plastic.shape[0] * memory
 
 
 def blank_state(

@@ -6,7 +6,7 @@ which runs in the lanes of a vector beside those of other networks (``plastic``)
 the neurons that they reach take their steps together, also in lanes (``loops``).
 """
 
-from collections.abc import Callable
+from collections.abc import NO_LOOPS, Callable
 from functools import partial
 from itertools import pairwise
 
@@ -20,7 +20,7 @@ from ..constants import PAD, PRODUCT_RULE
 from ..keeping import kept_with
 from ..tensors import DPCState, Padded, Work, as_array
 from .kernel import run_blocks
-from .layout import Call, LoopExtras, Networks
+from .layout import NO_LOOPS, Call, LoopExtras, Networks
 from .loops import run_loops
 
 # Cells in a block: enough to fill the lanes, and few enough that what a step reads stays in a near cache.
@@ -44,8 +44,8 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
         plastic = plastic[np.argsort(~keys.astype(np.uint16), kind="stable")]
     tasks = [
         *_tasks(partial(run_loops, arrays, extras, call), call, np.flatnonzero(has_loops), LOOP_CELLS),
-        *_tasks(partial(run_blocks, arrays, call), call, plastic, PLASTIC_CELLS),
-        *_tasks(partial(run_blocks, arrays, call), call, np.flatnonzero(~(learns | has_loops)), FIXED_CELLS),
+        *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, plastic, PLASTIC_CELLS),
+        *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, np.flatnonzero(~(learns | has_loops)), FIXED_CELLS),
     ]
     if _steps(call, call.series.size) < 2 * TASK_STEPS:
         for task in tasks:
@@ -106,12 +106,12 @@ def _by_start(segments: Tensor) -> np.ndarray:
     return np.ascontiguousarray(np.concatenate([np.take_along_axis(spans, order, 1), order], 2))
 
 
-def _loops(work: Work, networks: Networks, learns: np.ndarray) -> tuple[LoopExtras | None, np.ndarray]:
+def _loops(work: Work, networks: Networks, learns: np.ndarray) -> tuple[LoopExtras, np.ndarray]:
     """Which networks must go a step at a time. It depends on nothing but the network itself."""
     found = np.zeros(len(learns), bool)
     if not work.extras:
-        return None, found
-    extras = LoopExtras(*(as_array(getattr(work.extras, name)) for name in LoopExtras._fields))
+        return NO_LOOPS, found
+    extras = LoopExtras(*(as_array(getattr(work.extras, name)) for name in LoopExtras._fields[:-1]))
     for marks in (extras.fixed_delay > 0, extras.plastic_delay > 0, extras.leak > 1):
         if marks.any():
             found |= marks.any(1)

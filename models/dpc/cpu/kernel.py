@@ -6,18 +6,18 @@ from neuroevo._runtime.jit import Record, compiled, hot, inlined
 
 from ..constants import PAD
 from .groups import by_stage, plan_teams
-from .layout import CHUNK, Block, Call, Networks, Teams
+from .layout import CHUNK, Block, Call, LoopExtras, Networks, Teams
 from .plan import plan
 from .plastic import step_team
 from .rows import begin_chunk, end_chunk, sum_terms
 
 
 @compiled
-def run_blocks(networks: Networks, call: Call, cells: np.ndarray, blocks: int) -> None:
+def run_blocks(networks: Networks, extras: LoopExtras, call: Call, cells: np.ndarray, blocks: int) -> None:
     """``cells`` are places in ``call.series``, which are cut into so many blocks."""
     for index in range(blocks):
         own = cells[index * len(cells) // blocks : (index + 1) * len(cells) // blocks]
-        block = plan(networks, None, call, own)
+        block = plan(networks, extras, call, own)
         teams = plan_teams(networks, call, block)
         neurons, stops = by_stage(block.neurons)
         for start in range(0, block.longest, CHUNK):

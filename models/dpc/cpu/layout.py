@@ -44,6 +44,11 @@ class LoopExtras(NamedTuple):
     leak: np.ndarray
     hebb: np.ndarray
     modulator: np.ndarray
+    apply: bool = True
+
+
+# Empty arrays in place of None, so that both time loops share one compiled plan.
+NO_LOOPS = LoopExtras(*np.zeros((2, 0, 0), np.int32), *np.zeros((2, 0, 0)), np.zeros(0, np.int32), False)
 
 
 class Call(NamedTuple):

@@ -38,8 +38,7 @@ class _Wiring(NamedTuple):
 
 
 @internal
-def plan(networks: Networks, extras: LoopExtras | None, call: Call, places: np.ndarray) -> Block:
-    """``extras`` are for networks with loops."""
+def plan(networks: Networks, extras: LoopExtras, call: Call, places: np.ndarray) -> Block:
     cells = np.empty(len(places), CELL)
     neurons, synapses, longest, past = _count(networks, extras, call, places, cells)
     history, table = -(-past // WIDTH) * WIDTH, 2
@@ -87,7 +86,7 @@ def _used(padded: np.ndarray) -> int:
 
 @hot
 def _count(
-    networks: Networks, extras: LoopExtras | None, call: Call, places: np.ndarray, cells: np.ndarray
+    networks: Networks, extras: LoopExtras, call: Call, places: np.ndarray, cells: np.ndarray
 ) -> tuple[int, int, int, int]:
     """Begins the cells. Gives their neurons, synapses, longest series, and the past steps that rows need."""
     neurons = synapses = longest = past = 0
@@ -100,7 +99,7 @@ def _count(
         cell["plastic"] = _used(networks.plastic_target[network])
         neurons, synapses = neurons + cell["neurons"], synapses + cell["fixed"] + cell["plastic"]
         longest = max(longest, cell["length"])
-        if extras is not None:
+        if extras.apply:
             past = max(past, 1)
             for delay in extras.fixed_delay[network]:
                 past = max(past, delay)
@@ -113,7 +112,7 @@ def _count(
 
 @hot
 def _wire(
-    wiring: _Wiring, networks: Networks, extras: LoopExtras | None, call: Call, cells: np.ndarray
+    wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, cells: np.ndarray
 ) -> None:
     filled, sources, synapses = wiring.filled, wiring.sources, wiring.synapses
     first_neuron = terms = links = 0
@@ -140,14 +139,14 @@ def _wire(
                 if source["series"] != series:
                     source["series"] = series
                     source["row"] = _feed_row(wiring, networks, cell, synapse["source"], PAD)
-                row, delay = source["row"], 0 if extras is None else synapse["delay"]
+                row, delay = source["row"], synapse["delay"]
                 stage = stage if delay else max(stage, source["stage"] + source["stepped"])
-                if not (synapse["learns"] or delay or (extras is not None and source["stepped"])):
+                if not (synapse["learns"] or delay or (extras.apply and source["stepped"])):
                     wiring.term_rows[np.uint64(terms)] = row
                     wiring.term_weights[np.uint64(terms)], terms = synapse["weight"], terms + 1
                     continue
                 idle = False
-                if extras is None:
+                if not extras.apply:
                     # Its windows lie in its rows, so a cell with a past cannot share them.
                     if synapse["source"] <= networks.inputs and call.steps[network, cell["slot"]]:
                         row = _feed_row(wiring, networks, cell, synapse["source"], index)
@@ -155,7 +154,7 @@ def _wire(
                     # The bias is flat, so Pearson's rule never moves its weight from zero.
                     is_bias = synapse["source"] == networks.inputs
                     idle = networks.pearson[network] and is_bias and synapse["weight"] == 0
-                _remember(wiring, row, networks.m[network] if extras is None else delay)
+                _remember(wiring, row, delay if extras.apply else networks.m[network])
                 link = wiring.links[first_idle - 1 if idle else links]
                 link["source"], link["target"], link["synapse"] = row, neuron["row"], synapse["place"]
                 link["weight_at"], link["delay"], link["line"] = PAD, delay, filled[LINES]
@@ -163,7 +162,7 @@ def _wire(
                 first_idle, links = first_idle - idle, links + (not idle)
                 filled[LINES] += delay
             neuron["stop_term"], neuron["stop_link"], stepped = terms, links, links > neuron["first_link"]
-            if extras is not None and extras.leak[network, place] > 1:
+            if extras.apply and extras.leak[network, place] > 1:
                 stepped = True
                 _remember(wiring, neuron["row"], 1)
             neuron["activation"] = networks.activation[network, place]
@@ -179,7 +178,7 @@ def _list_by_target(
     synapses: np.ndarray,
     neurons: np.ndarray,
     networks: Networks,
-    extras: LoopExtras | None,
+    extras: LoopExtras,
     call: Call,
     cell: Record,
 ) -> None:
@@ -195,7 +194,8 @@ def _list_by_target(
             own["source"], target = networks.plastic_source[at], networks.plastic_target[at]
             own["weight"] = call.weights[network, cell["slot"], at[1]]
             own["place"], own["learns"] = index - fixed, call.adapt
-        if extras is not None:
+        own["delay"] = 0
+        if extras.apply:
             own["delay"] = extras.fixed_delay[at] if is_fixed else extras.plastic_delay[at]
         neuron = neurons[np.uint64(target)]
         own["next"], neuron["first_in"] = neuron["first_in"], index
