@@ -6,7 +6,7 @@ which runs in the lanes of a vector beside those of other networks (``plastic``)
 the neurons that they reach take their steps together, also in lanes (``loops``).
 """
 
-from collections.abc import NO_LOOPS, Callable
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
@@ -45,7 +45,12 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
     tasks = [
         *_tasks(partial(run_loops, arrays, extras, call), call, np.flatnonzero(has_loops), LOOP_CELLS),
         *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, plastic, PLASTIC_CELLS),
-        *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, np.flatnonzero(~(learns | has_loops)), FIXED_CELLS),
+        *_tasks(
+            partial(run_blocks, arrays, NO_LOOPS, call),
+            call,
+            np.flatnonzero(~(learns | has_loops)),
+            FIXED_CELLS,
+        ),
     ]
     if _steps(call, call.series.size) < 2 * TASK_STEPS:
         for task in tasks:
@@ -122,7 +127,7 @@ def _loops(work: Work, networks: Networks, learns: np.ndarray) -> tuple[LoopExtr
 
 
 def _steps(call: Call, cells: int) -> int:
-    return cells * (call.columns.shape[2] + PLANNING_STEPS)
+    return cells * (int(call.lengths.max()) + PLANNING_STEPS)
 
 
 def _tasks(
