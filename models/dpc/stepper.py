@@ -18,37 +18,32 @@ class Stepper:
     """From ``DPCPopulation.stepper()``. It holds a copy of the networks, on the CPU and in float64."""
 
     def __init__(self, wiring: Wiring, inputs: int, has_axis: bool, adapt: bool) -> None:
-        (count, width), self._wiring, self._has_axis, self._adapt = (
-            wiring.weights.shape,
-            wiring,
-            has_axis,
-            adapt,
-        )
+        self._wiring, self._has_axis, self._adapt = wiring, has_axis, bool(adapt)
+        count, width = wiring.weights.shape
         self._shape, self._everyone = (count, inputs), np.ones(count, bool)
-        self._weights, self._signals = np.empty((count, width)), np.empty((count, wiring.bias + 1 + width))
+        self._weights, self._signals = wiring.weights.copy(), np.zeros((count, wiring.bias + 1 + width))
         self._rings, self._sums = np.zeros(wiring.rings), np.zeros((count, wiring.links.shape[1], SUMS))
         self._steps = np.zeros(count, np.int64)
-        self.reset()
+        self._signals[:, wiring.bias] = 1
 
     def step(self, x: Rows, active: ArrayLike | None = None) -> Rows:
         """From ``[networks, inputs]`` to ``[networks]`` or ``[networks, outputs]``, a tensor if ``x`` is.
 
         A network that is not ``active`` stands still, and gives 0.
         """
-        rows = np.ascontiguousarray(x.detach().cpu() if isinstance(x, Tensor) else x, np.float64)
+        # Asking torch whether something is a tensor is a good part of a short step.
+        if not isinstance(x, np.ndarray) and isinstance(x, Tensor):
+            stepped = torch.from_numpy(self.step(x.cpu().double().numpy(force=True), active))
+            return stepped.to(x.device, x.dtype if x.is_floating_point() else None)
+        rows = np.ascontiguousarray(x, np.float64)
         if rows.shape != self._shape:
             raise ValueError(
                 f"x must have shape {list(self._shape)}, a row a network, not {list(rows.shape)}"
             )
-        y = np.zeros((len(rows), self._wiring.outputs))
+        y = np.zeros(len(rows) * self._wiring.outputs)
         state = self._weights, self._signals, self._rings, self._sums, self._steps
         step_all(self._wiring, rows, self._chosen(active), self._adapt, *state, y)
-        y = y if self._has_axis else y[:, 0]
-        return (
-            torch.from_numpy(y).to(x.device, x.dtype if x.is_floating_point() else None)
-            if isinstance(x, Tensor)
-            else y
-        )
+        return y.reshape(len(rows), -1) if self._has_axis else y
 
     def reset(self, which: ArrayLike | None = None) -> None:
         """Starts the networks of a mask afresh, or all of them."""
@@ -58,6 +53,6 @@ class Stepper:
 
     def _chosen(self, mask: ArrayLike | None) -> np.ndarray:
         chosen = self._everyone if mask is None else np.ascontiguousarray(mask)
-        if (chosen.shape, chosen.dtype) != (self._everyone.shape, bool):
+        if chosen.shape != self._everyone.shape or chosen.dtype.kind != "b":
             raise ValueError(f"a mask must hold a bool for each of the {len(self._everyone)} networks")
         return chosen

@@ -107,7 +107,9 @@ def plain(networks: Padded | Extras, index: int) -> dict[str, Any]:
 
 def as_array(tensor: Tensor) -> np.ndarray:
     """As compiled code takes it: on the CPU, in C order, and with real numbers in float64."""
-    return np.ascontiguousarray((tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True))
+    if tensor.is_floating_point():
+        tensor = tensor.cpu().double()
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def history_bounds(networks: Padded) -> Tensor:

@@ -43,6 +43,23 @@ def lean(function: F) -> F:
     return compiled(function, _nrt=False)
 
 
+def of_fixed_types(function: F) -> F:
+    """Lean, for a caller that always passes the same types: only those of the first call are looked at.
+
+    With many arrays, finding their types takes longer than a short call itself.
+    """
+    dispatcher: Any = lean(function)
+    entry = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        entry = entry or dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return cast(F, call)
+
+
 def internal(function: F) -> F:
     """Callable from compiled code only, which is quicker to compile."""
     return _called_inside(function)

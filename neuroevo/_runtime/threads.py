@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -21,9 +23,44 @@ def thread_count() -> int:
 
 
 def map_in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """``work`` must release the GIL. No thread outlives the call, so forking stays safe."""
+    """``work`` must release the GIL. No thread outlives the call, so forking stays safe.
+
+    The caller takes items too. Helpers start more helpers, and only while there are items left.
+    """
     threads = min(thread_count(), len(items))
     if threads <= 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    waiting = deque(enumerate(items))
+    results: dict[int, R] = {}
+    failures: dict[int, BaseException] = {}
+
+    def take_part(threads: int) -> None:
+        helpers, index = [], -1
+        try:
+            while threads > 1 and waiting:
+                helper = Thread(target=copy_context().run, args=(take_part, threads // 2))
+                helper.start()
+                helpers.append(helper)
+                threads -= threads // 2
+            while taken := _next(waiting):
+                index, item = taken
+                results[index] = work(item)
+        except BaseException as error:
+            waiting.clear()
+            # An interrupt comes before any item's error.
+            failures[index if isinstance(error, Exception) else -2] = error
+        for helper in helpers:
+            helper.join()
+
+    take_part(threads)
+    if failures:
+        raise failures[min(failures)]
+    return [results[index] for index in range(len(items))]
+
+
+def _next(waiting: deque[T]) -> T | None:
+    """Another thread could take the last one between a look and a pop."""
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

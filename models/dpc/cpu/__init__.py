@@ -9,6 +9,7 @@ the neurons that they reach take their steps together, also in lanes (``loops``)
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -65,7 +66,8 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
 
 def _as_arrays(networks: Padded, work: Work, state: DPCState) -> tuple[Networks, np.ndarray]:
     """The networks, and ``x`` with time running fastest."""
-    fields = {name: as_array(getattr(networks, name)) for name in Padded._fields if name in Networks._fields}
+    names = [name for name in Padded._fields if name in Networks._fields]
+    fields: dict[str, Any] = {name: as_array(getattr(networks, name)) for name in names}
     beta, tau = fields["beta"][:, None], fields["tau"][:, None]
     if work.extras and work.adapt and fields["plastic_target"].size:
         beta, tau = (
@@ -116,13 +118,14 @@ def _loops(work: Work, networks: Networks, learns: np.ndarray) -> tuple[LoopExtr
     found = np.zeros(len(learns), bool)
     if not work.extras:
         return NO_LOOPS, found
-    extras = LoopExtras(*(as_array(getattr(work.extras, name)) for name in LoopExtras._fields[:-1]))
-    for marks in (extras.fixed_delay > 0, extras.plastic_delay > 0, extras.leak > 1):
+    fixed_delay, plastic_delay, leak, _, _, hebb, modulator = map(as_array, work.extras)
+    extras = LoopExtras(fixed_delay, plastic_delay, leak, hebb, modulator)
+    for marks in (fixed_delay > 0, plastic_delay > 0, leak > 1):
         if marks.any():
             found |= marks.any(1)
     if learns.any():
-        is_hebbian = ~networks.pearson & (extras.hebb != PRODUCT_RULE).any(1)
-        found |= learns & (is_hebbian | (extras.modulator != PAD))
+        is_hebbian = ~networks.pearson & (hebb != PRODUCT_RULE).any(1)
+        found |= learns & (is_hebbian | (modulator != PAD))
     return extras, found
 
 

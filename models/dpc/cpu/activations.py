@@ -19,6 +19,8 @@ PARTS_OF_PI = {
 }
 # Up to here, those parts take whole turns off an angle without loss.
 LARGEST_ANGLE = 2.0**20
+# The first is short, so that its whole multiples are exact.
+PARTS_OF_LOG2 = (0.693359375, -2.1219444005469057e-4)
 # Beyond this tanh is 1, even in float64.
 SATURATED = 20.0
 
@@ -54,7 +56,7 @@ def _split_exp(builder: Any, z: Any) -> tuple[Any, Any, Any]:
     """``exp(z)`` is ``scale * (1 + rest * series)``, with a power of two for ``scale``."""
     info, rest = _info(z), z
     k, scale = _nearest_whole(builder, z, 1 / math.log(2), info.maxexp - 1, info.nmant)
-    for part_of_log2 in (0.693359375, math.log(2) - 0.693359375):
+    for part_of_log2 in PARTS_OF_LOG2:
         rest = call_llvm(builder, "fmuladd", k, _all(z, -part_of_log2), rest)
     powers = range(1, 14 if info.bits == 64 else 8)
     return scale, rest, _polynomial(builder, rest, [1 / math.factorial(power) for power in powers])

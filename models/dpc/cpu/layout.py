@@ -48,7 +48,8 @@ class LoopExtras(NamedTuple):
 
 
 # Empty arrays in place of None, so that both time loops share one compiled plan.
-NO_LOOPS = LoopExtras(*np.zeros((2, 0, 0), np.int32), *np.zeros((2, 0, 0)), np.zeros(0, np.int32), False)
+_DELAYS, _REALS = np.zeros((0, 0), np.int32), np.zeros((0, 0))
+NO_LOOPS = LoopExtras(_DELAYS, _DELAYS, _REALS, _REALS, np.zeros(0, np.int32), apply=False)
 
 
 class Call(NamedTuple):

@@ -111,9 +111,7 @@ def _count(
 
 
 @hot
-def _wire(
-    wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, cells: np.ndarray
-) -> None:
+def _wire(wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, cells: np.ndarray) -> None:
     filled, sources, synapses = wiring.filled, wiring.sources, wiring.synapses
     first_neuron = terms = links = 0
     filled[ROWS] = 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuroevo._runtime.jit import hot, inlined, lean
+from neuroevo._runtime.jit import hot, inlined, of_fixed_types
 
 from ..activation import activate
 from ..constants import PAD
@@ -130,7 +130,7 @@ def run_cell(
         cells.history[slot, wiring.rings + network * wiring.memory + at] = signals[at]
 
 
-@lean
+@of_fixed_types
 def step_all(
     wiring: Wiring,
     x: np.ndarray,
@@ -143,13 +143,13 @@ def step_all(
     steps: np.ndarray,
     y: np.ndarray,
 ) -> None:
-    """One step of each network on its own row. Every array but ``rings`` has a row for each."""
+    """One step of each network on its own row. Every array but the flat ``rings`` and ``y`` has one each."""
     for network in range(len(x)):
         if active[network]:
             counts, own = wiring.counts[network], signals[network]
             fire(wiring, network, x[network], weights[network], own)
             for output in range(wiring.outputs):
-                y[network, output] = own[counts[NEURONS] - wiring.outputs + output]
+                y[network * wiring.outputs + output] = own[counts[NEURONS] - wiring.outputs + output]
             if adapt and counts[LINKS]:
                 learn(
                     wiring,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled
+from neuroevo._runtime.jit import lean
 
 from ..constants import PAD
-from ..tensors import DPCState, Extras, Padded, Work, no_extras
+from ..tensors import DPCState, Extras, Padded, Work, as_array, no_extras
 
 # Columns of `Wiring.counts`.
 NEURONS, LINKS, FEEDS, MOVES, WINDOW, RING, PEARSON, MODULATOR = range(8)
@@ -57,29 +57,30 @@ def arrays_of(work: Work, state: DPCState) -> list[np.ndarray]:
 
 
 def wire(networks: Padded, extras: Extras | None, inputs: int, outputs: int) -> Wiring:
-    own = SimpleNamespace(
-        **{name: tensor.detach().cpu().numpy() for name, tensor in networks._asdict().items()}
+    named = networks._asdict() | (extras or no_extras(networks))._asdict()
+    own = SimpleNamespace(**{name: as_array(tensor) for name, tensor in named.items()})
+    sources, targets, delays = (
+        np.concatenate([getattr(own, f"{kind}_{end}") for kind in ("fixed", "plastic")], 1)
+        for end in ("source", "target", "delay")
     )
-    more = [tensor.detach().cpu().numpy() for tensor in extras or no_extras(networks)]
-    ends = [own.fixed_source, own.plastic_source], [own.fixed_target, own.plastic_target], more[:2]
-    synapses = np.stack([np.concatenate(pair, 1) for pair in ends], 2).astype(np.int64)
-    (count, neurons), width, plastic = own.activation.shape, synapses.shape[1], own.plastic_target.shape[1]
-    leaks, beta_scales, tau_scales, hebb = (np.array(array, np.float64, order="C") for array in more[2:6])
-    delays, sizes = synapses[:, :, 2], 2 * own.m.astype(np.int64) * (own.plastic_target != PAD).sum(1)
-    bias, targets = neurons + int(delays.max(initial=0)) * width, np.maximum(own.plastic_target, 0)
+    (count, neurons), width, plastic = own.activation.shape, targets.shape[1], own.plastic_target.shape[1]
+    sizes = 2 * (own.plastic_target != PAD).sum(1) * own.m
+    bias = neurons + int(delays.max(initial=0)) * width
     counts = np.zeros((count, MODULATOR + 1), np.int64)
-    counts[:, WINDOW:].T[:] = own.m, sizes.cumsum() - sizes, own.pearson, more[6]
-    scales = [np.take_along_axis(array, targets, 1) for array in (beta_scales, tau_scales)]
-    beta, tau = own.beta[:, None] * scales[0], np.maximum(own.tau[:, None] * scales[1], 1)
+    counts[:, WINDOW:].T[:] = own.m, sizes.cumsum() - sizes, own.pearson, own.modulator
+    into, link_values = (np.arange(count)[:, None], own.plastic_target), np.empty((count, plastic, 4))
+    beta, tau, beta_scale, tau_scale = link_values.transpose(2, 0, 1)
+    beta_scale[:], tau_scale[:] = own.beta_scale[into], own.tau_scale[into]
+    beta[:], tau[:] = own.beta[:, None] * beta_scale, np.maximum(own.tau[:, None] * tau_scale, 1)
     wiring = Wiring(
         counts=counts,
         neurons=np.zeros((count, neurons, 2), np.uint32),
-        leaks=leaks,
+        leaks=own.leak.copy(),
         terms=np.zeros((count, width, 2), np.uint32),
         weights=np.zeros((count, width)),
         links=np.zeros((count, plastic, 2), np.uint32),
-        link_values=np.ascontiguousarray(np.stack([beta, tau, *scales], 2)),
-        hebb=hebb,
+        link_values=link_values,
+        hebb=own.hebb.copy(),
         feeds=np.zeros((count, width), np.uint32),
         moves=np.zeros((count, int(delays.sum(1).max()), 2), np.uint32),
         bias=bias,
@@ -87,51 +88,56 @@ def wire(networks: Padded, extras: Extras | None, inputs: int, outputs: int) -> 
         rings=int(sizes.sum()),
         outputs=outputs,
     )
-    activations, weights = (
-        np.array(own.activation, np.int64, order="C"),
-        np.array(own.fixed_weight, float, order="C"),
-    )
-    _fill(wiring, activations, np.ascontiguousarray(synapses), weights, inputs)
+    _fill(wiring, own.activation, sources, targets, delays, own.fixed_weight, inputs)
     return wiring
 
 
-@compiled
+@lean
 def _fill(
-    wiring: Wiring, activations: np.ndarray, synapses: np.ndarray, weights: np.ndarray, inputs: int
+    wiring: Wiring,
+    activations: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    delays: np.ndarray,
+    weights: np.ndarray,
+    inputs: int,
 ) -> None:
-    """``synapses`` is ``[networks, fixed + plastic, (source, target, delay)]``."""
-    first_line, width, fixed = activations.shape[1], synapses.shape[1], weights.shape[1]
+    """Sources, targets and delays are those of the fixed synapses, and then of the plastic ones."""
+    first_line, width, fixed = activations.shape[1], targets.shape[1], weights.shape[1]
     for network in range(len(activations)):
-        counts, feeds, term = wiring.counts[network], wiring.feeds[network], 0
-        for neuron in range(first_line):
-            if activations[network, neuron] == PAD:
-                break
-            for synapse in range(width):
-                source, target, delay = synapses[network, synapse]
-                if target != neuron:
-                    continue
-                signal = source - inputs - 1 if source > inputs else wiring.bias
-                if source < inputs:
-                    feed = 0
-                    while feed < counts[FEEDS] and feeds[feed] != source:
-                        feed += 1
-                    feeds[feed], counts[FEEDS] = source, max(counts[FEEDS], feed + 1)
-                    signal += 1 + feed
-                for age in range(delay - 1, -1, -1):
-                    line, move = first_line + age * width + synapse, wiring.moves[network, counts[MOVES]]
-                    move[0], move[1] = line, line - width if age else signal
-                    counts[MOVES] += 1
-                wiring.terms[network, term, SIGNAL] = (
-                    first_line + (delay - 1) * width + synapse if delay else signal
-                )
-                wiring.terms[network, term, SYNAPSE] = synapse
-                if synapse < fixed:
-                    wiring.weights[network, term] = weights[network, synapse]
-                else:
-                    link = wiring.links[network, synapse - fixed]
-                    link[TERM], link[TARGET] = term, neuron
-                    counts[LINKS] += 1
-                term += 1
-            wiring.neurons[network, neuron, ACTIVATION] = activations[network, neuron]
-            wiring.neurons[network, neuron, STOP] = term
-            counts[NEURONS] += 1
+        counts, feeds, neurons = wiring.counts[network], wiring.feeds[network], wiring.neurons[network]
+        # A counting sort by target. STOP is each neuron's count, then its start, and moves on to its end.
+        for target in targets[network]:
+            if target != PAD:
+                neurons[target, STOP] += 1
+        start = 0
+        for neuron, activation in enumerate(activations[network]):
+            if activation != PAD:
+                neurons[neuron, STOP], start = start, start + neurons[neuron, STOP]
+                neurons[neuron, ACTIVATION], counts[NEURONS] = activation, neuron + 1
+        for synapse, target in enumerate(targets[network]):
+            if target == PAD:
+                continue
+            source, delay, term = sources[network, synapse], delays[network, synapse], neurons[target, STOP]
+            neurons[target, STOP] += 1
+            signal = source - inputs - 1 if source > inputs else wiring.bias
+            if source < inputs:
+                feed = 0
+                while feed < counts[FEEDS] and feeds[feed] != source:
+                    feed += 1
+                feeds[feed], counts[FEEDS] = source, max(counts[FEEDS], feed + 1)
+                signal += 1 + feed
+            for age in range(delay - 1, -1, -1):
+                line, move = first_line + age * width + synapse, wiring.moves[network, counts[MOVES]]
+                move[0], move[1] = line, line - width if age else signal
+                counts[MOVES] += 1
+            wiring.terms[network, term, SIGNAL] = (
+                first_line + (delay - 1) * width + synapse if delay else signal
+            )
+            wiring.terms[network, term, SYNAPSE] = synapse
+            if synapse < fixed:
+                wiring.weights[network, term] = weights[network, synapse]
+            else:
+                link = wiring.links[network, synapse - fixed]
+                link[TERM], link[TARGET] = term, target
+                counts[LINKS] += 1
