@@ -25,7 +25,7 @@ from .layout import NO_LOOPS, Call, LoopExtras, Networks
 from .loops import run_loops
 
 # Cells in a block: enough to fill the lanes, and few enough that what a step reads stays in a near cache.
-FIXED_CELLS, PLASTIC_CELLS, LOOP_CELLS = 32, 128, 64
+BLOCK_CELLS, LOOP_CELLS = 128, 32
 # Planning a cell costs about as much as so many of its steps.
 PLANNING_STEPS = 50
 # A thread is not worth waking for fewer steps than this.
@@ -45,12 +45,12 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
         plastic = plastic[np.argsort(~keys.astype(np.uint16), kind="stable")]
     tasks = [
         *_tasks(partial(run_loops, arrays, extras, call), call, np.flatnonzero(has_loops), LOOP_CELLS),
-        *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, plastic, PLASTIC_CELLS),
+        *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, plastic, BLOCK_CELLS),
         *_tasks(
             partial(run_blocks, arrays, NO_LOOPS, call),
             call,
             np.flatnonzero(~(learns | has_loops)),
-            FIXED_CELLS,
+            BLOCK_CELLS,
         ),
     ]
     if _steps(call, call.series.size) < 2 * TASK_STEPS:

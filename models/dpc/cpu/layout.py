@@ -65,9 +65,9 @@ class Call(NamedTuple):
     steps: np.ndarray
 
 
-def record(*fields: str, kind: type = np.int64) -> np.dtype:
+def record(*fields: str) -> np.dtype:
     """Of whole numbers, but for a ``weight``."""
-    return np.dtype([(field, np.float64 if field == "weight" else kind) for field in fields])
+    return np.dtype([(field, np.float64 if field == "weight" else np.int64) for field in fields])
 
 
 # Its neurons' rows follow one another from `row`. `neurons`, `fixed` and `plastic` are counts.

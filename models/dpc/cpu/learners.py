@@ -15,7 +15,7 @@ from . import fields as field
 from .arrays import aligned_zeros
 from .groups import fill_head
 from .lanes import WIDTH, bits, gather, like, load, scatter, sqrt, store, where, wide
-from .layout import CHUNK, UNIT_SUMS, UNIT_VALUES, Block, Call, LoopExtras, Networks, record
+from .layout import CHUNK, UNIT_SUMS, UNIT_VALUES, Block, Call, LoopExtras, Networks
 from .windows import (
     add_up,
     coefficient,
@@ -26,18 +26,17 @@ from .windows import (
     slide_target,
 )
 
-# Its ring's pairs lie `stride` apart from `first` to `stop`, and the next goes to `at`. An idle lane has no
-# length. They are unsigned, which spares numba's test for a negative index.
-LEARNER = record("target", "first", "stop", "stride", "at", "length", "left", "ends", kind=np.uint64)
-# A vector's part of `Learners.ends`.
-SOURCE, TARGET, OLD_SOURCE, OLD_TARGET, ENDS = range(0, 5 * WIDTH, WIDTH)
+# The rows of `Learners.table`.
+LENGTH = 0
+WEIGHT_AT = 1  # the synapse's place among the loops' sources and weights
+SOURCE, TARGET, GATE = 2, 3, 4  # what to add to a step to find each among the rows; 0 for no modulator
+FIRST, STRIDE, STOP, NEXT = 5, 6, 7, 8  # where the pairs of its window lie in the rings
 
 
 class Learners(NamedTuple):
-    lanes: np.ndarray  # those under Pearson's rule come first
-    weights_at: np.ndarray  # each lane's place among the loops' sources and weights
-    gates: np.ndarray  # the row of each lane's modulator, or 0
-    ends: np.ndarray  # the values that enter and leave the windows at this step
+    """Those under Pearson's rule come first. Spare lanes repeat the synapse before them, to no effect."""
+
+    table: np.ndarray  # a column for each lane
     unit_values: np.ndarray
     unit_sums: np.ndarray
     rings: np.ndarray  # the state's history
@@ -55,10 +54,7 @@ def plan_learners(networks: Networks, extras: LoopExtras, call: Call, block: Blo
         is_gated |= extras.modulator[cell["network"]] != PAD
     vectors = -(-pearson // WIDTH) - (-others // WIDTH)
     learners = Learners(
-        np.zeros(vectors * WIDTH, LEARNER),
-        np.zeros(vectors * WIDTH, np.int64),
-        np.zeros(vectors * WIDTH, np.int64),
-        aligned_zeros(vectors * ENDS, call.weights),
+        np.zeros((NEXT + 1, vectors * WIDTH), np.int64),
         aligned_zeros(2 * vectors * UNIT_VALUES, call.weights),
         aligned_zeros(2 * vectors * UNIT_SUMS, networks.beta),
         call.history.reshape(-1),
@@ -75,85 +71,87 @@ def _fill_lanes(networks: Networks, extras: LoopExtras, call: Call, block: Block
     next_pearson, next_other = 0, learners.pearson_vectors * WIDTH
     for neuron in block.neurons:
         cell = block.cells[neuron["cell"]]
-        network, stride = cell["network"], 2 * cell["plastic"]
+        network, slot, stride = cell["network"], cell["slot"], 2 * cell["plastic"]
         pearson, m, modulator = networks.pearson[network], networks.m[network], extras.modulator[network]
         for link in block.links[neuron["first_link"] : neuron["stop_link"]]:
             if link["synapse"] < 0:
                 continue
             index = next_pearson if pearson else next_other
             next_pearson, next_other = next_pearson + pearson, next_other + (not pearson)
-            own, vector, lane = learners.lanes[index], index // WIDTH, index % WIDTH
-            first = (
-                cell["slot"] * call.history.shape[1] + networks.history_start[network] + 2 * link["synapse"]
-            )
-            own["first"], own["stop"], own["stride"] = first, first + m * stride, stride
-            own["at"] = first + call.steps[network, cell["slot"]] % m * stride
-            own["target"], own["length"], own["ends"] = neuron["row"], cell["length"], vector * ENDS + lane
-            learners.weights_at[index] = link["weight_at"]
-            learners.gates[index] = 0 if modulator == PAD else cell["row"] + modulator * block.stride
+            own, head, lane = learners.table[:, index], index // WIDTH * 2, index % WIDTH
+            own[LENGTH], own[WEIGHT_AT], own[TARGET] = cell["length"], link["weight_at"], neuron["row"]
+            own[GATE] = 0 if modulator == PAD else cell["row"] + modulator * block.stride
+            own[FIRST] = slot * call.history.shape[1] + networks.history_start[network] + 2 * link["synapse"]
+            own[STRIDE], own[STOP] = stride, own[FIRST] + m * stride
+            own[NEXT] = own[FIRST] + call.steps[network, slot] % m * stride
 
-            values = learners.unit_values[2 * vector * UNIT_VALUES + lane :]
+            values = learners.unit_values[head * UNIT_VALUES + lane :]
             fill_head(values, networks, call, cell, neuron)
             values[field.UNGATED] = modulator == PAD
             values[UNIT_VALUES + field.WEIGHT] = link["weight"]
             values[UNIT_VALUES + field.CONSTANT] = extras.hebb[network, 3]
             for factor in range(0 if pearson else 3):
-                at = 2 * vector * UNIT_SUMS + field.FACTORS + factor * WIDTH + lane
+                at = head * UNIT_SUMS + field.FACTORS + factor * WIDTH + lane
                 learners.unit_sums[at] = extras.hebb[network, factor]
+    for spare in (next_pearson, next_other):
+        for index in range(spare, -(-spare // WIDTH) * WIDTH):
+            _repeat_lane(learners, index)
+
+
+@inlined
+def _repeat_lane(learners: Learners, index: int) -> None:
+    head, lane = index // WIDTH * 2, index % WIDTH
+    for row in learners.table:
+        row[index] = row[index - 1]
+    for at in range(head * UNIT_VALUES + lane, (head + 2) * UNIT_VALUES, WIDTH):
+        learners.unit_values[at] = learners.unit_values[at - 1]
+    for at in range(head * UNIT_SUMS + lane, (head + 2) * UNIT_SUMS, WIDTH):
+        learners.unit_sums[at] = learners.unit_sums[at - 1]
 
 
 @inlined
 def begin_learning(learners: Learners, start: int) -> None:
-    for index, own in enumerate(learners.lanes):
-        own["left"] = left = max(min(np.int64(own["length"]) - start, CHUNK), 0)
-        learners.unit_values[2 * (index // WIDTH) * UNIT_VALUES + field.LEFT + index % WIDTH] = left
+    for index, length in enumerate(learners.table[LENGTH]):
+        at = index // WIDTH * 2 * UNIT_VALUES + field.LEFT + index % WIDTH
+        learners.unit_values[at] = min(length - start, CHUNK)
 
 
 @inlined
-def learn(learners: Learners, rows: np.ndarray, sources: np.ndarray, weights: np.ndarray, t: int) -> None:
+def follow_sources(learners: Learners, sources: np.ndarray) -> None:
+    for index, at in enumerate(learners.table[WEIGHT_AT]):
+        learners.table[SOURCE, index] = sources[at]
+
+
+@inlined
+def learn(learners: Learners, rows: np.ndarray, weights: np.ndarray, t: int) -> None:
     """Moves every plastic weight, after step ``t`` of the chunk."""
-    _turn_rings(learners, rows, sources, np.uint64(t))
-    vectors = len(learners.lanes) // WIDTH
+    table = learners.table
     # A step is one long chain of results. Cut in short parts, the vectors' chains overlap in the processor.
-    for vector in range(vectors):
-        _measure(learners, vector, t)
-    for vector in range(vectors):
+    for vector in range(table.shape[1] // WIDTH):
+        _measure(learners, vector, rows, t)
+    for vector in range(table.shape[1] // WIDTH):
         _move_weights(learners, vector, rows, weights, t)
+    for index in range(table.shape[1]):
+        after, first = table[NEXT, index] + table[STRIDE, index], table[FIRST, index]
+        table[NEXT, index] = first if after == table[STOP, index] else after
 
 
 @inlined
-def _turn_rings(learners: Learners, rows: np.ndarray, sources: np.ndarray, t: np.uint64) -> None:
-    rings, one = learners.rings, np.uint64(1)
-    for index in range(len(learners.lanes)):
-        own = learners.lanes[index]
-        if t < own["left"]:
-            at, ends, place = own["at"], learners.ends, own["ends"]
-            source = rows[np.uint64(sources[np.uint64(learners.weights_at[index])]) + t]
-            target = rows[own["target"] + t]
-            ends[place + np.uint64(OLD_SOURCE)], ends[place + np.uint64(OLD_TARGET)] = (
-                rings[at],
-                rings[at + one],
-            )
-            ends[place + np.uint64(SOURCE)], ends[place + np.uint64(TARGET)] = source, target
-            rings[at], rings[at + one] = source, target
-            own["at"] = own["first"] if at + own["stride"] == own["stop"] else at + own["stride"]
+def _measure(learners: Learners, vector: int, rows: np.ndarray, t: int) -> None:
+    values, sums, table, rings = learners.unit_values, learners.unit_sums, learners.table, learners.rings
+    head, lanes = 2 * vector, vector * WIDTH
+    source, target = gather(rows, table[SOURCE], lanes, t), gather(rows, table[TARGET], lanes, t)
+    old_source, old_target = gather(rings, table[NEXT], lanes, 0), gather(rings, table[NEXT], lanes, 1)
+    is_running = t < load(values, head * UNIT_VALUES + field.LEFT)
+    scatter(rings, table[NEXT], lanes, 0, where(is_running, source, old_source))
+    scatter(rings, table[NEXT], lanes, 1, where(is_running, target, old_target))
 
-
-@inlined
-def _measure(learners: Learners, vector: int, t: int) -> None:
-    values, sums, ends, head, at = (
-        learners.unit_values,
-        learners.unit_sums,
-        learners.ends,
-        2 * vector,
-        vector * ENDS,
-    )
     count = load(values, head * UNIT_VALUES + field.COUNT)
     is_filling = count < load(values, head * UNIT_VALUES + field.WINDOW)
     count = where(is_filling, count + 1, count)
     store(values, head * UNIT_VALUES + field.COUNT, count)
-    x, old_x = wide(load(ends, at + SOURCE)), wide(where(is_filling, 0, load(ends, at + OLD_SOURCE)))
-    v, old_v = wide(load(ends, at + TARGET)), wide(where(is_filling, 0, load(ends, at + OLD_TARGET)))
+    x, old_x = wide(source), wide(where(is_filling, 0, old_source))
+    v, old_v = wide(target), wide(where(is_filling, 0, old_target))
     if vector < learners.pearson_vectors:
         store(sums, head * UNIT_SUMS + field.NEW, v)
         store(sums, head * UNIT_SUMS + field.OLD, old_v)
@@ -165,7 +163,7 @@ def _measure(learners: Learners, vector: int, t: int) -> None:
         total = load(sums, kept) - _hebbian(a, b, c, old_x, old_v) + _hebbian(a, b, c, x, v)
         store(sums, kept, total)
         doubt = note_products(values, head + 1, total, count)
-    doubts = bits(doubt & (t < load(values, head * UNIT_VALUES + field.LEFT)))
+    doubts = bits(doubt & is_running)
     if doubts:
         _add_up_afresh(learners, vector, doubts)
 
@@ -181,8 +179,8 @@ def _add_up_afresh(learners: Learners, vector: int, lanes: int) -> None:
     for lane in range(WIDTH):
         if not lanes >> lane & 1:
             continue
-        own = learners.lanes[vector * WIDTH + lane]
-        first, stride = np.int64(own["first"]), np.int64(own["stride"])
+        own = learners.table[:, vector * WIDTH + lane]
+        first, stride = own[FIRST], own[STRIDE]
         if vector < learners.pearson_vectors:
             add_up(
                 values, sums, head, head + 1, lane, (rings, first, stride), (rings, first + 1, stride), True
@@ -205,10 +203,10 @@ def _move_weights(learners: Learners, vector: int, rows: np.ndarray, weights: np
         r = mean + load(values, unit + field.CONSTANT)
     rate, gain = load(values, head + field.RATE), load(values, head + field.GAIN)
     if learners.is_gated:
-        gate = gather(rows, learners.gates, vector * WIDTH, t) + load(values, head + field.UNGATED)
+        gate = gather(rows, learners.table[GATE], vector * WIDTH, t) + load(values, head + field.UNGATED)
         gate = where(gate < 0, 0, where(like(gate, 1) < gate, 1, gate))
         rate, gain = rate * gate, gain * gate
     weight = load(values, unit + field.WEIGHT)
     weight = where(t < load(values, head + field.LEFT), moved_weight(values, weight, r, rate, gain), weight)
     store(values, unit + field.WEIGHT, weight)
-    scatter(weights, learners.weights_at, vector * WIDTH, 0, weight)
+    scatter(weights, learners.table[WEIGHT_AT], vector * WIDTH, 0, weight)

@@ -17,7 +17,7 @@ from .arrays import aligned_zeros
 from .groups import form_groups
 from .lanes import WIDTH, bits, fma, gather, like, load, scatter, where
 from .layout import CHUNK, Block, Call, LoopExtras, Networks
-from .learners import Learners, begin_learning, learn, plan_learners
+from .learners import Learners, begin_learning, follow_sources, learn, plan_learners
 from .plan import plan
 from .rows import begin_chunk, end_chunk, memory_start, sum_terms
 
@@ -51,7 +51,7 @@ def run_loops(networks: Networks, extras: LoopExtras, call: Call, cells: np.ndar
 @internal
 def _plan_loops(networks: Networks, extras: LoopExtras, call: Call, block: Block) -> Loops:
     groups, members = form_groups(block.cells, block.neurons, networks.pearson, networks.m, False)
-    size = WIDTH  # The first vector takes what idle learners write.
+    size = 0
     for group in groups:
         group["first_unit"], size = size, size + LINKS + group["fan_in"] * WIDTH
     lines = len(block.remembered) * block.stride
@@ -77,7 +77,6 @@ def _fill_lanes(
         block.rows[neuron["row"] - 1] = memory[neuron["place"]]
         for index, link in enumerate(block.links[neuron["first_link"] : neuron["stop_link"]]):
             link["weight_at"] = at = head + LINKS + index * WIDTH
-            loops.sources[at] = link["source"]
             loops.weights[at] = link["weight"]
             for age in range(link["delay"]):
                 held = memory[_line_place(networks, link["synapse"], age)]
@@ -101,6 +100,7 @@ def _step(block: Block, loops: Loops, learners: Learners, start: int) -> None:
             for link in block.links:
                 line, row = loops.lines + link["line"] + start, link["source"] - link["delay"]
                 sources[link["weight_at"]] = line if start + t < link["delay"] else row
+            follow_sources(learners, sources)
         for group in loops.groups:
             head = group["first_unit"]
             total = gather(rows, sources, head + NEURONS, t)
@@ -112,7 +112,7 @@ def _step(block: Block, loops: Loops, learners: Learners, start: int) -> None:
                 last = gather(rows, sources, head + NEURONS, t - 1)
                 value = where(like(leak, 1) < leak, last + (value - last) / leak, value)
             scatter(rows, sources, head + NEURONS, t, value)
-        learn(learners, rows, sources, weights, t)
+        learn(learners, rows, weights, t)
 
 
 @hot

@@ -23,7 +23,7 @@ COARSE_TRUST, FINE_TRUST = 1e-12, 1e-7
 FLAT_SHARE = FLAT / (1 + FLAT)
 
 # Where a signal's window lies: an array, the place of one end, and the distance from a value to the next.
-Window = tuple[np.ndarray, int | np.int64, int | np.int64]
+Window = tuple[np.ndarray, int, int]
 
 
 @inlined
