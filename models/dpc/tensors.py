@@ -107,7 +107,7 @@ def plain(networks: Padded | Extras, index: int) -> dict[str, Any]:
 
 def as_array(tensor: Tensor) -> np.ndarray:
     """As compiled code takes it: on the CPU, in C order, and with real numbers in float64."""
-    if tensor.is_floating_point():
+    if tensor.dtype != torch.float64 and tensor.is_floating_point():
         tensor = tensor.cpu().double()
     return np.ascontiguousarray(tensor.numpy(force=True))
 

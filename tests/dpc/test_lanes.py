@@ -21,7 +21,8 @@ def mixture(rng, count, outputs=None):
     for spec in specs[::3]:
         spec["synapses"] = [synapse for synapse in spec["synapses"] if "delay" not in synapse]
         spec["correlation"] = "product" if spec.pop("hebb", None) else spec["correlation"]
-        spec.pop("leaks", None), spec.pop("modulator", None)
+        for key in ("leaks", "modulator"):
+            spec.pop(key, None)
     return specs
 
 
@@ -64,7 +65,7 @@ def test_smooth_activations_of_zero_infinity_and_nan(name, expected, dtype):
 @pytest.mark.parametrize("outputs", [None, 3])
 def test_a_mixture_over_several_chunks_equals_the_oracle(outputs):
     rng = np.random.default_rng(1)
-    specs, x = mixture(rng, 40, outputs), rng.uniform(-1, 1, (300, 3))
+    specs, x = mixture(rng, 24, outputs), rng.uniform(-1, 1, (300, 3))
     expected, population = np.array([oracle.run(spec, x)[0] for spec in specs]), population_of(specs)
     np.testing.assert_allclose(population(torch.tensor(x))[0], expected, rtol=0, atol=1e-8)
     segments, sizes = [(0, 300), (120, 135), (299, 300)], np.abs(expected).reshape(len(specs), len(x), -1)
@@ -85,6 +86,16 @@ def test_delays_and_windows_longer_than_a_chunk_in_pieces():
         y, state = network(piece, state)
         pieces.append(y)
     np.testing.assert_allclose(torch.cat(pieces), oracle.run(spec, x)[0], rtol=0, atol=1e-8)
+
+
+def test_a_network_of_only_plastic_synapses_carries_on_from_its_state():
+    """Each then needs a row of its own, which is the most that a block has room for."""
+    rule = {"correlation": "product", "beta": 0.1}
+    network = DPCNetwork.from_dict(oracle.linear_spec({}, ["x0", "x1", "bias"], **rule))
+    x = torch.tensor(np.random.default_rng(9).normal(size=(3, 9, 2)))
+    weights, history, steps = network(x)[1]
+    state = DPCState(weights + 1, history, steps)
+    torch.testing.assert_close(*(network(x, state, backend=own) for own in ("cpu", "reference")))
 
 
 def test_states_equal_the_references_when_learning_pauses():

@@ -36,22 +36,18 @@ TASKS_PER_THREAD = 32
 def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState]:
     arrays, columns = _as_arrays(networks, work, state)
     call = _call(work, columns, state)
-    learns = np.diff(arrays.history_start) * work.adapt > 0
+    learns = (arrays.history_start[1:] > arrays.history_start[:-1]) & call.adapt
     extras, has_loops = _loops(work, arrays, learns)
     # Neighbouring lanes do best to share a rule and m.
     plastic = np.flatnonzero(learns & ~has_loops)
     if len(plastic):
         keys = arrays.m[plastic].clip(0, 2**15 - 1) + 2**15 * arrays.pearson[plastic]
         plastic = plastic[np.argsort(~keys.astype(np.uint16), kind="stable")]
+    feed_forward = partial(run_blocks, arrays, NO_LOOPS, call)
     tasks = [
         *_tasks(partial(run_loops, arrays, extras, call), call, np.flatnonzero(has_loops), LOOP_CELLS),
-        *_tasks(partial(run_blocks, arrays, NO_LOOPS, call), call, plastic, BLOCK_CELLS),
-        *_tasks(
-            partial(run_blocks, arrays, NO_LOOPS, call),
-            call,
-            np.flatnonzero(~(learns | has_loops)),
-            BLOCK_CELLS,
-        ),
+        *_tasks(feed_forward, call, plastic, BLOCK_CELLS),
+        *_tasks(feed_forward, call, np.flatnonzero(~(learns | has_loops)), BLOCK_CELLS),
     ]
     if _steps(call, call.series.size) < 2 * TASK_STEPS:
         for task in tasks:
@@ -70,10 +66,8 @@ def _as_arrays(networks: Padded, work: Work, state: DPCState) -> tuple[Networks,
     fields: dict[str, Any] = {name: as_array(getattr(networks, name)) for name in names}
     beta, tau = fields["beta"][:, None], fields["tau"][:, None]
     if work.extras and work.adapt and fields["plastic_target"].size:
-        beta, tau = (
-            beta * as_array(work.extras.beta_scale),
-            np.maximum(tau * as_array(work.extras.tau_scale), 1),
-        )
+        beta = beta * as_array(work.extras.beta_scale)
+        tau = np.maximum(tau * as_array(work.extras.tau_scale), 1)
     starts = np.zeros(len(beta) + 1, np.int64)
     np.cumsum(2 * (fields["plastic_target"] != PAD).sum(1) * fields["m"], out=starts[1:])
     memory = (state.history.shape[1] - int(starts[-1])) // len(beta)

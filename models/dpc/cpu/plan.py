@@ -126,6 +126,8 @@ def _wire(wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, c
             own[place]["series"], own[place]["row"] = series, cell["row"] + place * wiring.stride
             own[place]["first_in"] = PAD
         _list_by_target(synapses, own, networks, extras, call, cell)
+        # A feed-forward cell's windows lie in its rows, so one with a past cannot share those of its inputs.
+        owns_windows = not extras.apply and call.steps[network, cell["slot"]] > 0
         first_idle = stop_link = links + cell["plastic"] * call.adapt
         for place in range(cell["neurons"]):
             neuron, listed, stage = wiring.neurons[first_neuron + place], own[place]["first_in"], 0
@@ -134,10 +136,12 @@ def _wire(wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, c
             while listed != PAD:
                 synapse = synapses[np.uint64(listed)]
                 listed, source = synapse["next"], sources[np.uint64(synapse["source"])]
-                if source["series"] != series:
-                    source["series"] = series
-                    source["row"] = _feed_row(wiring, networks, cell, synapse["source"], PAD)
                 row, delay = source["row"], synapse["delay"]
+                is_own = owns_windows and synapse["learns"] and synapse["source"] <= networks.inputs
+                if is_own or source["series"] != series:
+                    row = _feed_row(wiring, networks, cell, synapse["source"], index if is_own else PAD)
+                    if not is_own:
+                        source["series"], source["row"] = series, row
                 stage = stage if delay else max(stage, source["stage"] + source["stepped"])
                 if not (synapse["learns"] or delay or (extras.apply and source["stepped"])):
                     wiring.term_rows[np.uint64(terms)] = row
@@ -145,9 +149,6 @@ def _wire(wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, c
                     continue
                 idle = False
                 if not extras.apply:
-                    # Its windows lie in its rows, so a cell with a past cannot share them.
-                    if synapse["source"] <= networks.inputs and call.steps[network, cell["slot"]]:
-                        row = _feed_row(wiring, networks, cell, synapse["source"], index)
                     _remember(wiring, neuron["row"], networks.m[network])
                     # The bias is flat, so Pearson's rule never moves its weight from zero.
                     is_bias = synapse["source"] == networks.inputs

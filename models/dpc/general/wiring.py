@@ -1,4 +1,4 @@
-"""General networks laid out for stepping.
+"""Networks laid out to be stepped one at a time.
 
 A cell's *signals* are its neurons, its delay lines as ``DPCState`` holds them, the bias, and the inputs
 that it reads. A *term* is a synapse, and terms are in the order of their targets.
