@@ -1,4 +1,4 @@
-"""Stepping one network at a time. Sums are in float64, and signals and weights are kept in the dtype of ``x``."""
+"""Stepping one network. Sums are in float64, and signals and weights are kept in the dtype of ``x``."""
 
 import numpy as np
 
