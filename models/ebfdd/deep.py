@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .network import KernelNetwork
+from .precision import full_precision
 from .rows import Rows, finite_tensor
 from .shapes import EBFDD
 from .training import train
@@ -47,7 +48,7 @@ class DeepEBFDD(nn.Module):
         rows = _inputs_of(encoder, x).detach()
         if frozen:
             encoder.requires_grad_(False)
-        with torch.no_grad():
+        with torch.no_grad(), full_precision(rows):
             head = EBFDD.from_data(_encode(encoder.eval(), rows), **settings)
         flat = rows.reshape(len(rows), -1).to(head.origin)
         model = cls(encoder, head, flat.shape[1], frozen, guard)
@@ -78,9 +79,9 @@ class DeepEBFDD(nn.Module):
         )
         for done in range(0, 0 if self.frozen else steps, STEPS_PER_PLACEMENT):
             train(self.train(), self._cost_terms, rows, recipe, done, min(STEPS_PER_PLACEMENT, steps - done))
-            with torch.no_grad():
+            with torch.no_grad(), full_precision(rows):
                 head._restart(_encode(self.eval().encoder, rows), warm=False)
-        with torch.no_grad():
+        with torch.no_grad(), full_precision(rows):
             head.fit(_encode(self.eval().encoder, rows))
         return self
 
@@ -95,9 +96,12 @@ class DeepEBFDD(nn.Module):
         terms = self.head._cost_terms(self.head._scaled(codes))
         if self.frozen:
             return terms
+        # Under autocast the codes come in half precision, where their squares may overflow.
+        codes = codes.to(self.decoder.dtype)
         centred = codes - codes.mean(dim=0)
         target = (rows.reshape(len(rows), -1) - self.input_mean) / self.input_variance.sqrt()
-        unexplained = (centred @ self.decoder - target).square().mean()
+        with full_precision(codes):
+            unexplained = (centred @ self.decoder - target).square().mean()
         shortfall = (1 - (centred.square().mean(dim=0) + 1e-6).sqrt()).relu().square().mean()
         return torch.cat([terms, self.guard * torch.stack([unexplained, shortfall])])
 

@@ -8,7 +8,6 @@ Private methods take scaled rows and allow a leading axis on every tensor, for m
 
 import math
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -17,6 +16,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from .placement import Placement, column_scaling, kernel_count, place
+from .precision import full_precision
 from .recipe import Recipe, make_recipe
 from .rows import Rows, finite_table, finite_tensor, is_transformed
 from .training import Observer, train
@@ -66,7 +66,7 @@ class KernelNetwork(nn.Module, ABC):
         recipe = make_recipe(preset, settings)
         x = finite_table(x).detach()
         model = cls(kernel_count(x.cpu(), recipe), x.shape[1], recipe, seed).to(x.device, x.dtype)
-        with model._own_precision():
+        with full_precision(x):
             model._restart(x, warm=False)
         return model
 
@@ -80,7 +80,7 @@ class KernelNetwork(nn.Module, ABC):
         ``x [..., features]`` gives ``[...]``.
         """
         x = finite_tensor(x)
-        with self._own_precision():
+        with full_precision(self.origin):
             return self._novelty(self._scaled(x), *self._kernels()).reshape(x.shape[:-1])
 
     def cost(self, x: Rows) -> Tensor:
@@ -103,7 +103,7 @@ class KernelNetwork(nn.Module, ABC):
         """
         new = finite_table(x, len(self.origin)).detach().to(self.origin)
         window = torch.cat([self._recent, new])[-self.recipe.memory :]
-        with self._own_precision():
+        with full_precision(self.origin):
             self._restart(window, warm=True)
         train(self, self._cost_terms, self._scaled(window), self.recipe, self.seed, steps)
         return self
@@ -117,13 +117,13 @@ class KernelNetwork(nn.Module, ABC):
     def covariances(self) -> Tensor:
         """``[kernels, features, features]``, in the input's units."""
         factors = self.cholesky_factors
-        with self._own_precision():
+        with full_precision(self.origin):
             return factors @ factors.mT
 
     @property
     def cholesky_factors(self) -> Tensor:
         """Lower triangular ``L`` with ``Σ = L Lᵀ``, in the input's units."""
-        with self._own_precision():
+        with full_precision(self.origin):
             factors = self._kernels().factors
         if self._spherical:
             return (factors[:, None] * self.scale).diag_embed()
@@ -155,10 +155,6 @@ class KernelNetwork(nn.Module, ABC):
     @abstractmethod
     def _size(self, factors: Tensor) -> Tensor:
         """``R_Σ``."""
-
-    def _own_precision(self) -> AbstractContextManager[Any]:
-        """Under autocast too: a triangular solve has no half-precision form, and distances would overflow."""
-        return torch.autocast(self.origin.device.type, enabled=False)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         """Its metadata says how the offsets are meant, which adds no key."""
@@ -217,7 +213,7 @@ class KernelNetwork(nn.Module, ABC):
 
     def _cost_terms(self, rows: Tensor) -> Tensor:
         """The fit, size and weight terms, along the last axis."""
-        with self._own_precision():
+        with full_precision(self.origin):
             kernels = self._kernels()
             misfit = (1 - _output(self._novelty(rows, *kernels))).square().mean(dim=-1)
         size = self.size_penalty * self._size(kernels.factors)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .network import KernelNetwork
+from .precision import full_precision
 from .rows import Rows
 from .training import batches, make_optimiser, require_finite
 
@@ -44,7 +45,8 @@ def _train_stacked(models: list[KernelNetwork], tables: list[Tensor]) -> None:
     orders = [batches(len(rows), recipe.batch_size, m.seed) for m, rows in zip(models, tables, strict=True)]
     for _ in range(recipe.total_steps(len(tables[0]))):
         batch = torch.stack([rows[next(order)] for rows, order in zip(tables, orders, strict=True)])
-        gradients = torch.autograd.grad(stack._cost_terms(batch).sum(), stacked)
+        with full_precision(batch):
+            gradients = torch.autograd.grad(stack._cost_terms(batch).sum(), stacked)
         for index, own in enumerate(slices):
             for tensor, gradient in zip(own, gradients, strict=True):
                 tensor.grad = gradient[index].contiguous()

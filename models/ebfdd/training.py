@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .precision import full_precision
 from .recipe import Recipe
 
 Observer = Callable[[int, Tensor], None]
@@ -53,8 +54,9 @@ def train(
     optimiser = make_optimiser([(model.parameters(), recipe)])
     optimiser.zero_grad()
     for step, batch in enumerate(islice(batches(len(rows), recipe.batch_size, seed), steps)):
-        terms = cost_terms(rows[batch])
-        terms.sum().backward()
+        with full_precision(rows):
+            terms = cost_terms(rows[batch])
+            terms.sum().backward()
         optimiser.step()
         optimiser.zero_grad()
         if observer:

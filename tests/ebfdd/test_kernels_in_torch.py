@@ -6,10 +6,11 @@ import pytest
 import torch
 from torch import nn
 
-from neuroevo.models import EBFDD, RBFDD
+from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, fit_together
 from neuroevo.models.ebfdd import network
 
 KINDS = pytest.mark.parametrize("kind", [EBFDD, RBFDD])
+HALVES = pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
 X = torch.randn(300, 3, generator=torch.Generator().manual_seed(0))
 
 
@@ -43,12 +44,42 @@ def test_any_leading_axes_are_rows(kind):
 
 
 @KINDS
-def test_autocast_changes_nothing(kind):
-    plain, rows = kind.from_data(X), X.bfloat16()
-    with torch.autocast("cpu", torch.bfloat16):
-        model = kind.from_data(X)
-        found = model(rows), model.cost(rows), model.covariances
-    torch.testing.assert_close(found, (plain(rows), plain.cost(rows), plain.covariances))
+@HALVES
+def test_autocast_changes_nothing(kind, half):
+    def results():
+        model, rows = kind.from_data(X, steps=3).fit(X), X.to(half)
+        fit_together([model], [rows])
+        model.partial_fit(rows, 2)
+        return model(rows), model.cost(rows), model.covariances, model.means
+
+    with torch.autocast("cpu", half):
+        found = results()
+    torch.testing.assert_close(found, results(), rtol=0, atol=0)
+
+
+def deep(scale=1.0):
+    encoder = nn.Linear(3, 2, bias=False)
+    encoder.weight.data = scale * X[:2]
+    return DeepEBFDD.from_data(X, encoder, kernels=3, steps=3)
+
+
+@HALVES
+def test_a_deep_model_fits_the_same_under_autocast(half):
+    with torch.autocast("cpu", half):
+        found = deep().fit(X, steps=5)
+    torch.testing.assert_close(found.state_dict(), deep().fit(X, steps=5).state_dict(), rtol=0, atol=0)
+
+
+@HALVES
+def test_only_a_deep_models_encoder_runs_in_half_precision(half):
+    model, rows = deep(scale=200), X.clone().requires_grad_()
+    model.decoder.data += 0.37
+    with torch.autocast("cpu", half):
+        codes, found = model.encoder(rows), (model(rows), model.cost(rows))
+    model.encoder.register_forward_hook(lambda *_: codes.float())
+    assert codes.dtype == half
+    torch.testing.assert_close(found, (model(rows), model.cost(rows)), rtol=0, atol=0)
+    assert torch.autograd.grad(found[0].sum(), rows)[0].abs().sum() > 0
 
 
 @KINDS
