@@ -8,17 +8,18 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 
 from . import backends, reference
+from .bounds import is_captured, project, valid
 from .operator import DIFFERENTIABLE, dpc, packed
 from .structure import check_structure
 from .tensors import DPCState, Extras, Padded, Work, blank_state, history_size, plain
 
 Indices = Tensor | ArrayLike
+PLASTICITY = ("beta", "tau")
 
 
 class PaddedModule(nn.Module):
     fixed_weight: Tensor
     beta: Tensor
-    tau: Tensor
     m: Tensor
     threshold: Tensor
     # For modules that were pickled whole before these existed.
@@ -30,17 +31,51 @@ class PaddedModule(nn.Module):
     ) -> None:
         super().__init__()
         self.inputs, self.outputs, self._is_general = inputs, outputs, extras is not None
-        for name, tensor in (networks._asdict() | (extras._asdict() if extras else {})).items():
-            if name == "fixed_weight":
-                # A search has no use for gradients, so they are opt-in: call requires_grad_().
-                self.fixed_weight = nn.Parameter(tensor, requires_grad=False)
-            else:
-                self.register_buffer(name, tensor)
+        fields = networks._asdict() | (extras._asdict() if extras else {})
+        for name in ("fixed_weight", *PLASTICITY):
+            # A search has no use for gradients, so they are opt-in: call requires_grad_().
+            self._parameters[name] = nn.Parameter(fields.pop(name), requires_grad=False)
+        # A search builds several a generation, so this skips the checks of register_buffer.
+        self._buffers.update(fields)
+        # Worked out now, since a graph may be captured before any call, and then sees no values.
         self._history = history_size(networks, extras)
 
     @property
+    def tau(self) -> Tensor:
+        """An optimiser knows no bounds, so each reading first puts it back within them."""
+        project(tau := self._stored("tau"))
+        return tau
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """β and τ may be given as plain tensors. One that requires gradients is the caller's to train."""
+        if name in PLASTICITY and isinstance(value, Tensor):
+            self._parameters.pop(name, None)
+            self._buffers.pop(name, None)
+            if isinstance(value, nn.Parameter):
+                self._parameters[name] = value
+            elif value.requires_grad:
+                self._buffers[name] = value
+            else:
+                self._parameters[name] = nn.Parameter(value, requires_grad=False)
+        else:
+            super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # Modules were once pickled with β and τ as buffers.
+        for name in PLASTICITY:
+            if (own := self._buffers.get(name)) is not None:
+                setattr(self, name, nn.Parameter(own, own.requires_grad or self.fixed_weight.requires_grad))
+
+    def _stored(self, name: str) -> Any:
+        return self._parameters[name] if name in self._parameters else self._buffers[name]
+
+    @property
     def _padded(self) -> Padded:
-        return Padded(*(getattr(self, name) for name in Padded._fields))
+        """What everything that runs or describes the networks reads."""
+        return Padded(
+            *(valid(self._stored(name)) if name == "tau" else getattr(self, name) for name in Padded._fields)
+        )
 
     @property
     def _extras(self) -> Extras | None:
@@ -48,6 +83,10 @@ class PaddedModule(nn.Module):
 
     def _plain(self, index: int) -> dict[str, Any]:
         return plain(self._padded, index) | (plain(extras, index) if (extras := self._extras) else {})
+
+    def _save_to_state_dict(self, *args: Any) -> None:
+        project(self._stored("tau"))
+        super()._save_to_state_dict(*args)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         held = {name: getattr(self, name) for name in (*Padded._fields, *Extras._fields * self._is_general)}
@@ -85,7 +124,7 @@ class PaddedModule(nn.Module):
         cells = series.reshape(len(series), -1)
         spans = None if segments is None else _checked_segments(segments, table)
         # A graph that is being captured cannot branch on the values of m.
-        history = self._history if _is_captured() else history_size(networks, extras)
+        history = self._history if is_captured() else history_size(networks, extras)
         if state is None:
             state = blank_state(networks, cells.shape[1], x.dtype, history)
         else:
@@ -98,21 +137,22 @@ class PaddedModule(nn.Module):
 
     def _checked_input(self, x: Tensor) -> Tensor:
         x = torch.as_tensor(x)
-        if x.dtype not in (torch.float32, torch.float64):
-            raise ValueError(f"x must be float32 or float64, not {x.dtype}")
+        if x.dtype not in (torch.float32, torch.float64, torch.float16, torch.bfloat16):
+            raise ValueError(f"x must be float32, float64, float16 or bfloat16, not {x.dtype}")
         if x.dim() not in (2, 3) or x.shape[-1] != self.inputs:
             shapes = f"[time, {self.inputs}] or [series, time, {self.inputs}]"
             raise ValueError(f"x must have shape {shapes}, not {list(x.shape)}")
         if x.device != self.m.device:
             raise ValueError(f"x is on {x.device} and the networks on {self.m.device}: move one with .to()")
-        return x
+        # Half precision, as autocast gives, would lose a plastic weight's small changes.
+        return x if x.dtype == torch.float64 else x.float()
 
 
 def _call(networks: Padded, work: Work, state: DPCState, backend: str) -> tuple[Tensor, DPCState]:
     tensors = packed(networks, work, state)
     wanted = {at for at, own in enumerate(tensors) if own.requires_grad} if torch.is_grad_enabled() else set()
     # Tangents and torch.func need the plain formulas, and so does a slope that the fused pass does not give.
-    is_transformed = not _is_captured() and (
+    is_transformed = not is_captured() and (
         torch._C._are_functorch_transforms_active()
         or (
             forward_ad._current_level >= 0
@@ -122,7 +162,7 @@ def _call(networks: Padded, work: Work, state: DPCState, backend: str) -> tuple[
     is_fused = work.x.is_cpu and work.segments is None and wanted <= set(DIFFERENTIABLE) and backend != "cuda"
     needs_grad = is_transformed or bool(wanted and not is_fused)
     # A graph that is being captured leaves the choice to the operator, as a card's proof cannot be traced.
-    is_open = backend == "auto" and _is_captured() and not needs_grad
+    is_open = backend == "auto" and is_captured() and not needs_grad
     name = "auto" if is_open else backends.choose(backend, work.x.device, needs_grad, bool(work.extras))
     if name == "reference" and (wanted or is_transformed):
         return (
@@ -130,7 +170,7 @@ def _call(networks: Padded, work: Work, state: DPCState, backend: str) -> tuple[
             if torch.compiler.is_compiling()
             else reference.run(networks, work, state)
         )
-    if not (wanted or _is_captured()):
+    if not (wanted or is_captured()):
         return backends.kernel(name)(networks, work, state)
     out, *after = dpc(tensors, work.segments, work.adapt, work.outputs, name)
     return out, DPCState(*after)
@@ -141,14 +181,10 @@ def _uncompiled(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, 
     return torch.compiler.disable(reference.run)(networks, work, state)
 
 
-def _is_captured() -> bool:
-    return torch.compiler.is_compiling() or torch.jit.is_tracing()
-
-
 def _indices(name: str, values: Indices, largest: int, device: torch.device) -> Tensor:
     indices = torch.as_tensor(values, device=device)
     # In a captured graph, the operator checks the values.
-    is_outside = indices.numel() and not _is_captured() and (indices.min() < 0 or indices.max() > largest)
+    is_outside = indices.numel() and not is_captured() and (indices.min() < 0 or indices.max() > largest)
     if is_outside or (indices.numel() and indices.is_floating_point()):
         raise ValueError(f"{name} must be whole numbers from 0 to {largest}")
     return indices.long()
@@ -160,7 +196,7 @@ def _checked_segments(segments: Indices, x: Tensor) -> Tensor:
     if spans.dim() < 2 or spans.shape[-1] != 2 or spans.shape[:-2] not in ((), (len(x),)):
         shapes = f"[segments, 2] or [{len(x)}, segments, 2]"
         raise ValueError(f"segments must be (start, stop) pairs, {shapes}, not {list(spans.shape)}")
-    if not _is_captured() and (spans[..., 0] > spans[..., 1]).any():
+    if not is_captured() and (spans[..., 0] > spans[..., 1]).any():
         raise ValueError("segments must not stop before they start")
     return spans.expand(len(x), -1, -1)
 

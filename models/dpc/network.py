@@ -56,7 +56,7 @@ class DPCNetwork(PaddedModule):
     ) -> tuple[Tensor, DPCState]:
         """Signed ``y [time]`` for ``x [time, inputs]``, or ``[series, time]`` for a batch, in x's dtype.
 
-        A network with ``outputs`` adds an axis of those.
+        A network with ``outputs`` adds an axis of those. Half precision becomes float32.
         """
         y, state = self._run(x, state, adapt, lengths, None, None, backend)
         return y[0], state

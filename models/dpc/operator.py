@@ -34,7 +34,13 @@ def _unpacked(
     return Padded(*tensors[NETWORKS:EXTRAS]), work, DPCState(*tensors[STATE:NETWORKS])
 
 
-@torch.library.custom_op("neuroevo::dpc", mutates_args=())
+# The schemas are written out, since torch 2.6 cannot infer one from `list[Tensor]`.
+@torch.library.custom_op(
+    "neuroevo::dpc",
+    mutates_args=(),
+    schema="(Tensor[] tensors, Tensor? segments, bool adapt, SymInt outputs, str backend)"
+    " -> (Tensor, Tensor, Tensor, Tensor)",
+)
 def dpc(
     tensors: list[Tensor], segments: Tensor | None, adapt: bool, outputs: int, backend: str
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -57,7 +63,12 @@ def _(
     return work.x.new_empty(*work.series.shape, *last), *(own.new_empty(own.shape) for own in state)
 
 
-@torch.library.custom_op("neuroevo::dpc_backward", mutates_args=(), device_types="cpu")
+@torch.library.custom_op(
+    "neuroevo::dpc_backward",
+    mutates_args=(),
+    device_types="cpu",
+    schema="(Tensor[] tensors, Tensor[] slopes, bool adapt, SymInt outputs) -> Tensor[]",
+)
 def dpc_backward(tensors: list[Tensor], slopes: list[Tensor], adapt: bool, outputs: int) -> list[Tensor]:
     from .general.gradients import backward
 

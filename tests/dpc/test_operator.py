@@ -118,6 +118,40 @@ def test_tangents_and_torch_func_equal_backward(general):
     torch.testing.assert_close(torch.func.grad(lambda x: own(x)[0].sum())(x.detach()), slope)
 
 
+@KINDS
+@pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("backend", ["auto", "reference"])
+@pytest.mark.parametrize("many", [False, True])
+def test_under_autocast_it_computes_in_float32(general, half, backend, many):
+    own = DPCPopulation.from_networks([network(general)] * 2) if many else network(general)
+    layer, leaves = nn.Linear(3, 3), [*own.requires_grad_().parameters()]
+
+    def results(x):
+        y, state = own(x, own(x.detach(), backend=backend)[1], backend=backend)
+        return y, *state, *torch.autograd.grad(y.square().sum(), [layer.weight, *leaves], retain_graph=True)
+
+    with torch.autocast("cpu", half):
+        found = results(x := layer(rows(steps=4).float()))
+    assert (x.dtype, found[0].dtype) == (half, torch.float32)
+    torch.testing.assert_close(found, results(x.float()), rtol=0, atol=0)
+
+
+@KINDS
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_captured_model_keeps_tau_valid_and_follows_autocast(general):
+    model, x = Model(general).float(), rows().float()
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    tau, traced = model.network.tau, torch.jit.trace(model, x)
+    for captured in (compiled, traced, torch.export.export(model, (x,)).module()):
+        tau.data.fill_(-5)
+        torch.testing.assert_close(captured(x), model(x))
+    tau.data.fill_(-5)
+    torch.testing.assert_close(*(torch.autograd.grad(own(x).sum(), tau) for own in (compiled, model)))
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(compiled(x), model(x))
+
+
 def test_a_state_is_saved_and_loaded():
     state = network(False)(rows())[1]
     torch.save(state, file := io.BytesIO())
