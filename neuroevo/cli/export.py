@@ -10,12 +10,17 @@ from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detect
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="neuroevo export",
-        description="Write a detector in a form that runs without neuroevo.",
+        description="Write a detector or an evolved network in a form that runs without neuroevo.",
         allow_abbrev=False,
     )
     parser.add_argument("detector", type=Path, help="a file saved by evolve or, for ONNX, by train")
     parser.add_argument("--to", required=True, type=str.lower, choices=("c", "onnx"), help="the form")
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="such as detector.c")
+    parser.add_argument(
+        "--network",
+        action="store_true",
+        help="write the champion of a FitnessTask as a controller, with signed outputs a step at a time",
+    )
     arguments = parser.parse_args()
     with command():
         outputs = {"--out": arguments.out}
@@ -25,7 +30,9 @@ def main() -> None:
         refuse_devices("--out", arguments.out)
 
         from neuroevo.cli.opening import Detectors, open_detector
-        from neuroevo.export.files import export_model
+        from neuroevo.export.files import bare_network, export_model
 
-        export_model(Detectors(open_detector(arguments.detector), None).any, arguments.out, arguments.to)
+        detector = Detectors(open_detector(arguments.detector), None).any
+        model = bare_network(detector) if arguments.network else detector
+        export_model(model, arguments.out, arguments.to, stateful=arguments.network)
         print(f"Saved {arguments.out}")

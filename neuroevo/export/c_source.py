@@ -1,12 +1,14 @@
-"""A DPC detector as one file of C99. No name from the detector's file is written into it."""
+"""A DPC network or detector as one file of C99. No name from the model is written into it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 
 from neuroevo.detectors.dpc_detector import DPCDetector
+from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc.constants import ACTIVATIONS, FLAT, PAD
 from neuroevo.models.dpc.spec import parse
 
@@ -23,14 +25,35 @@ FORMULAS = {
 }
 
 
-def c_source(detector: DPCDetector) -> str:
-    spec, (table, plastic_weights, adapts) = detector.network_.to_dict(), detector.parts()
-    network, inputs, lags = parse(spec)[0], spec["inputs"], table.lags
+def of_network(network: DPCNetwork) -> str:
+    """In float64, as a population's stepper is."""
+    return _source("network", network, lambda column: f"x[{column}]", True, real="double")
+
+
+def of_detector(detector: DPCDetector) -> str:
+    """Its state is float32, as the search's was."""
+    table, plastic_weights, adapts = detector.parts()
+    lags = table.lags
+    return _source(
+        "detector",
+        detector.network_,
+        lambda column: f"past(s, {column // len(lags)}, {lags[column % len(lags)]})",
+        adapts,
+        real="float",
+        detector=detector,
+        table=table,
+        plastic_weights=plastic_weights,
+    )
+
+
+def _source(form: str, model: DPCNetwork, reading: Callable[[int], str], adapts: bool, **more: Any) -> str:
+    """``reading`` gives the C for one of the network's inputs."""
+    network, inputs = parse(model.to_dict())[0], model.inputs
 
     def present(source: int) -> str:
         if source >= inputs:
             return f"s->value[{source - inputs - 1}]" if source > inputs else "1"
-        return f"past(s, {source // len(lags)}, {lags[source % len(lags)]})"
+        return reading(source)
 
     synapses, lines = list(_synapses(network)), 0
     for synapse in synapses:
@@ -45,21 +68,25 @@ def c_source(detector: DPCDetector) -> str:
         }
         for at, (code, leak) in enumerate(zip(network["activation"], network["leak"], strict=True))
     ]
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files("neuroevo.export") / name).read_text("utf-8")),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
     environment.filters["listed"] = _listed
-    return environment.from_string((files("neuroevo.export") / "detector.c.jinja").read_text("utf-8")).render(
-        detector=detector,
-        table=table,
+    return environment.get_template(f"{form}.c.jinja").render(
         network=network,
         neurons=neurons,
-        outputs=spec.get("outputs", 1),
+        inputs=inputs,
+        outputs=model.outputs or 1,
         synapses=synapses,
         lines=lines,
-        plastic_weights=plastic_weights,
         learners=[own for own in synapses if "link" in own] * adapts,
         modulator=None if network["modulator"] == PAD else network["modulator"],
         reads_inputs=any(own["source"] < inputs for own in synapses),
         flat=FLAT,
+        **more,
     )
 
 
@@ -73,7 +100,8 @@ def _synapses(network: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
                 yield synapse | {"weight": repr(network["fixed_weight"][at])}
             else:
                 beta, tau = (network[key] * network[f"{key}_scale"][ends[1]] for key in ("beta", "tau"))
-                yield synapse | {"weight": f"s->weight[{at}]", "link": at, "beta": beta, "tau": max(tau, 1.0)}
+                tau = min(max(tau, 1.0), sys.float_info.max)
+                yield synapse | {"weight": f"s->weight[{at}]", "link": at, "beta": beta, "tau": tau}
 
 
 def _listed(values: Iterable[float]) -> str:

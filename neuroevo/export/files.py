@@ -7,26 +7,50 @@ from neuroevo._runtime.atomic import write_atomically
 from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_library, require_one_of
-from neuroevo.export.c_source import c_source
+from neuroevo.export import c_source
 from neuroevo.models import DPCNetwork
 from neuroevo.models.ebfdd.network import KernelNetwork
 
 
-def export_model(model: Any, path: str | os.PathLike[str], to: str) -> None:
-    """Write a detector from ``evolve`` as "c", or that, a ``DPCNetwork`` or an EBFDD as "onnx"."""
+def export_model(model: Any, path: str | os.PathLike[str], to: str, *, stateful: bool = False) -> None:
+    """Write a ``DPCNetwork`` or a detector from ``evolve`` as "c", or those or an EBFDD as "onnx".
+
+    With ``stateful``, a network's ONNX model takes a state and gives the next. C always keeps one.
+    """
     require_one_of("to", to, ("c", "onnx"))
-    if to == "c":
-        if not isinstance(model, DPCDetector):
-            raise InputError("only a DPC detector from `neuroevo evolve` can be written as C")
-        write_atomically(path, c_source(model).encode())
-        return
+    write_atomically(path, _as_c(model) if to == "c" else _as_onnx(model, stateful))
+
+
+def bare_network(detector: Any) -> DPCNetwork:
+    """That of a detector which adds nothing to it, as a ``FitnessTask``'s champion is saved."""
+    if not isinstance(detector, DPCDetector):
+        raise InputError("only a detector from `neuroevo evolve` holds a network to export")
+    table, weights, adapts = detector.parts()
+    if table.lags != (0,) or table.offset.any() or (table.scale != 1).any() or weights.any() or not adapts:
+        raise InputError(
+            "this detector's network needs its scaling, lags or fitted weights, so export the whole detector"
+        )
+    return detector.network_
+
+
+def _as_c(model: Any) -> bytes:
+    if isinstance(model, DPCNetwork):
+        return c_source.of_network(model).encode()
+    if isinstance(model, DPCDetector):
+        return c_source.of_detector(model).encode()
+    raise InputError("only a DPCNetwork, or a DPC detector from `neuroevo evolve`, can be written as C")
+
+
+def _as_onnx(model: Any, stateful: bool) -> bytes:
     if not isinstance(model, DPCDetector | DPCNetwork | KernelDetector | KernelNetwork):
         raise InputError("only DPC networks and EBFDD, as from `evolve` and `train`, can be written as ONNX")
+    if stateful and not isinstance(model, DPCNetwork):
+        raise InputError("only the ONNX model of a DPCNetwork can be stateful")
     require_library("onnx", "onnx")
     from neuroevo.export import onnx_models
 
-    if isinstance(model, DPCDetector | DPCNetwork):
-        graph = onnx_models.of_dpc(model)
-    else:
-        graph = onnx_models.of_kernels(model)
-    write_atomically(path, graph.SerializeToString())
+    if isinstance(model, DPCNetwork):
+        return onnx_models.of_network(model, stateful).SerializeToString()
+    if isinstance(model, DPCDetector):
+        return onnx_models.of_detector(model).SerializeToString()
+    return onnx_models.of_kernels(model).SerializeToString()

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 OPSET, IR_VERSION = 18, 8
-FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
+BOOL, FLOAT, DOUBLE = TensorProto.BOOL, TensorProto.FLOAT, TensorProto.DOUBLE
 
 Shape = Sequence[int | str]
 

@@ -1,6 +1,7 @@
 """DPC networks and kernel networks as ONNX. Each takes float32 ``x [rows, ·]``, and computes in float64."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from onnx import ModelProto
 
 from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.detectors.kernel_detector import KernelDetector
-from neuroevo.export.onnx_graph import DOUBLE, FLOAT, Graph
+from neuroevo.export.onnx_graph import BOOL, DOUBLE, FLOAT, Graph
 from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc.constants import ACTIVATIONS, FLAT, PAD
 from neuroevo.models.dpc.spec import parse
@@ -36,38 +37,49 @@ def of_kernels(model: KernelDetector | KernelNetwork) -> ModelProto:
     return g.model()
 
 
-def of_dpc(model: DPCDetector | DPCNetwork) -> ModelProto:
+def of_network(model: DPCNetwork, stateful: bool) -> ModelProto:
+    """A state is one vector, of zeros at first. Without one, each call starts from an empty history."""
+    g, network, outputs = Graph("series"), parse(model.to_dict())[0], model.outputs
+    x = g("Cast", g.input(["rows", model.inputs], FLOAT, "x"), to=DOUBLE)
+    weights = np.zeros(len(network["plastic_target"]))
+    step, starts = _step(network, model.inputs, outputs or 1, weights, "adapt" if stateful else True)
+    sizes = [*map(len, starts)]
+    state = g.input([sum(sizes)], DOUBLE, "state") if stateful else np.concatenate(starts)
+    *ends, y = _scan(g, step, g.several("Split", len(sizes), state, sizes), x)
+    g.output(y if outputs else g("Squeeze", y, [1]), ["rows", outputs] if outputs else ["rows"], FLOAT, "y")
+    if stateful:
+        g.input([], BOOL, "adapt")
+        g.output(g("Concat", *ends, axis=0), [sum(sizes)], DOUBLE, "next_state")
+    return g.model()
+
+
+def of_detector(model: DPCDetector) -> ModelProto:
     """Each call starts from an empty history."""
-    spec, g = (model.network_ if isinstance(model, DPCDetector) else model).to_dict(), Graph("series")
-    network, outputs = parse(spec)[0], spec.get("outputs")
-    if isinstance(model, DPCNetwork):
-        x = g("Cast", g.input(["rows", model.inputs], FLOAT, "x"), to=DOUBLE)
-        y = _scan(g, x, network, spec["inputs"], outputs or 1, np.zeros(len(network["plastic_target"])), True)
-        g.output(
-            y if outputs else g("Squeeze", y, [1]), ["rows", outputs] if outputs else ["rows"], FLOAT, "y"
-        )
-        return g.model()
+    g, network = Graph("series"), parse(model.network_.to_dict())[0]
     table, weights, adapts = model.parts()
     x = g("Cast", g.input(["rows", model.n_features_in_], FLOAT, "x"), to=DOUBLE)
     time = g("Range", 0, g("Gather", g("Shape", x), 0), 1)
     then = g("Max", g("Sub", g("Unsqueeze", time, [1]), list(table.lags)), 0)
     lagged = g("Gather", g("Div", g("Sub", x, table.offset), table.scale), then)
     columns = g("Reshape", g("Transpose", lagged, perm=[0, 2, 1]), [-1, table.columns])
-    y = _scan(g, columns, network, table.columns, outputs or 1, weights.astype(np.float64), adapts)
+    step = _step(network, table.columns, model.network_.outputs or 1, weights.astype(np.float64), adapts)
+    y = _scan(g, *step, columns)[-1]
     g.output(g("ReduceMax", g("Abs", y), [1], keepdims=0), ["rows"], FLOAT, "score")
     return g.model(threshold=model.threshold_, warmup=model.warmup_)
 
 
-def _scan(
-    outer: Graph,
-    x: str,
-    network: Mapping[str, Any],
-    inputs: int,
-    outputs: int,
-    weights: np.ndarray,
-    adapts: bool,
-) -> str:
-    """``[rows, outputs]``. In the step, every value has the shape ``[1]``."""
+def _scan(g: Graph, step: Graph, starts: Sequence[Any], x: str) -> list[str]:
+    """What the step carries after the last row, and then ``y [rows, outputs]``."""
+    return g.several("Scan", len(starts) + 1, *starts, x, body=step.proto(), num_scan_inputs=1)
+
+
+def _step(
+    network: Mapping[str, Any], inputs: int, outputs: int, weights: np.ndarray, adapts: bool | str
+) -> tuple[Graph, list[np.ndarray]]:
+    """One row's graph, in which every value has the shape ``[1]``, and the start of each vector it carries.
+
+    ``adapts`` may name a bool of the outer graph.
+    """
     g, starts, updates = Graph("step"), [], {}
 
     def carried(start: np.ndarray) -> str:
@@ -85,8 +97,8 @@ def _scan(
     ]
     plastic = [carried(weights[at : at + 1]) for at in range(len(weights))]
     lasts = [carried(np.zeros(1)) if leak > 1 else "" for leak in network["leak"]]
-    windows = [[carried(np.zeros(network["m"])) for _ in "ab"] for _ in plastic * adapts]
-    filled, row = carried(np.zeros(network["m"])), g.input([inputs])
+    windows = [[carried(np.zeros(network["m"])) for _ in "ab"] for _ in plastic if adapts]
+    count, row = carried(np.zeros(1)), g.input([inputs])
     factors, values = [*network["fixed_weight"], *plastic], list[str]()
 
     def read(source: int, line: str | None = None) -> Any:
@@ -115,7 +127,10 @@ def _scan(
         values.append(_activated(g, g("Sum", [0.0], *terms), ACTIVATIONS[code]))
         if last:
             values[-1] = updates[last] = g("Add", last, g("Div", g("Sub", values[-1], last), leak))
-    shares = g("Div", pushed([1.0], filled), g("ReduceSum", updates[filled]))
+    m = float(network["m"])
+    updates[count] = g("Min", g("Add", count, 1.0), m)
+    filled = g("Cast", g("Less", g("Range", 0.0, m, 1.0), updates[count]), to=DOUBLE)
+    shares = g("Div", filled, updates[count])
     gate = 1.0 if network["modulator"] == PAD else g("Min", g("Max", values[network["modulator"]], 0.0), 1.0)
     for weight, (a, b), (source, target, line) in zip(
         plastic, windows, synapses[len(network["fixed_weight"]) :], strict=False
@@ -125,13 +140,16 @@ def _scan(
         updates[weight] = g(
             "Sub", weight, g("Mul", gate, g("Div", g("Add", weight, g("Mul", r, beta)), max(tau, 1.0)))
         )
+    if isinstance(adapts, str):
+        for name in (count, *plastic, *chain(*windows)):
+            updates[name] = g("Where", adapts, updates[name], name)
     for source, _, line in synapses:
         if line:
             pushed(read(source), line)
     for start, update in zip(starts, updates.values(), strict=True):
         g.output(update, start.shape)
     g.output(g("Concat", *values[-outputs:], axis=0), [outputs])
-    return outer.several("Scan", len(starts) + 1, *starts, x, body=g.proto(), num_scan_inputs=1)[-1]
+    return g, starts
 
 
 def _activated(g: Graph, total: str, activation: str) -> str:
