@@ -81,5 +81,5 @@ def _dates(times: Times, texts: list[str]) -> Any:
     offset, *others = np.unique(times.offsets[np.isfinite(times.seconds)]).tolist() or [0]
     if others:
         return texts
-    local = pd.to_datetime(np.round((times.seconds + offset) * 1e6), unit="us")
+    local = pd.DatetimeIndex(np.round((times.seconds + offset) * 1e6).astype("datetime64[us]"))
     return local.tz_localize(timezone(timedelta(seconds=offset))) if offset else local

@@ -23,6 +23,7 @@ GUESSED_ROWS = 20
 UTC_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
 CLOCK, ELAPSED, ISO = "clock", "elapsed", "ISO8601"
 SHORT_YEAR = re.compile(r"^(\d\d?([-/.])\d\d?\2)(\d\d)\b")
+YEAR, DAYS_IN_400_YEARS = re.compile(r"\b\d{4}\b"), 146_097
 FINDINGS = {
     "unread": "missing or unreadable time",
     "back": "step back in time",
@@ -147,7 +148,19 @@ def _offset(text: str) -> float:
 
 
 def _unix_time(texts: list[str], spelling: str) -> np.ndarray:
-    return _since_1970(pd.to_datetime(texts, format=spelling, errors="coerce", utc=True))
+    def read(texts: list[str]) -> np.ndarray:
+        return _since_1970(pd.to_datetime(texts, format=spelling, errors="coerce", utc=True))
+
+    seconds = read(texts)
+    # pandas 2 reads only the years from 1678 to 2261, and the calendar repeats every 400.
+    years = {
+        at: int(found[0]) for at in np.flatnonzero(np.isnan(seconds)) if (found := YEAR.search(texts[at]))
+    }
+    if far := {at: year for at, year in years.items() if year and not 1678 <= year <= 2261}:
+        cycles, since = np.divmod(np.array([*far.values()]) - 1800, 400)
+        near = [YEAR.sub(str(1800 + own), texts[at], 1) for at, own in zip(far, since, strict=True)]
+        seconds[[*far]] = read(near) + cycles * DAYS_IN_400_YEARS * DAY
+    return seconds
 
 
 def _since_1970(times: pd.DatetimeIndex) -> np.ndarray:

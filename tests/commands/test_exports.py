@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 import neuroevo
 from neuroevo import InputError, NoveltyDetector
 from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.times import column_times
 from neuroevo.tables.training_data import opened, training_data
 
 EXPORTS = Path(__file__).parents[1] / "samples" / "exports"
@@ -377,6 +378,13 @@ def test_python_does_not_fit_a_long_table_or_a_fleet_as_one_channel():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert neuroevo.read_table(FLEET, by="site").shape == (2 * len(CLEAN), 4)
+
+
+@pytest.mark.parametrize("far", ["0001-01-01T00:00:00", "1600-02-29T12:00:00", "9999-12-31T23:59:59"])
+def test_any_year_is_read(far):
+    texts = ["2025-03-13T23:40:04", far]
+    expected = np.array(texts, "datetime64[s]").astype(float)
+    np.testing.assert_array_equal(column_times(pd.Series(texts)).seconds, expected)
 
 
 def test_a_time_that_stands_for_never_gets_a_row_of_its_own(tmp_path):
