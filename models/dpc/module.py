@@ -43,7 +43,8 @@ class PaddedModule(nn.Module):
     @property
     def tau(self) -> Tensor:
         """An optimiser knows no bounds, so each reading first puts it back within them."""
-        project(tau := self._stored("tau"))
+        tau: Any = nn.Module.__getattr__(self, "tau")
+        project(tau)
         return tau
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -67,15 +68,15 @@ class PaddedModule(nn.Module):
             if (own := self._buffers.get(name)) is not None:
                 setattr(self, name, nn.Parameter(own, own.requires_grad or self.fixed_weight.requires_grad))
 
-    def _stored(self, name: str) -> Any:
-        return self._parameters[name] if name in self._parameters else self._buffers[name]
-
     @property
     def _padded(self) -> Padded:
         """What everything that runs or describes the networks reads."""
-        return Padded(
-            *(valid(self._stored(name)) if name == "tau" else getattr(self, name) for name in Padded._fields)
-        )
+        stored = self._buffers | self._parameters
+        # One that is parametrised is in neither.
+        fields: Any = {
+            name: stored[name] if name in stored else getattr(self, name) for name in Padded._fields
+        }
+        return Padded(**fields | {"tau": valid(fields["tau"])})
 
     @property
     def _extras(self) -> Extras | None:
@@ -85,7 +86,7 @@ class PaddedModule(nn.Module):
         return plain(self._padded, index) | (plain(extras, index) if (extras := self._extras) else {})
 
     def _save_to_state_dict(self, *args: Any) -> None:
-        project(self._stored("tau"))
+        project(self.tau)
         super()._save_to_state_dict(*args)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:

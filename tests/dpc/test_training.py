@@ -46,7 +46,7 @@ def test_gradients_are_opt_in():
     assert not own(X)[0].requires_grad
 
 
-@pytest.mark.parametrize("many", [False, True])
+@pytest.mark.parametrize("many", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_adam_finds_another_networks_beta_and_tau(many):
     own = (DPCPopulation.from_networks([network()]) if many else network()).requires_grad_()
     train(own, torch.optim.Adam(own.parameters(), 0.1), network(beta=0.9, tau=6.0)(X)[0], 200)
@@ -102,6 +102,12 @@ def test_beta_and_tau_may_be_assigned():
     torch.testing.assert_close(y := own(X)[0], network(beta=0.25, tau=3.0)(X)[0])
     assert torch.autograd.grad(y.sum(), raw)[0] != 0
     assert own.state_dict().keys() == network().state_dict().keys()
+
+
+def test_tau_may_be_parametrised():
+    own = network(tau=3.0)
+    torch.nn.utils.parametrize.register_parametrization(own, "tau", torch.nn.Softplus())
+    torch.testing.assert_close(own(X)[0], network(tau=math.log(1 + math.exp(3)))(X)[0])
 
 
 def test_modules_and_state_dicts_from_a_release_load_and_train():

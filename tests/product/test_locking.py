@@ -36,6 +36,7 @@ def test_without_locks_nothing_is_refused_and_no_marker_is_left(tmp_path, monkey
         assert [path.read_bytes() for path in tmp_path.iterdir()] == [b""]
 
 
+@pytest.mark.slow
 def test_a_state_is_saved_where_there_are_no_locks(tmp_path, monkeypatch):
     answer_locks_with(monkeypatch, errno.ENOLCK)
     monkeypatch.chdir(tmp_path)
