@@ -71,12 +71,9 @@ class PaddedModule(nn.Module):
     @property
     def _padded(self) -> Padded:
         """What everything that runs or describes the networks reads."""
-        stored = self._buffers | self._parameters
-        # One that is parametrised is in neither.
-        fields: Any = {
-            name: stored[name] if name in stored else getattr(self, name) for name in Padded._fields
-        }
-        return Padded(**fields | {"tau": valid(fields["tau"])})
+        # Not by way of the property, which would check it twice. A parametrised one is not stored there.
+        tau: Any = self._parameters["tau"] if "tau" in self._parameters else self.tau  # noqa: SIM401
+        return Padded(*(valid(tau) if name == "tau" else getattr(self, name) for name in Padded._fields))
 
     @property
     def _extras(self) -> Extras | None:
