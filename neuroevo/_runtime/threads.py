@@ -30,32 +30,39 @@ def map_in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     threads = min(thread_count(), len(items))
     if threads <= 1:
         return [work(item) for item in items]
-    waiting = deque(enumerate(items))
     results: dict[int, R] = {}
     failures: dict[int, BaseException] = {}
-
-    def take_part(threads: int) -> None:
-        helpers, index = [], -1
-        try:
-            while threads > 1 and waiting:
-                helper = Thread(target=copy_context().run, args=(take_part, threads // 2))
-                helper.start()
-                helpers.append(helper)
-                threads -= threads // 2
-            while taken := _next(waiting):
-                index, item = taken
-                results[index] = work(item)
-        except BaseException as error:
-            waiting.clear()
-            # An interrupt comes before any item's error.
-            failures[index if isinstance(error, Exception) else -2] = error
-        for helper in helpers:
-            helper.join()
-
-    take_part(threads)
+    _take_part(threads, work, deque(enumerate(items)), results, failures)
     if failures:
         raise failures[min(failures)]
     return [results[index] for index in range(len(items))]
+
+
+def _take_part(
+    threads: int,
+    work: Callable[[T], R],
+    waiting: deque[tuple[int, T]],
+    results: dict[int, R],
+    failures: dict[int, BaseException],
+) -> None:
+    """Not a closure: one that names itself is a cycle, and keeps the work's arrays until a collection."""
+    helpers, index = [], -1
+    try:
+        while threads > 1 and waiting:
+            share = _take_part, threads // 2, work, waiting, results, failures
+            helper = Thread(target=copy_context().run, args=share)
+            helper.start()
+            helpers.append(helper)
+            threads -= threads // 2
+        while taken := _next(waiting):
+            index, item = taken
+            results[index] = work(item)
+    except BaseException as error:
+        waiting.clear()
+        # An interrupt comes before any item's error.
+        failures[index if isinstance(error, Exception) else -2] = error
+    for helper in helpers:
+        helper.join()
 
 
 def _next(waiting: deque[T]) -> T | None:

@@ -1,9 +1,13 @@
 """Work that is spread over threads."""
 
+import gc
 import threading
 
+import numpy as np
 import pytest
+import torch
 
+from neuroevo import Search
 from neuroevo._runtime import threads
 from neuroevo._runtime.threads import map_in_threads
 
@@ -37,3 +41,23 @@ def test_the_first_items_error_is_raised():
 
     with pytest.raises(ValueError, match="item 2"):
         map_in_threads(work, range(THREADS))
+
+
+def test_a_generation_leaves_no_arrays_for_the_garbage_collector():
+    """The commands collect rarely, so memory in cycles would pile up."""
+    search, x = Search(2, population=2000), torch.ones(100, 2)
+
+    def generation():
+        search.tell(search.ask()(x)[0].sum(1))
+
+    generation()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        generation()
+        gc.collect()
+        held = [own for own in gc.get_referents(*gc.garbage) if isinstance(own, np.ndarray | torch.Tensor)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not held
