@@ -7,7 +7,7 @@ defaults:
 seed: 0
 runs: 1                  # independent searches, which share each kernel call
 protocol: auto           # the data that the search sees: thesis or held_out; auto is thesis when search.objective=pa
-device: auto             # cpu, cuda or cuda:N; auto is CUDA where there is a card
+device: auto             # cpu, cuda or cuda:N; auto takes a card where that should be quicker
 backend: auto            # reference, cpu or cuda; auto is the device's fused kernel
 threads: null            # null is torch's own count
 resume: null             # the folder of an earlier run

@@ -1,3 +1,4 @@
+# A task may prefer other values where you leave these alone. docs/tasks.md lists them.
 population: 150
 generations: 150
 objective: auroc          # auroc: threshold-free, with the threshold set afterwards; pa: the threshold evolves
@@ -27,6 +28,7 @@ mutation_only: 0.5
 crossover_only: 0.2
 average_genes: 0.4        # otherwise each matching gene is picked from one parent
 stay_disabled: 0.75
+differential: 0.0         # the share of children that are a parent moved along the line between two of its species
 
 # Mutation. The first of these six that is drawn is the child's only mutation.
 add_node: 0.03
@@ -43,10 +45,13 @@ replace_value: 0.02       # a value is drawn anew, not stepped
 weight_step: 0.5
 step_decades: 2.0         # steps and added weights shrink by up to this many powers of ten
 weight_range: 1.0         # new weights are uniform within plus or minus this
+weight_decades: 0.0       # a new neuron's weights are larger by up to this many powers of ten, and large weights then take large steps
 plastic_share: 0.2        # of added connections
 self_adaptation: 0.0      # how far a child's own factors on the six chances and the step move, on a log scale
+free_genes: 24            # a genome with more than these, beyond a first one's, grows ever more rarely; 0 is no brake
 
-# What networks may grow. Any of these, the hebbian rule, or tanh, sigmoid or sine, takes the general kernels.
+# What networks may grow
+plastic: true             # false is no plastic synapse, ever
 outputs: null             # a count gives y0, y1, ...; only for a fitness of your own
 recurrent: false          # delayed synapses, which may run backwards or to their own neuron
 delay_share: 0.5          # of added connections

@@ -22,6 +22,7 @@ interspecies: 0.05
 mutation_only: 0.25
 crossover_only: 0.2
 average_genes: 0.4
+differential: 0.0
 
 add_node: 0.03
 add_connection: 0.05
@@ -35,9 +36,12 @@ mutated_share: 1.0
 replace_value: 0.1
 weight_step: 0.5
 step_decades: 0.0
+weight_decades: 0.0
 plastic_share: 0.5
 self_adaptation: 0.0
+free_genes: 0
 
+plastic: true
 outputs: null
 recurrent: false
 delay_share: 0.5

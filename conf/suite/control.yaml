@@ -1,5 +1,5 @@
 _target_: neuroevo.bench.control.ControlSuite
 
-problems: [xor, latch, poles]
+problems: [xor, latch, signed_latch, cart_pole, poles]
 seeds: 10
 generations: 300  # an unsolved run counts with all of them

@@ -86,7 +86,7 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
                 detector.save(run.detector)
             else:
                 self._estimator, self._split = training.announced(data, settings), split
-                summary = search(replace(study, search=self._search_settings(study.search, overridden)))
+                summary = search(replace(study, search=self._search_settings(study.search)))
                 detector = cast("NoveltyDetector", load(run.detector))
                 notes.append(
                     f"The last {len(split.order) - split.cut:,} rows were kept back for the test."
@@ -113,9 +113,8 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
         run.save_summary(summary)
         return summary
 
-    def _search_settings(self, given: SearchSettings, overridden: Sequence[str]) -> SearchSettings:
+    def _search_settings(self, given: SearchSettings) -> SearchSettings:
         """Those of ``fit``, but for what the user has set."""
         from neuroevo.detectors.learning.course import search_settings
 
-        own = search_settings(self.effort)
-        return given.preferring({key: own[key] for key in own if f"search.{key}" not in overridden})
+        return given.preferring(search_settings(self.effort))

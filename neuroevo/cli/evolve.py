@@ -22,6 +22,7 @@ def main() -> None:
 def _evolve(config: DictConfig, folder: Path) -> None:
     import torch
 
+    from neuroevo.cli.choices import with_choices
     from neuroevo.cli.csv_task import CsvTask
     from neuroevo.neat.settings import SearchSettings
     from neuroevo.runs.evolve import evolve
@@ -32,7 +33,8 @@ def _evolve(config: DictConfig, folder: Path) -> None:
     overrides = list(HydraConfig.get().overrides.task)
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    study = Study(task, typed(SearchSettings, config.search, "search."), settings)
+    given, earlier = typed(SearchSettings, config.search, "search."), Path(settings.resume or folder)
+    study = Study(task, with_choices(given, overrides, earlier), settings)
     search = partial(evolve, folder=folder, overrides=remembered(overrides))
     summary = (
         task.run(study, folder, [*map(key_of, overrides)], search)

@@ -1,6 +1,6 @@
 """From one generation to the next, for many runs in one call.
 
-A run's children come in *broods*, each with a random stream of its own, so threads can breed them in any order.
+A run's children come in *broods*. Each has its own random stream, so threads can breed them in any order.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot, internal
 from neuroevo._runtime.threads import map_in_threads
-from neuroevo.neat.crossover import cross_genes, cross_parameters
+from neuroevo.neat.crossover import add_difference, cross_genes, cross_parameters
 from neuroevo.neat.genome import Generation, Genomes, clone, of_run, shares
 from neuroevo.neat.mutation import mutate
 from neuroevo.neat.rng import below, stream, uniform
@@ -19,6 +19,8 @@ from neuroevo.neat.species import MISFIT, speciate
 # A species with more members than this keeps its champion.
 SMALL_SPECIES = 5
 BROOD = 256
+# The mean length of a differential step, as a share of the difference.
+DIFFERENCE = 0.7
 
 
 class Standing(NamedTuple):
@@ -143,8 +145,11 @@ def _breed(
                     clone(parents, own[0], children, child)
                     child += 1
             while child < last:
-                mother, father = _draw_parents(rules, rng, members, starts, species)
-                _conceive(rules, rng, parents, fitness, mother, father, children, child, scratch, born)
+                if rules.of["differential"] and len(own) > 2 and uniform(rng) < rules.of["differential"]:
+                    _differ(rules, rng, parents, own, children, child)
+                else:
+                    mother, father = _draw_parents(rules, rng, members, starts, species)
+                    _conceive(rules, rng, parents, fitness, mother, father, children, child, scratch, born)
                 child += 1
 
 
@@ -167,8 +172,12 @@ def _draw_parents(
 def _draw_survivor(
     rules: Rules, rng: np.ndarray, members: np.ndarray, starts: np.ndarray, species: int
 ) -> int:
-    survivors = max(1, int(rules.of["survival"] * (starts[species + 1] - starts[species]) + 0.5))
-    return members[starts[species] + below(rng, survivors)]
+    return members[starts[species] + below(rng, _survivors(rules, starts[species + 1] - starts[species]))]
+
+
+@hot
+def _survivors(rules: Rules, members: int) -> int:
+    return max(1, int(rules.of["survival"] * members + 0.5))
 
 
 @hot
@@ -195,3 +204,23 @@ def _conceive(
         cross_parameters(rules, rng, parents.parameters[a], parents.parameters[b], average, parameters)
     if father < 0 or uniform(rng) >= rules.of["crossover_only"]:
         children.counts[child] = mutate(rules, rng, genes, children.counts[child], parameters, born)
+
+
+@hot
+def _differ(
+    rules: Rules, rng: np.ndarray, parents: Genomes, members: np.ndarray, children: Genomes, child: int
+) -> None:
+    """A survivor, moved along the line from one of its species to a fitter one.
+
+    This is the step of differential evolution (Storn and Price, 1997). It follows the valleys in which the
+    species lies, where several weights must change together.
+    """
+    clone(parents, members[below(rng, _survivors(rules, len(members)))], children, child)
+    a, b = below(rng, len(members)), below(rng, len(members) - 1)
+    fitter, other = members[min(a, b + (b >= a))], members[max(a, b + (b >= a))]
+    add_difference(
+        children.genes[child, : children.counts[child]],
+        parents.genes[fitter, : parents.counts[fitter]],
+        parents.genes[other, : parents.counts[other]],
+        DIFFERENCE * (0.5 + uniform(rng)),
+    )

@@ -56,8 +56,8 @@ def cross_genes(
                 child[count]["enabled"] = uniform(rng) >= rules.of["stay_disabled"]
             kept[count] = uniform(rng) < 0.5 if tie else order < 0
         i, j, count = i + np.uint64(order <= 0), j + np.uint64(order >= 0), count + np.uint64(1)
-    _keep_firm_inputs(child, kept, np.int64(count))
-    return _close_up(child, kept, np.int64(count))
+    _keep_firm_inputs(child, kept, int(np.int64(count)))
+    return _close_up(child, kept, int(np.int64(count)))
 
 
 @hot
@@ -94,4 +94,18 @@ def _close_up(genes: np.ndarray, kept: np.ndarray, count: int) -> int:
             else:
                 first = genes[size]
             size += np.uint64(1)
-    return np.int64(size)
+    return int(np.int64(size))
+
+
+@hot
+def add_difference(child: np.ndarray, plus: np.ndarray, minus: np.ndarray, factor: float) -> None:
+    """Moves each weight that all three have by ``factor`` times the difference between the other two."""
+    i = j = 0
+    for gene in child:
+        source, target, kind = gene["source"], gene["target"], kind_of(gene)
+        while i < len(plus) - 1 and compare(plus[i], source, target, kind) < 0:
+            i += 1
+        while j < len(minus) - 1 and compare(minus[j], source, target, kind) < 0:
+            j += 1
+        if compare(plus[i], source, target, kind) == 0 and compare(minus[j], source, target, kind) == 0:
+            gene["weight"] += factor * (plus[i]["weight"] - minus[j]["weight"])

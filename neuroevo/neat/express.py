@@ -146,7 +146,10 @@ def _write(genomes: Genomes, ends: np.ndarray, tables: Tables, first: int, stop:
                 continue
             activation[np.uint32(target)] = gene["activation"]
             if gene["plastic"]:
-                tables.plastic[SOURCE, genome, plastic], tables.plastic[TARGET, genome, plastic] = source, target
+                tables.plastic[SOURCE, genome, plastic], tables.plastic[TARGET, genome, plastic] = (
+                    source,
+                    target,
+                )
                 plastic += np.uint64(1)
             else:
                 sources[fixed], targets[fixed], weights[fixed] = source, target, gene["weight"]

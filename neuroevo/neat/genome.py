@@ -25,6 +25,7 @@ MODULATOR = OUTPUT - 1
 NO_PIN = -1
 # A gene's kind is one of these, plus twice its delay.
 FIXED, PLASTIC = 0, 1
+DELAYED = FIXED + 2
 
 GENE = np.dtype(
     [

@@ -4,6 +4,7 @@ import numpy as np
 
 from neuroevo._runtime.jit import hot
 from neuroevo.neat.genome import (
+    DELAYED,
     FIRST_HIDDEN,
     FIXED,
     MODULATOR,
@@ -22,6 +23,7 @@ from neuroevo.neat.values import (
     mutate_neuron,
     mutate_parameters,
     mutate_weights,
+    new_gain,
     new_weight,
     step_size,
 )
@@ -31,6 +33,8 @@ GROWTH = 4
 # Random picks, before an operator decides that the genome has no place for it.
 TRIES = 20
 EVERY_NEURON = 2**63 - 1
+# Below 1 a loop forgets, and above it a saturating neuron holds its state. Each gets half of the draws.
+STRONGEST_LOOP = 2.0
 
 
 @hot
@@ -39,11 +43,12 @@ def mutate(
 ) -> int:
     """One change of structure or else, as in the original NEAT, changes of value."""
     of, (rate, scale) = rules.of, mutate_factors(rules, rng, parameters)
-    if uniform(rng) < rate * of["add_node"]:
+    growth = rate * _room_to_grow(rules, count)
+    if uniform(rng) < growth * of["add_node"]:
         return add_node(rules, rng, genes, count, born)
-    if uniform(rng) < rate * of["add_connection"]:
+    if uniform(rng) < growth * of["add_connection"]:
         return add_connection(rules, rng, genes, count, born)
-    if uniform(rng) < rate * of["add_branch"]:
+    if uniform(rng) < growth * of["add_branch"]:
         return add_branch(rules, rng, genes, count, born)
     if uniform(rng) < rate * of["remove_connection"]:
         return remove_connection(rng, genes, count)
@@ -59,6 +64,14 @@ def mutate(
         if rules.of["leaky"] or rules.of["neuron_plasticity"]:
             mutate_neuron(rules, rng, genes, count, scale)
     return count
+
+
+@hot
+def _room_to_grow(rules: Rules, count: int) -> float:
+    """The factor on the chances of growing. As it falls, removals catch up with growth that gains nothing."""
+    of = rules.of
+    free = of["free_genes"] + (of["start_inputs"] + 1) * of["outputs"]
+    return min(free / count, 1.0) ** 2 if of["free_genes"] else 1.0
 
 
 @hot
@@ -87,9 +100,15 @@ def add_branch(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int, bor
         return count
     genes[insert(genes, count, neuron, target, FIXED, born)]["weight"] = step_size(rules, rng) * signed(rng)
     count += 1
-    for _ in range(GROWTH - 1):
+    gain = new_gain(rules, rng)
+    remembers = rules.of["recurrent"] and uniform(rng) < rules.of["delay_share"]
+    if remembers:
+        # A neuron that holds a value needs a loop from the start: without one it would not last to get it.
+        genes[insert(genes, count, neuron, neuron, DELAYED, born)]["weight"] = STRONGEST_LOOP * uniform(rng)
+        count += 1
+    for _ in range(GROWTH - 1 - (1 if remembers else 0)):
         if source >= 0 and find(genes, count, source, neuron, FIXED) < 0:
-            genes[insert(genes, count, source, neuron, FIXED, born)]["weight"] = new_weight(rules, rng)
+            genes[insert(genes, count, source, neuron, FIXED, born)]["weight"] = gain * new_weight(rules, rng)
             count += 1
         source = _draw_source(rules, rng, genes, count, neuron)
     _draw_activation(rules, rng, genes, count, neuron)

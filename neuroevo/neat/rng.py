@@ -12,7 +12,7 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @hot
-def _scramble(z: np.uint64) -> np.uint64:
+def scramble(z: np.uint64) -> np.uint64:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
@@ -22,7 +22,7 @@ def _scramble(z: np.uint64) -> np.uint64:
 def hashed(first: int, second: int, third: int) -> np.uint64:
     z = np.uint64(0)
     for part in (first, second, third):
-        z = _scramble(z + GOLDEN + np.uint64(part))
+        z = scramble(z + GOLDEN + np.uint64(part))
     return z
 
 
@@ -37,7 +37,7 @@ def stream(seed: int, run: int, generation: int, brood: int) -> np.ndarray:
 def uniform(rng: np.ndarray) -> float:
     """From [0, 1)."""
     rng[0] += GOLDEN
-    return np.int64(_scramble(rng[0]) >> np.uint64(11)) * 2.0**-53
+    return np.int64(scramble(rng[0]) >> np.uint64(11)) * 2.0**-53
 
 
 @hot

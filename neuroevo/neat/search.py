@@ -13,12 +13,13 @@ from neuroevo.errors import InputError, require_between
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat import genome, pareto, refinement
 from neuroevo.neat.breeding import Standing, breed
+from neuroevo.neat.champions import Champions
 from neuroevo.neat.express import express
 from neuroevo.neat.genome import HEBB, NO_PIN, PEARSON, STEP_SIZE, Generation, Genomes
 from neuroevo.neat.mutation import GROWTH
 from neuroevo.neat.seeding import as_genome, found, found_from
-from neuroevo.neat.species import speciate
 from neuroevo.neat.settings import SearchSettings
+from neuroevo.neat.species import speciate
 
 Scores = torch.Tensor | ArrayLike
 MAX_NETWORKS = 2_000_000
@@ -31,7 +32,7 @@ class Search:
     runs of a larger study, their numbers. ``pinned`` is an input, or one for each run, that reaches ``y``
     through a fixed weight of 1 and no other way, which makes ``y`` the error in predicting it.
     With a ``start`` network, the first generation is mutated copies of it.
-    ``settings`` are the keys of ``conf/search``.
+    ``settings`` are the keys of ``conf/search``. With ``recurrent``, some have other defaults.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class Search:
     ) -> None:
         if unknown := settings.keys() - {entry.name for entry in fields(SearchSettings)}:
             raise InputError(f"unknown search setting {min(unknown)!r}")
-        self._settings = SearchSettings(**settings)
+        self._settings = SearchSettings(**settings).keeping(settings).suited()
         self._inputs = int(_whole_numbers("inputs", inputs, 1, 2**30))
         self._seed = int(_whole_numbers("seed", seed, 0, 2**63 - 1))
         given = _whole_numbers("runs", runs, int(isinstance(runs, Integral)), 2**31)
@@ -64,9 +65,11 @@ class Search:
 
         if start is None:
             self._now = self._blank_generation(
-                0, (int(self._rules.of["start_inputs"]) + 2) * self._outputs + 1
+                0, (int(self._rules.of["start_inputs"]) + 3) * self._outputs + 1
             )
-            found(self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now.genomes)
+            found(
+                self._rules, self._seed, self._run_ids, np.full(self._run_ids.shape, pins), self._now.genomes
+            )
         elif pinned is None:
             ancestor = as_genome(start, self._settings, self._rules, self._parameters)
             self._now = self._blank_generation(0, int(ancestor.counts[0]))
@@ -76,8 +79,9 @@ class Search:
         self._now.compatibility[:] = self._settings.compatibility
         speciate(self._rules, self._now, np.empty((len(self._run_ids), 0), np.int64), self._now)
         self._nurseries = [np.empty(0, genome.GENE)] * 2
-        self._best = genome.blank_genomes(len(self._run_ids), 0, self._parameters)
-        self._best_scores = np.full(len(self._run_ids), -np.inf)
+        # The thesis's champion is the fittest so far, and its population has no room kept for a trial.
+        holds_trials = self._settings.objective != "pa"
+        self._best = Champions(len(self._run_ids), self._settings.population, self._parameters, holds_trials)
         self._archive: pareto.Archive | None = None
         if objectives > 1:
             require_between(
@@ -98,8 +102,11 @@ class Search:
 
     @property
     def champion_scores(self) -> np.ndarray:
-        """``[runs]``: each champion's fitness, or its validation score if ``tell`` had ``validate``."""
-        return self._best_scores.copy()
+        """``[runs]``: each champion's fitness, or its validation score if ``tell`` had ``validate``.
+
+        If those are noisy, it is the mean of the champion's scores since it won, which luck has not picked.
+        """
+        return self._best.scores.copy()
 
     @property
     def champions(self) -> DPCPopulation:
@@ -109,7 +116,7 @@ class Search:
     @property
     def champion(self) -> DPCNetwork:
         """The best network so far, of any run."""
-        return self._express_champions(self._best_scores.argmax(0, keepdims=True))[0]
+        return self._express_champions(self._best.scores.argmax(0, keepdims=True))[0]
 
     def front(self, run: int = 0) -> tuple[DPCPopulation, np.ndarray]:
         """The networks that none has beaten on every objective, and their ``[networks, objectives]`` scores.
@@ -149,6 +156,7 @@ class Search:
             [int(np.random.SeedSequence(own).generate_state(1)[0]) for own in seeds],
         )
         now.genes[rows] = leaders.genes
+        self._now = self._best.recalled(self._now)
 
     def ask(self) -> DPCPopulation:
         """This generation's networks, on the CPU."""
@@ -167,17 +175,16 @@ class Search:
         else:
             every = _as_scores("fitness", fitness, runs, size, self._settings.objectives)
             first, ranked = every[..., 0], np.array([pareto.standing(own) for own in every])
-        standing, scores = _standing(ranked, self._settings.share_by_rank), first.max(1)
-        leaders = genome.take(old.genomes, first.argmax(1) + size * np.arange(runs))
-        if validate is not None:
-            validated = _as_scores("the result of validate", validate(self._express(leaders)), runs, 1)[:, 0]
-            scores = np.where(np.isfinite(scores), validated, scores)
 
-        new = self._next_generation()
-        breed(self._rules, self._seed, self._run_ids, old, standing, np.full((runs,0),-1), new)
+        def validated(leaders: Genomes) -> np.ndarray:
+            assert validate
+            return _as_scores("the result of validate", validate(self._express(leaders)), runs, 1)[:, 0]
+
+        guests = self._best.update(old, first, validated if validate else None)
+        standing, new = _standing(ranked, self._settings.share_by_rank), self._next_generation()
+        breed(self._rules, self._seed, self._run_ids, old, standing, guests, new)
         self._archive = self._archive and pareto.updated(self._archive, old.genomes, every)
-        self._best = genome.merge(scores > self._best_scores, leaders, self._best)
-        self._best_scores, self._now = np.maximum(scores, self._best_scores), new
+        self._now = new if validate else self._best.recalled(new)
 
     def state_dict(self) -> dict[str, np.ndarray]:
         """All that a search made with the same arguments needs to go on from here."""
@@ -187,16 +194,16 @@ class Search:
             "compatibility": self._now.compatibility.copy(),
             "champion_scores": self.champion_scores,
         }
-        groups = {"genomes": self._now.genomes, "champions": self._best}
+        groups = {"genomes": self._now.genomes, "champions": self._best.genomes}
         if self._archive:
             groups["front"], state["front_scores"] = self._archive.genomes, self._archive.scores.copy()
         for prefix, genomes in groups.items():
             arrays = genome.to_arrays(genomes, self._settings.is_general)
             state |= {f"{prefix}.{name}": array for name, array in arrays.items()}
-        return state
+        return state | self._best.state()
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        own = self.state_dict().keys()
+        own = self.state_dict().keys() - self._best.state().keys()
         if missing := own - state.keys():
             raise InputError(f"the search's state has no {min(missing)!r}")
         if "genomes.delay" in state.keys() - own:
@@ -246,7 +253,10 @@ class Search:
             )
         ):
             raise InputError("the state is damaged, or from a search with other inputs or ranges")
-        self._now, self._best, self._best_scores, self._archive = now, best, scores, archive
+        if not self._settings.plastic and any(group.genes["plastic"].any() for group in groups):
+            raise InputError("the state has plastic synapses, and this search has plastic=False")
+        self._best.load(best, scores, state)
+        self._now, self._archive = now, archive
 
     def _blank_generation(self, number: int, capacity: int) -> Generation:
         runs, size = len(self._run_ids), self._settings.population
@@ -268,9 +278,9 @@ class Search:
         return express(genomes, self._inputs, self._settings)
 
     def _express_champions(self, runs: np.ndarray) -> DPCPopulation:
-        if not np.isfinite(self._best_scores[runs]).all():
+        if not np.isfinite(self._best.scores[runs]).all():
             raise InputError("there is no champion yet: no finite fitness has been told")
-        return self._express(genome.take(self._best, runs))
+        return self._express(genome.take(self._best.genomes, runs))
 
 
 def require_room(runs: int, population: int) -> None:

@@ -11,27 +11,28 @@ from neuroevo.models.dpc.constants import ACTIVATIONS, CORRELATIONS, PRODUCT_RUL
 from neuroevo.models.dpc.spec import is_general
 from neuroevo.models.dpc.spec_checks import PER_NEURON, output_names
 from neuroevo.neat.genome import (
+    DELAYED,
     FIRST_HIDDEN,
     FIXED,
     GENE,
-    NO_PIN,
-    PLASTIC,
-    clone,
-    find,
-    insert,
-    of_run,
     HEBB,
     MODULATOR,
+    NO_PIN,
     OUTPUT,
     PEARSON,
+    PLASTIC,
     THRESHOLD,
     Genomes,
     blank_genomes,
+    clone,
+    find,
+    insert,
     is_sound,
+    of_run,
 )
-from neuroevo.neat.rng import below, stream
+from neuroevo.neat.rng import below, signed, stream
 from neuroevo.neat.settings import Rules, SearchSettings
-from neuroevo.neat.values import mutate_parameters, mutate_weights, new_parameter, new_weight
+from neuroevo.neat.values import mutate_parameters, mutate_weights, new_gain, new_parameter, new_weight
 
 
 def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width: int) -> Genomes:
@@ -46,6 +47,10 @@ def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width
     if (is_general(spec) and not settings.is_general) or ("hebb" in spec and width <= HEBB):
         raise InputError(
             "start has parts that this search cannot grow: set recurrent, leaky or whichever made them"
+        )
+    if not settings.plastic and any("plastic" in synapse for synapse in spec["synapses"]):
+        raise InputError(
+            "plastic=False does not suit a search that starts from a network with plastic synapses"
         )
     gap = (OUTPUT - FIRST_HIDDEN) // (len(spec["neurons"]) + 1)
     ids = {name: FIRST_HIDDEN + gap * place for place, name in enumerate(spec["neurons"], start=1)}
@@ -80,10 +85,13 @@ def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width
     genome.parameters[0, : PEARSON + 1] = spec["beta"], spec["tau"], spec["m"], threshold, rule
     if "hebb" in spec:
         genome.parameters[0, HEBB:] = np.subtract(spec["hebb"], PRODUCT_RULE)
+    for name, (low, high) in zip(("beta", "tau", "m"), rules.ranges, strict=False):
+        if not low <= spec[name] <= high:
+            raise InputError(
+                f"start has {name} {spec[name]:g}, and the search's {name}_range is [{low:g}, {high:g}]"
+            )
     if not (len(genes) and is_sound(genome, rules.ranges, rules.inputs, settings.outputs or 1)):
-        raise InputError(
-            "start needs a fixed synapse into every neuron, and beta, tau and m within the search's ranges"
-        )
+        raise InputError("start needs a fixed synapse into every neuron")
     return genome
 
 
@@ -113,20 +121,22 @@ def _start_genes(rules: Rules, rng: np.ndarray, genes: np.ndarray, pin: int) -> 
 def _start_output(rules: Rules, rng: np.ndarray, genes: np.ndarray, y: int, pin: int) -> int:
     """Inputs plastic to ``y``; the bias, and the pinned or else the first of those inputs, fixed to ``y``.
 
-    With ``start_fixed``, every one of those inputs is fixed instead.
+    With ``start_fixed``, every one of those inputs is fixed instead. A recurrent ``y`` also reads itself.
     """
     count, unseen, kind = 0, rules.inputs - (pin != NO_PIN), FIXED if rules.of["start_fixed"] else PLASTIC
-    wanted = min(int(rules.of["start_inputs"]), unseen)
+    wanted, gain = min(int(rules.of["start_inputs"]), unseen), new_gain(rules, rng)
     while count < wanted:
         column = count if wanted == unseen else below(rng, unseen)
         column += NO_PIN != pin <= column
         if find(genes, count, column, y, kind) < 0:
             place, count = insert(genes, count, column, y, kind, 0), count + 1
-            genes[place]["weight"] = new_weight(rules, rng) if kind == FIXED else 0.0
+            genes[place]["weight"] = gain * new_weight(rules, rng) if kind == FIXED else 0.0
     if kind == PLASTIC or pin != NO_PIN:
         gene = genes[insert(genes, count, genes[0]["source"] if pin == NO_PIN else pin, y, FIXED, 0)]
         gene["weight"], gene["pinned"] = new_weight(rules, rng) if pin == NO_PIN else 1.0, pin != NO_PIN
         count += 1
+    if rules.of["recurrent"]:
+        genes[insert(genes, count, y, y, DELAYED, 0)]["weight"], count = signed(rng), count + 1
     if rules.of["bias"]:
         genes[insert(genes, count, rules.inputs, y, FIXED, 0)]["weight"] = new_weight(rules, rng)
     return count + int(rules.of["bias"])

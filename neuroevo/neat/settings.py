@@ -1,7 +1,7 @@
 """The settings of a search: the keys of ``conf/search``."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ CHANCES = (
     "mutation_only",
     "crossover_only",
     "average_genes",
+    "differential",
     "stay_disabled",
     "add_node",
     "add_branch",
@@ -39,6 +40,21 @@ CHANCES = (
     "plastic_share",
     "delay_share",
 )
+
+# A filter needs small weights, and a latch or a controller large ones that move together. Such a search is
+# also easily trapped, so more networks breed. Few of them are plastic, so beta, tau and m tell none apart.
+RECURRENT: dict[str, Any] = {
+    "activations": ["tanh", "linear", "abs", "step"],
+    "weight_decades": 1.0,
+    "step_decades": 1.0,
+    "differential": 0.4,
+    "add_branch": 0.2,
+    "add_connection": 0.4,
+    "survival": 0.4,
+    "beta_distance": 0.0,
+    "tau_distance": 0.0,
+    "m_distance": 0.0,
+}
 
 
 class Rules(NamedTuple):
@@ -81,6 +97,7 @@ class SearchSettings:
     crossover_only: float = 0.2
     average_genes: float = 0.4
     stay_disabled: float = 0.75
+    differential: float = 0.0
 
     add_node: float = 0.03
     add_branch: float = 0.1
@@ -95,9 +112,12 @@ class SearchSettings:
     weight_step: float = 0.5
     step_decades: float = 2.0
     weight_range: float = 1.0
+    weight_decades: float = 0.0
     plastic_share: float = 0.2
     self_adaptation: float = 0.0
+    free_genes: int = 24
 
+    plastic: bool = True
     outputs: int | None = None
     recurrent: bool = False
     delay_share: float = 0.5
@@ -121,6 +141,7 @@ class SearchSettings:
     threshold_range: list[float] = field(default_factory=lambda: [0.01, 2.0])
 
     def __post_init__(self) -> None:
+        self._kept = frozenset[str]()
         for name, (kind, value) in self._scalars().items():
             if not isinstance(value, Real if kind is float else Integral) or not math.isfinite(value):
                 raise InputError(f"{name} must be a finite {kind.__name__}, not {value!r}")
@@ -163,11 +184,21 @@ class SearchSettings:
             or not set(self.activations) <= set(PLAIN_ACTIVATIONS)
         )
 
+    def keeping(self, keys: Iterable[str]) -> "SearchSettings":
+        """With those keys marked as chosen by the user, even where the choice is the default."""
+        marked = replace(self)
+        marked._kept = self._kept.union(keys)
+        return marked
+
     def preferring(self, values: Mapping[str, Any]) -> "SearchSettings":
         """With a task's own ``values`` wherever our search is still at its defaults."""
-        default = SearchSettings()
-        untouched = {key: values[key] for key in values if getattr(self, key) == getattr(default, key)}
-        return self if self.objective == "pa" else replace(self, **untouched)
+        default, free = SearchSettings(), values.keys() - self._kept
+        untouched = {key: values[key] for key in free if getattr(self, key) == getattr(default, key)}
+        return self if self.objective == "pa" else replace(self, **untouched).keeping(self._kept)
+
+    def suited(self) -> "SearchSettings":
+        """For a fitness of the user's own."""
+        return self.preferring(RECURRENT) if self.recurrent else self
 
     def _scalars(self) -> dict[str, tuple[type, float]]:
         kinds = {entry.name: entry.type for entry in fields(self)}
@@ -179,14 +210,15 @@ class SearchSettings:
         scalars = {name: value for name, (_, value) in self._scalars().items()}
         scalars["start_inputs"] = min(self.start_inputs or inputs, inputs)
         is_fixed = bool(self.outputs or self.recurrent) if self.start_fixed is None else self.start_fixed
-        scalars |= {"outputs": self.outputs or 1, "start_fixed": is_fixed}
+        scalars |= {"outputs": self.outputs or 1, "start_fixed": is_fixed or not self.plastic}
+        scalars["plastic_share"] *= self.plastic
+        # Without plasticity, beta, tau and m say nothing about a network.
+        distances = [self.plastic * own for own in (self.beta_distance, self.tau_distance, self.m_distance)]
         return Rules(
             np.array([tuple(scalars.values())], [(name, np.float64) for name in scalars])[0],
             np.array([ACTIVATIONS.index(name) for name in self.activations]),
             np.array([CORRELATIONS.index(name) for name in self.correlations]),
             np.array([self.beta_range, self.tau_range, self.m_range, self.threshold_range], np.float64),
-            np.array(
-                [self.beta_distance, self.tau_distance, self.m_distance, self.threshold_distance], np.float64
-            ),
+            np.array([*distances, self.threshold_distance], np.float64),
             inputs,
         )

@@ -68,7 +68,9 @@ def _distance(
 
 
 @hot
-def _gene_distance(of: Record, left: np.ndarray, newest_left: int, right: np.ndarray, newest_right: int) -> float:
+def _gene_distance(
+    of: Record, left: np.ndarray, newest_left: int, right: np.ndarray, newest_right: int
+) -> float:
     """Genes that only one has are excess if newer than all of the other's, and otherwise disjoint."""
     i = j = weights = unmatched = excess = 0
     difference = 0.0

@@ -21,6 +21,12 @@ def new_weight(rules: Rules, rng: np.ndarray) -> float:
 
 
 @hot
+def new_gain(rules: Rules, rng: np.ndarray) -> float:
+    """A factor on all the weights into a new neuron, drawn on a log scale."""
+    return 10 ** (rules.of["weight_decades"] * uniform(rng)) if rules.of["weight_decades"] else 1.0
+
+
+@hot
 def step_size(rules: Rules, rng: np.ndarray) -> float:
     """The weight step, or a fraction of it drawn on a log scale."""
     return rules.of["weight_step"] * 10 ** (-rules.of["step_decades"] * uniform(rng))
@@ -56,7 +62,9 @@ def mutate_weights(rules: Rules, rng: np.ndarray, genes: np.ndarray, count: int,
         if uniform(rng) < rules.of["replace_value"]:
             gene["weight"] = new_weight(rules, rng)
         else:
-            gene["weight"] += step * signed(rng)
+            # Where weights may be of several sizes, a large one takes large steps.
+            size = max(abs(gene["weight"]), 1.0) if rules.of["weight_decades"] else 1.0
+            gene["weight"] += size * step * signed(rng)
 
 
 @hot

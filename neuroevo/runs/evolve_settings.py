@@ -50,7 +50,7 @@ class Study:
     def __post_init__(self) -> None:
         if not isinstance(self.task, LabelledTask | FitnessTask | TableTask):
             raise InputError("task: this one is for the train command; evolve needs one such as mackey_glass")
-        require_room(len(self.run_numbers), self.search.population)
+        require_room(len(self.run_numbers), self.search_in_use().population)
 
     @property
     def run_numbers(self) -> range:
@@ -61,13 +61,15 @@ class Study:
         protocol = self.settings.protocol
         return protocol == "thesis" or (protocol == "auto" and self.search.objective == "pa")
 
+    def search_in_use(self) -> SearchSettings:
+        """With what the task prefers or insists on."""
+        if isinstance(self.task, LabelledTask):
+            return self.task.search_settings(self.search, self.follows_thesis)
+        return self.search.suited() if isinstance(self.task, FitnessTask) else self.search
+
     def config(self) -> dict[str, Any]:
         """The settings that decide the result, by their names on the command line."""
-        task, search = self.task, self.search
-        search = (
-            task.search_settings(search, self.follows_thesis) if isinstance(task, LabelledTask) else search
-        )
-        groups: dict[str, Any] = {"task": task, "search": search}
+        groups: dict[str, Any] = {"task": self.task, "search": self.search_in_use()}
         return {
             "task": type(self.task).__name__,
             "seed": self.settings.seed,

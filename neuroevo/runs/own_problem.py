@@ -35,7 +35,7 @@ class OwnProblem(Evolvable):
         if not hasattr(task, "inputs"):
             raise InputError("task: a FitnessTask must set inputs, the number that its networks read")
         self._task, self._device = task, device
-        self._settings = replace(settings, outputs=settings.outputs or task.outputs)
+        self._settings = replace(settings.suited(), outputs=settings.outputs or task.outputs)
         self._validates = type(task).validate is not FitnessTask.validate
         self.search = Search(task.inputs, seed, runs, start=start, **asdict(self._settings))
 

@@ -36,6 +36,7 @@ BOLDER: dict[str, Any] = {
     "step_decades": 1.0,
     "replace_value": 0.2,
     "size_penalty": 0.002,
+    "free_genes": 0,
 }
 EVENTS, EVENT_STEPS, EVENT_SPACING = 25, 5, 100
 

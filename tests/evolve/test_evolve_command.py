@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import neuroevo
 from neuroevo._runtime import storage
+from neuroevo.runs import checkpoint
 from neuroevo.runs.shards import merge_shards
 from neuroevo.tasks import mackey_glass
 
@@ -145,6 +146,26 @@ def test_a_stored_checkpoint_goes_on_and_refuses_other_settings(tmp_path):
     assert "seed was 0 and is now 4" in finish(start(f"resume={tmp_path}", "seed=4"), 2)
     assert "Resuming after generation 6" in finish(start(f"resume={tmp_path}", "search.generations=8"))
     assert generation(tmp_path) == 8
+
+
+def test_a_stored_recurrent_search_goes_on_with_the_settings_that_it_began_with(tmp_path):
+    shutil.copytree(ROOT / "tests" / "samples" / "checkpoint-v2", tmp_path, dirs_exist_ok=True)
+    before = storage.read(tmp_path / "checkpoint.safetensors")
+    assert "Resuming after generation 6" in finish(start(f"resume={tmp_path}", "search.generations=8"))
+    after = storage.read(tmp_path / "checkpoint.safetensors")
+    assert after.fields["config"].items() >= (before.fields["config"] | {"search.generations": 8}).items()
+    assert after.arrays["champion_scores"] >= before.arrays["champion_scores"]
+
+
+@pytest.mark.slow
+def test_a_search_keeps_its_settings_when_its_task_has_come_to_prefer_others(real_data, tmp_path):
+    ours = ["search.population=150", "search.start_inputs=4", "search.start_fixed=null"]
+    finish(start("task=ecg", *ours, "search.generations=1", f"hydra.run.dir={tmp_path}"))
+    stored = checkpoint.read(tmp_path)
+    config = {key: own for key, own in stored.fields["config"].items() if key != "search.differential"}
+    assert config["search.population"] == 150
+    checkpoint.save(tmp_path, stored.arrays, config, stored.fields["platform"], ["task=ecg"])
+    assert "Resuming after generation 1" in finish(start(f"resume={tmp_path}", "search.generations=2"))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import neuroevo
+from neuroevo._runtime import storage
 
 TASK = '''
 from dataclasses import dataclass
@@ -98,3 +99,19 @@ def test_a_labelled_task_grows_memory_and_gives_a_detector_that_streams(tmp_path
     np.testing.assert_allclose(
         [stream.step(row) for row in rows], detector.decision_function(rows), 1e-3, 1e-5
     )
+
+
+@pytest.mark.slow
+def test_a_preset_wins_over_a_controllers_defaults_even_where_it_repeats_ours(tmp_path, evolve):
+    (tmp_path / "search").mkdir()
+    (tmp_path / "search/base.yaml").write_text("defaults: [default, _self_]\nsurvival: 0.2\n")
+    (tmp_path / "search/mine.yaml").write_text(
+        "defaults: [base, _self_]\nrecurrent: true\ndifferential: 0.0\n"
+    )
+    for generations in (1, 2):
+        evolve(
+            "run", "task=echo", "search=mine", "search.add_branch=0.1", f"search.generations={generations}"
+        )
+    used = storage.read(tmp_path / "run/checkpoint.safetensors").fields["config"]
+    keys = "survival", "differential", "add_branch", "add_connection"
+    assert [used[f"search.{key}"] for key in keys] == [0.2, 0, 0.1, 0.4]

@@ -1,9 +1,11 @@
 """The control suite's problems are what they claim to be."""
 
+import gymnasium
 import numpy as np
+import pytest
 from scipy.integrate import solve_ivp
 
-from neuroevo.bench.control import poles, solvers
+from neuroevo.bench.control import cart_pole, poles, solvers
 from neuroevo.bench.control.problems import PROBLEMS
 
 
@@ -24,13 +26,34 @@ def test_the_poles_obey_mechanics_and_fall_when_left_alone():
     for _ in range(5):
         poles.push(states, np.array([0.2]), seen, up, lives)
     np.testing.assert_allclose(states[0], expected, 1e-4)
-    assert lives[0] == 5 and solvers.balance(1, lambda *_: np.zeros(1))[0] < 100
+    assert (
+        lives[0] == 5
+        and solvers.balance(PROBLEMS["poles"].plant, 1, lambda: lambda *_: np.zeros(1))[0] < 0.01
+    )
+
+
+def test_the_cart_pole_is_gymnasiums():
+    (states, seen), up, lives = cart_pole.start(1, 0), np.ones(1, bool), np.zeros(1)
+    theirs, rng = gymnasium.make("CartPole-v1").unwrapped, np.random.default_rng(0)
+    theirs.reset(seed=0)
+    theirs.state = states[0].copy()
+    while up[0]:
+        cart_pole.push(states, action := rng.normal(size=1), seen, up, lives)
+        expected, _, fell, *_ = theirs.step(int(action[0] > 0))
+        np.testing.assert_allclose(seen[0], expected, atol=1e-6)
+        assert up[0] != fell
+    assert lives[0] > 5
+
+
+@pytest.mark.parametrize("name", ["signed_latch", "cart_pole", "poles"])
+def test_the_defaults_solve_it(name, tmp_path):
+    assert solvers.ours(PROBLEMS[name], 0, 300, tmp_path)
 
 
 def test_only_memory_solves_the_latch(tmp_path):
     latch = PROBLEMS["latch"]
     assert latch.judge(np.stack([latch.wanted, latch.x]))[1].tolist() == [True, False]
-    assert solvers.ours(latch, 0, 150, tmp_path)
+    assert solvers.ours(latch, 0, 300, tmp_path)
     assert solvers.ours(latch._replace(recurrent=False), 0, 12, tmp_path) is None
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import oracle
 import pytest
 import torch
-from genomes import STILL, assert_well_formed, genomes, same_state
+from genomes import STILL, THESIS, assert_well_formed, gene, genomes, plant, same_state
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,7 +54,7 @@ def test_descendants_of_a_start_keep_the_rules():
     "changes,arguments,message",
     [
         ({"inputs": 3}, {}, "start has 3 inputs"),
-        ({"tau": 1e6}, {}, "within the search's ranges"),
+        ({"tau": 1e6}, {}, r"tau 1e\+06, and the search's tau_range is \[1, 10000\]"),
         ({"synapses": START["synapses"][2:], "neurons": {}}, {}, "a fixed synapse into every neuron"),
         ({}, {"pinned": 0}, "either start or pinned"),
     ],
@@ -114,3 +114,47 @@ def test_pruning_removes_what_pearsons_rule_cannot_move():
     assert kept["neurons"] == {}
     assert kept["synapses"] == [*synapses[-2:], {"from": "bias", "to": "y", "weight": 6.0}]
     assert pruned(DPCNetwork.from_dict(spec)).to_dict()["neurons"] == {"constant": "abs"}
+
+
+@pytest.mark.parametrize("settings", [{}, {"recurrent": True, "outputs": 2}, THESIS, {"pinned": 0}], ids=str)
+def test_no_plastic_synapse_ever_grows_where_none_is_wanted(settings):
+    eager = {"population": 40, "plastic_share": 0.9, "add_connection": 0.5, "start_fixed": False}
+    search = Search(2, **settings | eager | {"plastic": False})
+    for _ in range(15):
+        search.tell(search.ask().fixed_weight.sin().sum(1))
+        assert not search.state_dict()["genomes.plastic"].any()
+
+
+def test_plastic_synapses_do_not_come_in_by_a_start_or_a_state():
+    with pytest.raises(InputError, match="plastic=False"):
+        Search(2, start=DPCNetwork.from_dict(START), plastic=False)
+    with pytest.raises(InputError, match="plastic=False"):
+        Search(2, plastic=False).load_state_dict(Search(2).state_dict())
+
+
+def test_genomes_stop_growing_when_growth_gains_nothing():
+    def sizes(**settings):
+        search, rng = Search(2, runs=4, population=30, **settings), np.random.default_rng(0)
+        for _ in range(600):
+            search.tell(rng.random(120))
+        return search.state_dict()["genomes.counts"].mean()
+
+    assert sizes() < 60 and sizes(free_genes=0) > 100
+
+
+def test_a_differential_step_follows_the_line_between_two_of_a_species():
+    search = Search(2, **STILL | {"population": 200, "differential": 1.0})
+    plant(search, [[gene(0, weight=t), gene(1, weight=1 - 2 * t)] for t in np.linspace(0, 1, 200)])
+    search.tell(1 + np.arange(200))
+    weights = np.array([[own.weight for own in child] for child in genomes(search)])
+    np.testing.assert_allclose(weights[:, 1], 1 - 2 * weights[:, 0], atol=1e-12)
+    # Towards the fitter, by 0.7 of a mean gap of a third.
+    assert weights[:, 0].mean() == pytest.approx(0.5 + 0.7 / 3, abs=0.07)
+
+
+def test_a_controller_gets_defaults_of_its_own_unless_they_are_given():
+    def widest(**settings):
+        return Search(3, **settings).ask().fixed_weight.abs().max()
+
+    assert max(widest(start_fixed=True), widest(recurrent=True, weight_decades=0.0)) <= 1
+    assert widest(recurrent=True) > 5

@@ -1,18 +1,30 @@
-"""XOR, a latch and the poles. Both libraries get the same inputs, fitness and test of success."""
+"""XOR, two latches, CartPole and two poles. Both libraries get the same inputs, fitness and goal."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-BALANCED_STEPS = 10_000
+from neuroevo.bench.control import cart_pole, poles
+
 LATCH_STEPS, PULSE_CHANCE = 100, 0.1
+
+
+class Plant(NamedTuple):
+    """A network solves it by keeping a cart up for ``steps`` from each of its ``starts``."""
+
+    start: Callable[[int, int], tuple[np.ndarray, np.ndarray]]
+    push: Callable[..., bool]
+    steps: int
+    starts: int = 1
 
 
 class ControlProblem(NamedTuple):
     inputs: int
     outputs: int
     recurrent: bool
-    # Rows and their wanted outputs. The poles have none.
+    plant: Plant | None = None
+    # Without a plant: rows and their wanted outputs.
     x: np.ndarray | None = None
     wanted: np.ndarray | None = None
 
@@ -31,12 +43,21 @@ def latch() -> ControlProblem:
             side = int(rng.integers(2))
             x[t, side] = 1
         wanted[t, side] = 1
-    return ControlProblem(2, 2, True, x, wanted)
+    return ControlProblem(2, 2, True, None, x, wanted)
+
+
+def signed_latch() -> ControlProblem:
+    """The same with one input, whose pulses are 1 and -1."""
+    two = latch()
+    assert two.x is not None
+    return two._replace(inputs=1, x=two.x[:, :1] - two.x[:, 1:])
 
 
 _CORNERS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
 PROBLEMS = {
-    "xor": ControlProblem(2, 1, False, _CORNERS, _CORNERS.sum(1, keepdims=True) % 2),
+    "xor": ControlProblem(2, 1, False, None, _CORNERS, _CORNERS.sum(1, keepdims=True) % 2),
     "latch": latch(),
-    "poles": ControlProblem(3, 1, True),
+    "signed_latch": signed_latch(),
+    "cart_pole": ControlProblem(4, 1, False, Plant(cart_pole.start, cart_pole.push, 500, 5)),
+    "poles": ControlProblem(3, 1, True, Plant(lambda carts, _: poles.start(carts), poles.push, 10_000)),
 }

@@ -7,50 +7,45 @@ from typing import Any
 import numpy as np
 import torch
 
-from neuroevo.bench.control import poles
-from neuroevo.bench.control.problems import BALANCED_STEPS, ControlProblem
+from neuroevo.bench.control.problems import ControlProblem, Plant
 from neuroevo.bench.speed.peer import neat, population_of
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
 
-POPULATION, REFINE_EVERY = 150, 10
-# The defaults take small steps, which suit detectors and never balance the poles.
-RECURRENT: dict[str, Any] = {"recurrent": True, "activations": ["tanh"], "plastic_share": 0}
-RECURRENT |= {"weight_step": 2, "weight_range": 4, "refine_steps": 20}
+POPULATION = 150
 Solver = Callable[[ControlProblem, int, int, Path], int | None]
+Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def balance(carts: int, act: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-    (states, seen), up, lives = poles.start(carts), np.ones(carts, bool), np.zeros(carts)
-    for _ in range(BALANCED_STEPS):
-        if not poles.push(states, act(seen, up), seen, up, lives):
-            break
-    return lives
+def balance(plant: Plant, carts: int, fresh_policy: Callable[[], Policy]) -> np.ndarray:
+    """The share of its steps that each cart stays up."""
+    lives = np.zeros(carts)
+    for start in range(plant.starts):
+        (states, seen), up, act = plant.start(carts, start), np.ones(carts, bool), fresh_policy()
+        for _ in range(plant.steps):
+            if not plant.push(states, act(seen, up), seen, up, lives):
+                break
+    return lives / (plant.starts * plant.steps)
 
 
 def ours(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
-    """A step of refinement counts as a generation."""
-    outputs, solved = problem.outputs if problem.outputs > 1 else None, [False]
-    settings = RECURRENT if problem.recurrent else {}
-    search = Search(problem.inputs, seed, population=POPULATION, outputs=outputs, **settings)
+    """With no setting but the problem's shape."""
+    outputs = problem.outputs if problem.outputs > 1 else None
+    search = Search(problem.inputs, seed, outputs=outputs, recurrent=problem.recurrent)
+    for generation in range(1, generations + 1):
+        fitness, is_right = _judge(problem, search.ask())
+        if is_right.any():
+            return generation
+        search.tell(fitness)
+    return None
 
-    def judge(population: DPCPopulation) -> np.ndarray:
-        if solved[-1] or len(solved) > generations:
-            return np.zeros(POPULATION)
-        if problem.x is None:
-            fitness = balance(POPULATION, population.stepper(adapt=False).step)
-            right = fitness == BALANCED_STEPS
-        else:
-            y = population(torch.from_numpy(problem.x), adapt=False)[0]
-            fitness, right = problem.judge(y.numpy().reshape(POPULATION, len(problem.x), -1))
-        solved.append(bool(right.any()))
-        return fitness
 
-    while not solved[-1] and len(solved) <= generations:
-        search.tell(judge(search.ask()))
-        if problem.recurrent and search.generation % REFINE_EVERY == 0 and not solved[-1]:
-            search.refine(judge)
-    return len(solved) - 1 if solved[-1] else None
+def _judge(problem: ControlProblem, population: DPCPopulation) -> tuple[np.ndarray, np.ndarray]:
+    if problem.plant:
+        fitness = balance(problem.plant, len(population), lambda: population.stepper(adapt=False).step)
+        return fitness, fitness == 1
+    y, _ = population(torch.from_numpy(problem.x), adapt=False)
+    return problem.judge(y.numpy().reshape(*y.shape[:2], -1))
 
 
 def neat_python(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
@@ -59,10 +54,12 @@ def neat_python(problem: ControlProblem, seed: int, generations: int, folder: Pa
 
     def judge(members: list[tuple[int, Any]], config: Any) -> None:
         networks = [kind.create(member, config) for _, member in members]
-        if problem.x is None:
-            fitness = np.concatenate([_balance_one(own) for own in networks])
-            solved.append(fitness.max() == BALANCED_STEPS)
+        if problem.plant:
+            steps = problem.plant.steps * problem.plant.starts
+            fitness = steps * np.concatenate([_balance_one(problem.plant, own) for own in networks])
+            solved.append(fitness.max() == steps)
         else:
+            assert problem.x is not None
             rows = problem.x.tolist()
             fitness, right = problem.judge(
                 np.array([[own.activate(row) for row in rows] for own in networks])
@@ -78,8 +75,11 @@ def neat_python(problem: ControlProblem, seed: int, generations: int, folder: Pa
     return None
 
 
-def _balance_one(network: Any) -> np.ndarray:
-    return balance(1, lambda seen, _: np.array([2 * network.activate(seen[0].tolist())[0] - 1]))
+def _balance_one(plant: Plant, network: Any) -> np.ndarray:
+    """Only plants with one start are given recurrent networks, so there is no memory to clear."""
+    return balance(
+        plant, 1, lambda: lambda seen, _: np.array([2 * network.activate(seen[0].tolist())[0] - 1])
+    )
 
 
 def _sections(problem: ControlProblem, seed: int) -> dict[str, dict[str, Any]]:
