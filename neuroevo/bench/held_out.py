@@ -1,4 +1,4 @@
-"""``suite=held_out``: the default search on tasks' test data, beside classifiers with the same labels."""
+"""``suite=held_out``: the default search on tasks' test data, beside fixed networks and classifiers."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from neuroevo.errors import require_between, require_some_of
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.runs import assessment
 from neuroevo.runs.problem import Problem
+from neuroevo.tasks.drift import Drift
 from neuroevo.tasks.ecg import ECG
 from neuroevo.tasks.labelled import LabelledTask, Split
 from neuroevo.tasks.mackey_glass import MackeyGlass
@@ -22,8 +23,10 @@ from neuroevo.tasks.records import Biomed, BreastCancer
 
 TASKS: dict[str, LabelledTask] = {
     "mackey_glass": MackeyGlass(),
+    "drift": Drift(),
     "ecg_201": ECG(201),
     "ecg_119": ECG(119),
+    "ecg_100": ECG(100),
     "biomed": Biomed(),
     "breast_cancer": BreastCancer(),
 }
@@ -52,24 +55,33 @@ class HeldOutSuite:
             ]
             cells = {method: _cell([run[method] for run in runs]) for method in runs[0]}
             worst = min(run["evolved"]["event_auroc"] for run in runs)
-            table.append({"task": task} | cells | {"worst evolved AUROC": worst})
+            wins = sum(run["evolved"]["event_auroc"] > run["fixed"]["event_auroc"] for run in runs)
+            table.append(
+                {"task": task} | cells | {"worst evolved AUROC": worst, "seeds that beat fixed": wins}
+            )
         report(folder / "held_out.md", {"Event AUROC / PA on the test data": table})
 
     def _measure(self, task: str, seed: int) -> dict[str, Figures]:
-        problem = Problem(TASKS[task], SearchSettings(), seed, [0], False, resolve_device(self.device))
-        for _ in range(self.generations):
-            problem.advance()
-        split, detector = problem.given[0], problem.detector(0, problem.search.champion)
+        found = {}
+        for name, plastic in (("evolved", True), ("fixed", False)):
+            settings = SearchSettings(plastic=plastic)
+            problem = Problem(TASKS[task], settings, seed, [0], False, resolve_device(self.device))
+            for _ in range(self.generations):
+                problem.advance()
+            split, detector = problem.given[0], problem.detector(0, problem.search.champion)
+            found[name] = assessment.measures_on_test(detector, split)
         nearest = assessment.nearest_neighbour_auroc(split.test, split.table.lags)
+        augmented = TASKS[task].augmented(split, seed)
         return (
-            {"evolved": assessment.measures_on_test(detector, split)}
-            | {name: _classified(split, name, seed) for name in CLASSIFIERS}
+            found
+            | {name: _classified(split, augmented, name, seed) for name in CLASSIFIERS}
             | {"nearest neighbour, no labels": {"event_auroc": nearest}}
         )
 
 
-def _classified(split: Split, name: str, seed: int) -> Figures:
-    scores = trained_on(split, name, seed)
+def _classified(split: Split, augmented: Split, name: str, seed: int) -> Figures:
+    """It learns from the rows that the search scores."""
+    scores = trained_on(augmented, name, seed)
     peaks = [own.unit_peaks(scores(own)) for own in split.validation or split.evolve]
     threshold = smoothed_threshold(*map(np.concatenate, zip(*peaks, strict=True)))
     return assessment.measures(split.test, [scores(own) for own in split.test], threshold)

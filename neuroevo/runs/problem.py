@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.alarms.thresholds import best_threshold
 from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.errors import InputError
@@ -51,7 +52,10 @@ class Problem(Evolvable):
             raise InputError(f"task: splits gave {len(self.given)} splits for {len(runs)} runs")
         self._scarce = not self.given[0].validation
         self._penalty = settings.scarce_size_penalty if self._scarce else settings.size_penalty
-        prepared = {split: self._prepared(split, seed) for split in dict.fromkeys(self.given)}
+        prepared = {
+            split: self._prepared(split if thesis else task.augmented(split, seed), seed)
+            for split in dict.fromkeys(self.given)
+        }
         self.splits = [prepared[split] for split in self.given]
         self.search = Search(
             self.splits[0].table.columns, seed, runs, start=start or task.start_network(), **asdict(settings)
@@ -106,7 +110,10 @@ class Problem(Evolvable):
         if self._scarce:
             detector.threshold_ = calibrated_threshold(detector, self.given[run])
         else:
-            peaks = [r.unit_peaks(detector.decision_function(r.rows)) for r in split.validation]
+            given = self.given[run]
+            # Validation that was cut from the only recording holds too few kinds of event by itself.
+            labelled = dict.fromkeys([*given.validation, *(given.evolve if len(given.evolve) == 1 else ())])
+            peaks = [r.unit_peaks(detector.decision_function(r.rows)) for r in labelled]
             detector.threshold_ = best_threshold(*map(np.concatenate, zip(*peaks, strict=True)))
         network.threshold.fill_(detector.threshold_)
         return detector
@@ -122,12 +129,11 @@ class Problem(Evolvable):
     def assess(self, detectors: Sequence[DPCDetector], champions: DPCPopulation) -> list[dict[str, Any]]:
         # Runs mostly share their test recordings.
         nearest, published = functools.cache(assessment.nearest_neighbour_auroc), self.splits[0].published
+        pairs = list(zip(detectors, self.splits, strict=True))
+        tests = map_in_threads(lambda pair: assessment.measures_on_test(*pair), pairs)
         results: list[dict[str, Any]] = [
-            {
-                "test": assessment.measures_on_test(detector, split),
-                "nearest_neighbour": {"event_auroc": nearest(tuple(split.test), split.table.lags)},
-            }
-            for detector, split in zip(detectors, self.splits, strict=True)
+            {"test": test, "nearest_neighbour": {"event_auroc": nearest(tuple(split.test), split.table.lags)}}
+            for test, split in zip(tests, self.splits, strict=True)
         ]
         if published:
             chance, rates = (

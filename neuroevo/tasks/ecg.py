@@ -1,12 +1,14 @@
 """Abnormal beats in a record of the MIT-BIH Arrhythmia Database (Moody and Mark, PhysioNet)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from neuroevo.detectors.input_table import MAX_LAG, InputTable
 from neuroevo.errors import InputError, require_between, require_library, require_one_of
+from neuroevo.neat.settings import SearchSettings
 from neuroevo.tasks.download import data_folder, fetch
 from neuroevo.tasks.labelled import LabelledTask, Recording, Split
 
@@ -28,6 +30,11 @@ BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
 # A patient's usual beat is normal, a bundle branch block or paced: the commonest in the first annotations.
 USUAL_SYMBOLS, USUAL_SAMPLE = "NLR/", 500
 TRAINING, BEAT_SAMPLES, EVOLVED_SHARE = 3000, 150, 0.7
+# Electrodes shift and dry, so a lead's level and gain wander. These are their standard deviations, in the
+# lead's own and on a log scale, and the samples between independent draws: about one breath.
+LEVEL_WANDER, GAIN_WANDER, WANDER_SAMPLES = 0.5, 0.15, 1000
+# A beat's shape is spread over many lags, whose weights must move together.
+WIDE: dict[str, Any] = {"population": 400, "start_inputs": None, "start_fixed": True, "differential": 0.3}
 
 
 def read_record(record: int) -> tuple[Recording, list[str]]:
@@ -56,6 +63,18 @@ def _published_checksum(name: str) -> str:
     raise InputError(f"{listing} has no checksum for {name}: delete it and try again")
 
 
+def wandering(recording: Recording, table: InputTable, rng: np.random.Generator) -> Recording:
+    """With each lead's level and gain wandering after the lead-in."""
+    time, leads = recording.rows.shape
+    knots = np.arange(recording.lead_in, time + WANDER_SAMPLES, WANDER_SAMPLES)
+    draws = rng.normal(size=(2 * leads, len(knots))) * (knots > recording.lead_in)
+    level, gain = np.split(np.column_stack([np.interp(np.arange(time), knots, own) for own in draws]), 2, 1)
+    moved = (recording.rows - table.offset) * np.expm1(
+        GAIN_WANDER * gain
+    ) + LEVEL_WANDER * table.scale * level
+    return replace(recording, rows=recording.rows + moved)
+
+
 @dataclass
 class ECG(LabelledTask):
     record: int = 201
@@ -66,6 +85,15 @@ class ECG(LabelledTask):
         require_between("lags' count", len(self.lags), 1)
         for lag in self.lags:
             require_between("lags", lag, 0, MAX_LAG)
+
+    def search_settings(self, given: SearchSettings, thesis: bool) -> SearchSettings:
+        return given if thesis else given.preferring(WIDE)
+
+    def augmented(self, split: Split, seed: int) -> Split:
+        rng = np.random.default_rng(seed)
+        evolve = [wandering(own, split.table, rng) for own in split.evolve]
+        validation = [wandering(own, split.table, rng) for own in split.validation]
+        return replace(split, evolve=evolve, validation=validation)
 
     def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:
         whole, channels = read_record(self.record)

@@ -160,6 +160,10 @@ class LabelledTask(ABC):
         """The settings with whatever the task insists on."""
         return given
 
+    def augmented(self, split: Split, seed: int) -> Split:
+        """The split with whatever a detector should learn to ignore added to what the search scores."""
+        return split
+
     def start_network(self) -> DPCNetwork | None:
         """The network whose mutated copies are the first generation, if any."""
         return None

@@ -21,7 +21,8 @@ def job_maker(task):
     """The task's job, for any population."""
     problem = Problem(task, SearchSettings(population=2), 0, [0], False, CPU)
     return lambda population: job_of(
-        Study(task, SearchSettings(population=population), EvolveSettings()), problem
+        Study(task, SearchSettings(population=population).keeping(["population"]), EvolveSettings()),
+        problem,
     )
 
 
@@ -66,7 +67,7 @@ def test_mackey_glass_stays_on_the_cpu_until_its_population_is_large():
 def test_one_long_ecg_stays_on_the_cpu(real_data):
     """With 150 networks it was stopped at 70 s on the card, and took 22.8 s without."""
     with_population = job_maker(ECG())
-    for population, fewest_threads in ((150, 1), (600, 2), (1500, 4)):
+    for population, fewest_threads in ((150, 1), (400, 1), (600, 2), (1500, 4)):
         job = with_population(population)
         assert not any(costs.favours_a_card(*job, threads) for threads in range(fewest_threads, 257))
 

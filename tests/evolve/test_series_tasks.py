@@ -1,4 +1,4 @@
-"""The Mackey-Glass generator, the ECG reader, and how each is split."""
+"""The Mackey-Glass and drift generators, the ECG reader, and how each is split."""
 
 import hashlib
 import shutil
@@ -7,11 +7,13 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
+import pandas as pd
 import pytest
 import wfdb
 
 from neuroevo import InputError
-from neuroevo.tasks import ecg, mackey_glass
+from neuroevo.neat.settings import SearchSettings
+from neuroevo.tasks import drift, ecg, mackey_glass
 
 
 def test_mackey_glass_matches_textbook_rk4():
@@ -56,6 +58,20 @@ def test_mackey_glass_tests_on_series_that_nothing_else_has():
     assert len({r.rows[0, 0] for r in [*split.evolve, *split.validation, *split.test]}) == 6
 
 
+def test_a_drift_event_shows_against_the_recent_gain_and_not_by_itself():
+    (split,) = drift.Drift(test_series=8).splits(0, [0], thesis=False)
+    alone, against_recent = [], []
+    for recording in split.test:
+        cause, effect = recording.rows.T
+        alone.append(recording.event_shares(np.abs(effect)))
+        # The median of the last 30 ratios, which an event is too short to move.
+        gain = pd.Series(effect / cause).rolling(30, min_periods=1).median().to_numpy()
+        against_recent.append(recording.event_shares(np.abs(effect - gain * cause)))
+    assert np.concatenate(alone).mean() < 0.65 and np.concatenate(against_recent).mean() > 0.97
+    series = [own.rows.tobytes() for own in (*split.evolve, *split.validation, *split.test)]
+    assert len(set(series)) == len(series)
+
+
 @pytest.mark.parametrize("record,beats,abnormal", [(201, 1963, 338), (119, 1987, 444), (100, 2273, 34)])
 def test_ecg_beats_match_the_database(real_data, monkeypatch, record, beats, abnormal):
     monkeypatch.setattr(ecg, "TRAINING", 0)
@@ -78,6 +94,31 @@ def test_ecg_search_sees_nothing_of_the_second_half(real_data):
     (test,) = split.test
     np.testing.assert_array_equal(test.rows[test.lead_in :], whole.rows[325_000:])
     assert len(test.events) == (whole.events[:, 0] >= 325_000).sum()
+
+
+def test_ecg_wanders_only_where_the_search_scores(real_data):
+    (split,) = ecg.ECG().splits(0, [0], thesis=False)
+    moved = ecg.ECG().augmented(split, 0)
+    assert moved.test is split.test
+    for before, after in zip(
+        [*split.evolve, *split.validation], [*moved.evolve, *moved.validation], strict=True
+    ):
+        shift = (after.rows - before.rows) / split.table.scale
+        assert not shift[: before.lead_in].any() and 0.3 < shift.std() < 0.6
+        np.testing.assert_array_equal(after.events, before.events)
+
+
+@pytest.mark.parametrize(
+    "given,population",
+    [
+        (SearchSettings(), 400),
+        (SearchSettings(population=60), 60),
+        (SearchSettings().keeping(["population"]), 150),
+    ],
+)
+def test_ecg_prefers_its_own_settings_to_ours_and_not_to_the_users(given, population):
+    assert ecg.ECG().search_settings(given, thesis=False).population == population
+    assert ecg.ECG().search_settings(given, thesis=True) == given
 
 
 def test_ecg_under_the_thesis_sees_15_abnormal_beats(real_data):
