@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+import torch
 from torch import Tensor
 
 from .constants import PAD
@@ -106,10 +107,14 @@ class DPCPopulation(PaddedModule):
         }
 
     def _part(self, rows: "slice | np.ndarray") -> "DPCPopulation":
-        networks, extras = Padded(*(tensor[rows].detach() for tensor in self._padded)), self._extras
-        return DPCPopulation(
-            networks, self.inputs, extras and Extras(*(own[rows] for own in extras)), self.outputs
-        )
+        def taken(tensor: Tensor) -> Tensor:
+            # NumPy indexes small arrays many times sooner.
+            return (
+                torch.from_numpy(tensor.numpy(force=True)[rows]) if tensor.is_cpu else tensor[rows].detach()
+            )
+
+        extras = self._extras and Extras(*map(taken, self._extras))
+        return DPCPopulation(Padded(*map(taken, self._padded)), self.inputs, extras, self.outputs)
 
     def extra_repr(self) -> str:
         return f"networks={len(self)}, inputs={self.inputs}"

@@ -12,6 +12,9 @@ def span_peaks(scores: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 def shares_below(peaks: np.ndarray, normal: np.ndarray) -> np.ndarray:
     """For each peak, the share of ``normal`` below it, with ties counting half. Their mean is the AUROC."""
+    if len(peaks) < np.log2(len(normal) + 1):  # Too few to repay a sort.
+        ranks = [np.count_nonzero(normal < peak) + np.count_nonzero(normal <= peak) for peak in peaks]
+        return np.array(ranks) / (2 * len(normal))
     normal = np.sort(normal)
     return (normal.searchsorted(peaks, "left") + normal.searchsorted(peaks, "right")) / (2 * len(normal))
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
+from matplotlib.transforms import Bbox
 
 from neuroevo.models.dpc.spec_checks import output_names
 
@@ -36,10 +37,13 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
         box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": "#777777"}
         text = axes.text(*place, label, ha="center", va="center", size=9, bbox=box, parse_math=False)
         boxes[node] = text.get_bbox_patch()
-    # Arrows stop at the boxes, whose extents are known only once they are drawn.
     axes.set(xlim=(-0.5, len(layers) - 0.6), ylim=(0, 1))
     axes.set_axis_off()
+    _caption(figure, spec)
+    # Arrows stop at the boxes, whose extents are known only once they are drawn.
     figure.draw_without_rendering()
+    figure.set_layout_engine(None)
+    taken = [box.get_window_extent().padded(12) for box in boxes.values() if box]
 
     for index, synapse in enumerate(spec["synapses"]):
         source, target, weight = synapse["from"], synapse["to"], synapse.get("weight")
@@ -66,9 +70,14 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
         axes.add_artist(arrow)
         if words := ("" if weight is None else f"{weight:.2g}") + f" ↩{delay}" * bool(delay):
             # At different places along their arrows, so that neighbours' labels keep apart.
-            across, up = _along(axes, ends, bend, 0.5 if source == target else 0.3 + 0.1 * (index % 5))
+            shares = [0.5] if source == target else np.roll(np.linspace(0.3, 0.7, 5), -index)
+            across, up = _label_place(axes, ends, bend, np.array(shares), taken)
             backing = {"pad": 0.6, "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
             axes.text(across, up, words.strip(), ha="center", va="center", size=7, color=colour, bbox=backing)
+    return figure
+
+
+def _caption(figure: Figure, spec: dict[str, Any]) -> None:
     kinds: list[tuple[str, str, Any]] = [
         ("fixed, positive", POSITIVE, "-"),
         ("fixed, negative", NEGATIVE, "-"),
@@ -82,16 +91,17 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
         figure.suptitle(
             f"{spec['correlation']} rule, β = {spec['beta']:.3g}, τ = {spec['tau']:.4g}, m = {spec['m']}"
         )
-    return figure
 
 
-def _along(axes: Axes, ends: np.ndarray, bend: float, share: float) -> np.ndarray:
-    """A point on an arrow, which is a quadratic curve on the page."""
-    start, stop = axes.transData.transform(ends)
+def _label_place(
+    axes: Axes, ends: np.ndarray, bend: float, shares: np.ndarray, taken: list[Bbox]
+) -> np.ndarray:
+    """The first of those points on an arrow that hides no node. An arrow is a quadratic curve on the page."""
+    (start, stop), share = axes.transData.transform(ends), shares[:, None]
     middle = (start + stop) / 2 + bend * (stop - start)[::-1] * [1, -1]
-    return axes.transData.inverted().transform(
-        (1 - share) ** 2 * start + 2 * share * (1 - share) * middle + share**2 * stop
-    )
+    points = (1 - share) ** 2 * start + 2 * share * (1 - share) * middle + share**2 * stop
+    point = min(points, key=lambda own: any(box.contains(*own) for box in taken))
+    return axes.transData.inverted().transform(point)
 
 
 def _layers(spec: dict[str, Any]) -> list[list[str]]:

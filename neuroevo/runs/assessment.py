@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.metrics.events import chance_pa
@@ -52,7 +53,7 @@ def nearest_neighbour_auroc(recordings: Sequence[Recording], lags: Sequence[int]
 
         return np.concatenate([*map(nearest, range(0, len(windows), NEIGHBOUR_ROWS))])
 
-    return event_auroc(recordings, [distances(recording) for recording in recordings])
+    return event_auroc(recordings, map_in_threads(distances, recordings))
 
 
 def published_rates(

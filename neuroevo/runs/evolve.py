@@ -47,7 +47,7 @@ class _Evolution:
         # A job that was pre-empted comes back to its own folder with no `resume`.
         earlier = Path(settings.resume or folder)
         resumes = settings.resume or (folder / checkpoint.NAME).exists()
-        self.started = time.monotonic()
+        self.started, self.wanted = time.monotonic(), study.search_in_use()
         device = self._device(earlier if resumes else None)
         self._settle_on(device or torch.device("cpu"))
         self.config = study.config() | {"shards": settings.shards, "shard": settings.shard}
@@ -76,9 +76,9 @@ class _Evolution:
         if state is not None:
             with storage.checking(earlier / checkpoint.NAME):
                 self.search.load_state_dict(state)
-            if self.search.generation > study.search.generations:
+            if self.search.generation > self.wanted.generations:
                 raise InputError(
-                    f"search.generations is {study.search.generations}, "
+                    f"search.generations is {self.wanted.generations}, "
                     f"and the search in {earlier} has done {self.search.generation} already"
                 )
             log.info("Resuming after generation %d", self.search.generation)
@@ -91,12 +91,12 @@ class _Evolution:
         began_on = earlier and checkpoint.read(earlier).fields["platform"].get("backend")
         if settings.backend == "cpu" or began_on == "cpu":
             return torch.device("cpu")
-        return backends.proven_device(self.study.search.is_general) if began_on == "cuda" else None
+        return backends.proven_device(self.wanted.is_general) if began_on == "cuda" else None
 
     def _settle_on(self, device: torch.device) -> None:
         study = self.study
         try:
-            self.backend = backends.choose(study.settings.backend, device, general=study.search.is_general)
+            self.backend = backends.choose(study.settings.backend, device, general=self.wanted.is_general)
         except ValueError as error:
             raise InputError(f"backend: {error}") from error
         # With data on a card whose kernel has failed its proof, every call would copy it back.
@@ -132,7 +132,7 @@ class _Evolution:
         return summary
 
     def _search(self, board: SearchBoard) -> None:
-        search, problem, generations = self.search, self.problem, self.study.search.generations
+        search, problem, generations = self.search, self.problem, self.wanted.generations
         saved = drawn = time.monotonic()
         bar = tqdm(total=generations, initial=search.generation, unit="generation", dynamic_ncols=True)
         with deferred_interrupt() as interrupted, bar:

@@ -1,7 +1,4 @@
-"""Fitness from labelled recordings, for all runs in one kernel call.
-
-Each sum here is of integers, so a network's fitness does not depend on its batch or on the thread count.
-"""
+"""Fitness from labelled recordings, for all runs in one kernel call."""
 
 import logging
 import sys
@@ -11,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.models import DPCPopulation, DPCState
 from neuroevo.models.dpc import backends
 from neuroevo.models.dpc.tensors import Work, blank_state, history_size, moved
 from neuroevo.models.dpc.uploading import uploaded
+from neuroevo.runs import ranking
 from neuroevo.tasks.labelled import Recording
 
-# The margin only parts networks whose AUROC is about the same.
-MARGIN_WEIGHT, MARGIN_STEPS, MARGIN_QUANTILE = 0.02, 2**20, 0.95
 # A score past this many times the square of the largest input has blown up. AUROC cannot see that, and the
 # margin rewards it, since squaring any score widens its gaps.
 BLOWN_UP = 1000.0
@@ -55,6 +52,7 @@ class Judge:
         self._segments = torch.from_numpy(np.concatenate([events, normal], 1)).to(device)
         self._no_segments = self._segments[:, :0]
         self._real, self._event_slots = self._segments[..., 1] > 0, events.shape[1]
+        self._counts = np.column_stack([(own[..., 1] > 0).sum(1) for own in (events, normal)])
 
     def __call__(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
         """One number a network, from its own ``series [networks, k]``. NaN for one that diverged."""
@@ -81,58 +79,41 @@ class Judge:
 
         def run(lengths: Tensor, segments: Tensor, adapt: bool) -> tuple[Tensor, DPCState]:
             call = networks, Work(self._x, lengths, cells, segments, adapt, extras), state
-            # The plain CUDA kernel plans on the host, and uploads one buffer.
-            return backends.kernel(name)(*(call if name == "cuda" and not extras else moved(*call, device)))
+            # The CUDA back end plans on the host, and uploads one buffer.
+            return backends.kernel(name)(*(call if name == "cuda" else moved(*call, device)))
 
         if not self._adapts:
             _, state = run(self._lead_ins, self._no_segments, True)
         peaks, _ = run(self._lengths, self._segments, self._adapts)
-        own = uploaded({"cells": cells, "threshold": population.threshold}, device)
         size = max(1, PEAKS_AT_ONCE // peaks[0].numel())
+        if peaks.is_cpu:
+            arrays = peaks.numpy(), series, population.threshold.float().numpy(force=True)
+            shares = [[own[first : first + size] for own in arrays] for first in range(0, len(series), size)]
+            return torch.from_numpy(np.concatenate(map_in_threads(lambda own: self._on_cpu(*own), shares)))
+        own = uploaded({"cells": cells, "threshold": population.threshold}, device)
         parts = zip(peaks.split(size), own["cells"].split(size), own["threshold"].split(size), strict=True)
-        return torch.cat([self._score(*part) for part in parts])
+        return torch.cat([self._on_card(*part) for part in parts])
 
-    def _score(self, peaks: Tensor, cells: Tensor, threshold: Tensor) -> Tensor:
+    def _on_cpu(self, peaks: np.ndarray, series: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        given, highest = (peaks, self._counts[series], self._event_slots), peaks.max(2)
+        if self._objective == "pa":
+            fitness = ranking.balanced_accuracy_on_cpu(*given, thresholds)
+        else:
+            fitness = ranking.auroc_with_margin_on_cpu(*given)
+            fitness -= (highest > self._ceilings.numpy()[series]).any(1)
+        return np.where(np.isfinite(highest).all(1), fitness, np.nan)
+
+    def _on_card(self, peaks: Tensor, cells: Tensor, threshold: Tensor) -> Tensor:
         def by_kind(values: Tensor) -> tuple[Tensor, Tensor]:
             return values[..., : self._event_slots].flatten(1), values[..., self._event_slots :].flatten(1)
 
         (events, normal), (is_event, is_normal) = by_kind(peaks), by_kind(self._real[cells])
         if self._objective == "pa":
-            fitness = balanced_accuracy(events, is_event, normal, is_normal, threshold)
+            fitness = ranking.balanced_accuracy(events, is_event, normal, is_normal, threshold)
         else:
-            fitness = auroc_with_margin(events, is_event, normal, is_normal)
+            fitness = ranking.auroc_with_margin(events, is_event, normal, is_normal)
             fitness = fitness - (peaks.amax(2) > self._ceilings[cells]).any(1).double()
         return torch.where(peaks.flatten(1).amax(1).isfinite(), fitness, torch.nan)
-
-
-def balanced_accuracy(
-    events: Tensor, is_event: Tensor, normal: Tensor, is_normal: Tensor, threshold: Tensor
-) -> Tensor:
-    threshold = threshold[:, None].to(events.dtype)
-    found, passed = (events >= threshold) & is_event, (normal < threshold) & is_normal
-    return (_count(found).double() / _count(is_event) + _count(passed).double() / _count(is_normal)) / 2
-
-
-def auroc_with_margin(events: Tensor, is_event: Tensor, normal: Tensor, is_normal: Tensor) -> Tensor:
-    """The margin, from -1 to 1, is how far events stand above the upper end of normal."""
-    event_count, normal_count = _count(is_event), _count(is_normal)
-    normal, events = _sorted(torch.where(is_normal, normal, torch.inf)), events.contiguous()
-    ranks = torch.searchsorted(normal, events) + torch.searchsorted(normal, events, right=True)
-    auroc = (ranks * is_event).sum(1).double() / (2 * event_count * normal_count)
-    upper = normal.gather(1, (MARGIN_QUANTILE * normal_count).long()[:, None])
-    margins = ((events - upper) / (events + upper)).nan_to_num(0) * is_event
-    return auroc + MARGIN_WEIGHT * (margins * MARGIN_STEPS).long().sum(1).double() / (
-        MARGIN_STEPS * event_count
-    )
-
-
-def _count(mask: Tensor) -> Tensor:
-    return mask.sum(1, dtype=torch.int32).long()
-
-
-def _sorted(values: Tensor) -> Tensor:
-    # On the CPU, NumPy's vectorised sort is several times quicker than torch's.
-    return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
 
 
 def _padded(spans: Sequence[np.ndarray]) -> np.ndarray:

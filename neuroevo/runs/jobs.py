@@ -12,8 +12,8 @@ from neuroevo.tasks.labelled import Split
 
 def job_of(study: Study, problem: Evolvable) -> tuple[int, Job]:
     """The count of networks in a generation, and their job."""
-    search = study.search
-    learns, remembers = search.plastic_share > 0, search.recurrent or search.leaky
+    search = study.search_in_use()
+    learns, remembers = search.plastic and search.plastic_share > 0, search.recurrent or search.leaky
     if isinstance(problem, Problem) and not problem.own_fitness:
         split = problem.splits[0]
         calls = _calls(split, search.population, remembers or (learns and split.evolve[0].adapts))

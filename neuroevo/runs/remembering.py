@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor
 
+from neuroevo._runtime.jit import lean
 from neuroevo.models import DPCPopulation
 from neuroevo.models.dpc.constants import PAD
 from neuroevo.models.dpc.tensors import PADDING
+from neuroevo.neat.rng import GOLDEN, scramble
 
 Scorer = Callable[[DPCPopulation, np.ndarray], Tensor]
-ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 class Remembering:
@@ -38,20 +39,22 @@ class Remembering:
 def fingerprints(population: DPCPopulation, series: np.ndarray) -> np.ndarray:
     """64 bits for each network with its series, whatever it is padded to."""
     fields = population._padded._asdict() | (population._extras._asdict() if population._extras else {})
-    tables = [
-        own.detach().numpy().astype(np.float64) - PADDING.get(name, PAD) for name, own in fields.items()
-    ]
-    total = np.zeros(len(series), np.uint64)
-    for table in [*tables, series + 1.0]:
-        # Padding has become 0, which mixes to 0.
-        bits = table.reshape(len(series), -1).view(np.uint64)
-        own = _mixed(_mixed(bits) * (2 * np.arange(bits.shape[1], dtype=np.uint64) + ODD[0]))
-        total = _mixed(total + own.sum(1) + ODD[0])
-    return total
+    tables = {name: own.numpy(force=True) for name, own in fields.items()} | {"series": series}
+    keys = np.zeros(len(series), np.uint64)
+    for name, table in tables.items():
+        # As words, so that one compiled function serves them all.
+        kind = np.float64 if table.dtype.kind == "f" else np.int32
+        words = np.ascontiguousarray(table, kind).reshape(len(keys), -1).view(np.uint32)
+        _mix_in(keys, words, np.array([PADDING.get(name, PAD)], kind).view(np.uint32))
+    return keys
 
 
-def _mixed(bits: np.ndarray) -> np.ndarray:
-    """SplitMix64's last step."""
-    bits = (bits ^ bits >> np.uint64(30)) * ODD[1]
-    bits = (bits ^ bits >> np.uint64(27)) * ODD[2]
-    return bits ^ bits >> np.uint64(31)
+@lean
+def _mix_in(keys: np.ndarray, words: np.ndarray, padding: np.ndarray) -> None:
+    """``padding`` is one word or two, and adds nothing."""
+    for row in range(len(keys)):
+        total, own = np.uint64(0), words[row]
+        for at in range(len(own)):
+            word = own[at] ^ padding[at & (len(padding) - 1)]
+            total += scramble(np.uint64(at) << np.uint64(32) | np.uint64(word)) if word else np.uint64(0)
+        keys[row] = scramble(keys[row] + total + GOLDEN)

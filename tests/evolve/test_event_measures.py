@@ -79,6 +79,17 @@ def test_fitness_matches_scikit_learn_on_recordings_of_unequal_size(objective):
             assert value == pytest.approx(roc_auc_score(labels, peaks) + 0.02 * margin, abs=1e-5)
 
 
+@given(st.integers(0, 2**32), st.sampled_from(["auroc", "pa"]))
+def test_a_cards_fitness_is_the_cpus(seed, objective):
+    rng, table = np.random.default_rng(seed), InputTable((0,), np.zeros(1), np.ones(1))
+    recordings = [(table, Recording(np.zeros((rows, 1)), 5, EVENTS[:n])) for rows, n in [(70, 3), (45, 2)]]
+    judge = fitness.Judge(recordings, objective, torch.device("cpu"), "auto")
+    values = rng.choice([0, 1e38, 3e38, np.nan, np.inf, *rng.random(30)], 6)
+    peaks = rng.choice(values, (5, 3, judge._segments.shape[1])).astype(np.float32)
+    given = peaks, rng.integers(2, size=(5, 3)), rng.choice(values, 5).astype(np.float32)
+    np.testing.assert_array_equal(judge._on_cpu(*given), judge._on_card(*map(torch.from_numpy, given)))
+
+
 def test_normal_stretches_touch_no_event_and_no_lead_in():
     rows = [
         row for span in Recording(np.zeros((70, 1)), 5, EVENTS).normal_stretches() for row in range(*span)
