@@ -58,6 +58,9 @@ def measure(bench: Bench) -> Table:
         "evolve, until the first generation is done": [evolve(until=b"champion") for _ in repeats],
         "evolve": [evolve() for _ in repeats],
         f"evolve search=thesis runs={runs}, once": [evolve("search=thesis", f"runs={runs}")],
+        f"evolve search.population={2 * bench.networks}, once": [
+            evolve(f"search.population={2 * bench.networks}")
+        ],
     }
     return [
         {

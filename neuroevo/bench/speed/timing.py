@@ -22,6 +22,7 @@ class Bench(NamedTuple):
     repeats: int
     device: torch.device
     folder: Path
+    baseline: Path | None = None
 
     def seconds_per_unit(self, jobs: Mapping[Key, Job]) -> dict[Key, float]:
         """Medians. Each timed call follows one that is not, which compiles and warms the caches."""
