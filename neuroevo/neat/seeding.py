@@ -52,6 +52,14 @@ def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width
         raise InputError(
             "plastic=False does not suit a search that starts from a network with plastic synapses"
         )
+    if settings.modulation and "modulator" not in spec:
+        # No mutation makes a gate, so the start gets one that is open.
+        gate = {"from": "bias", "to": "gate", "weight": 1.0}
+        spec |= {
+            "modulator": "gate",
+            "neurons": spec["neurons"] | {"gate": "linear"},
+            "synapses": [*spec["synapses"], gate],
+        }
     gap = (OUTPUT - FIRST_HIDDEN) // (len(spec["neurons"]) + 1)
     ids = {name: FIRST_HIDDEN + gap * place for place, name in enumerate(spec["neurons"], start=1)}
     ids |= {name: OUTPUT + place for place, name in enumerate(output_names(network.outputs))} | {

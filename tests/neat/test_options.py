@@ -42,6 +42,11 @@ def test_the_first_generation_is_mutated_copies_of_the_start(parameter_mutation)
     assert ({(spec["beta"], spec["tau"]) for spec in specs} == {(0.4, 20.0)}) == (parameter_mutation == 0)
 
 
+def test_a_start_gets_a_gate_where_modulation_is_asked_for():
+    search = Search(2, start=DPCNetwork.from_dict(START), modulation=True, population=10)
+    assert all("modulator" in network.to_dict() for network in search.ask())
+
+
 def test_descendants_of_a_start_keep_the_rules():
     search, rng = Search(2, start=DPCNetwork.from_dict(START), population=30), np.random.default_rng(0)
     for _ in range(30):
