@@ -47,29 +47,11 @@ class Champions:
         guests, changes = np.full((runs, seats), -1), scores > self.scores
 
         if seats and not on_trial.all():
-            places, again = self._retested(now, fitness, validate, chosen)
-            # The spread of validation scores is not known, so their size stands in for it.
-            spread = np.abs(scores) if validate else _spread(fitness)
-            with np.errstate(invalid="ignore"):
-                is_same = np.abs(again - self.scores) <= OF_SIZE * np.abs(self.scores) + OF_SPREAD * spread
-            is_noisy = ~is_same & (places >= 0) & ~on_trial
-            # A leader's validation score played no part in picking it, so it is as fair as a second fitness.
-            places, again = (leaders, scores) if validate else (places, again)
-            for run in np.flatnonzero(is_noisy & np.isfinite(scores)).tolist():
-                others = np.argsort(-fitness[run], kind="stable")
-                guests[run] = [places[run], *others[others != places[run]][: seats - 1]]
-                self._history[run, 0, 0] = _floored(again[run], fitness[run])
-                self._counts[run, 0] = self._reigns[run] = 1
-
+            self._open_trials(now, fitness, validate, chosen, scores, guests)
         if on_trial.any():
-            seated = np.arange(size - seats, size)
-            fresh = fitness[:, seated]
-            if validate:
-                fresh = np.column_stack([validate(genome.take(now.genomes, firsts + own)) for own in seated])
-            for run in np.flatnonzero(on_trial).tolist():
-                order = self._hear(run, _floored(fresh[run], fresh[run] if validate else fitness[run]))
-                guests[run] = np.where(order < 0, fitness[run, : size - seats].argmax(), seated[order])
+            self._hold_trials(now, fitness, validate, on_trial, guests)
 
+        # On trial, the champion is whoever has the first seat.
         if seats and (tried := guests[:, 0] >= 0).any():
             chosen = genome.take(now.genomes, firsts + np.where(tried, guests[:, 0], leaders))
             is_fair = np.arange(MEMORY) < self._reigns[:, None]
@@ -79,6 +61,49 @@ class Champions:
             self.genomes = genome.merge(changes, chosen, self.genomes)
             self.scores = np.where(changes, scores, self.scores)
         return guests
+
+    def _open_trials(
+        self,
+        now: Generation,
+        fitness: np.ndarray,
+        validate: Validate | None,
+        leaders: Genomes,
+        scores: np.ndarray,
+        guests: np.ndarray,
+    ) -> None:
+        """Fills the seats of each run whose champion has just shown noise. ``scores`` are the leaders'."""
+        places, again = self._retested(now, fitness, validate, leaders)
+        # The spread of validation scores is not known, so their size stands in for it.
+        spread = np.abs(scores) if validate else _spread(fitness)
+        with np.errstate(invalid="ignore"):
+            is_same = np.abs(again - self.scores) <= OF_SIZE * np.abs(self.scores) + OF_SPREAD * spread
+        is_noisy = ~is_same & (places >= 0) & (self._reigns <= 0)
+        if validate:
+            # A leader's validation score played no part in picking it, so it is as fair as a second fitness.
+            places, again = fitness.argmax(1), scores
+        for run in np.flatnonzero(is_noisy & np.isfinite(scores)).tolist():
+            others = np.argsort(-fitness[run], kind="stable")
+            guests[run] = [places[run], *others[others != places[run]][: guests.shape[1] - 1]]
+            self._history[run, 0, 0] = _floored(again[run], fitness[run])
+            self._counts[run, 0] = self._reigns[run] = 1
+
+    def _hold_trials(
+        self,
+        now: Generation,
+        fitness: np.ndarray,
+        validate: Validate | None,
+        on_trial: np.ndarray,
+        guests: np.ndarray,
+    ) -> None:
+        """Scores the seats of those runs, and fills them for the next generation."""
+        (runs, size), seats = fitness.shape, guests.shape[1]
+        firsts, seated = size * np.arange(runs), np.arange(size - seats, size)
+        fresh = fitness[:, seated]
+        if validate:
+            fresh = np.column_stack([validate(genome.take(now.genomes, firsts + own)) for own in seated])
+        for run in np.flatnonzero(on_trial).tolist():
+            order = self._hear(run, _floored(fresh[run], fresh[run] if validate else fitness[run]))
+            guests[run] = np.where(order < 0, fitness[run, : size - seats].argmax(), seated[order])
 
     def recalled(self, now: Generation) -> Generation:
         """For a retest, a champion that has not lived on takes its run's last place."""
