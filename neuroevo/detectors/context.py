@@ -35,12 +35,12 @@ class Context:
     def fit(cls, given: Recordings, channel: int, is_series: bool) -> Self:
         rows = np.concatenate(given.tables)
         states = np.concatenate(
-            [_held(own[:, channel], np.nan) if is_series else own[:, channel] for own in given.tables]
+            [_held(table[:, channel], np.nan) if is_series else table[:, channel] for table in given.tables]
         )
         states[is_left_out(given.labels)] = np.nan
         codes = np.unique(states[np.isfinite(states)])
         require_between("the number of states", len(codes), 1, MOST_CLASSES)
-        found = np.array([[_level(own, is_series) for own in rows[states == code].T] for code in codes])
+        found = np.array([[_level(readings, is_series) for readings in rows[states == code].T] for code in codes])
         centres, scales = found[:, :, 0], found[:, :, 1]
         largest = np.fmax.reduce(scales, initial=0)
         largest = np.where(largest > 0, largest, 1)
@@ -61,7 +61,7 @@ class Context:
         with np.errstate(over="ignore"):
             # Without a known state, a row is held to the one that suits it best.
             if len(unknown := np.flatnonzero(self.codes[states] != codes)):
-                away = [np.abs(plain[unknown] - own) / self.scales.max(0) for own in self.centres]
+                away = [np.abs(plain[unknown] - centre) / self.scales.max(0) for centre in self.centres]
                 states[unknown] = np.nansum(away, 2).argmin(0)
             measured = (plain - self.centres[states]) / self.scales[states]
         measured[unknown, self.channel] = ~np.isnan(codes[unknown])
@@ -70,7 +70,7 @@ class Context:
 
     def measured(self, given: Recordings, is_series: bool) -> Recordings:
         lasts = [np.full(1, np.nan) if is_series else None for _ in given.tables]
-        return given._replace(tables=[self.measure(*own)[0] for own in zip(given.tables, lasts, strict=True)])
+        return given._replace(tables=[self.measure(*pair)[0] for pair in zip(given.tables, lasts, strict=True)])
 
     def restored(
         self, states: np.ndarray, expected: np.ndarray, widths: np.ndarray

@@ -35,7 +35,7 @@ class DPCStream:
         self._plastic_weights, self._shape = plastic_weights, table.offset.shape
         # The latest rows, each at its number modulo the length.
         self._ring, self._seen = np.empty((max(table.lags) + 1, *self._shape)), 0
-        self._state = [own.numpy() for own in network.blank_state(torch.float32)]
+        self._state = [tensor.numpy() for tensor in network.blank_state(torch.float32)]
         self._state[0][...] = plastic_weights
 
     def step(self, row: Any) -> float:
@@ -74,29 +74,29 @@ class DPCStream:
     def _paths(self) -> np.ndarray:
         spec, plastic = self._network.to_dict(), iter(np.abs(self._plastic_weights).tolist())
         sizes = [
-            (own, abs(own["weight"]) if "weight" in own else next(plastic) or 1.0) for own in spec["synapses"]
+            (synapse, abs(synapse["weight"]) if "weight" in synapse else next(plastic) or 1.0) for synapse in spec["synapses"]
         ]
         order = {name: place for place, name in enumerate(spec["neurons"])}
         reach, paths = dict.fromkeys(order, 0.0), np.zeros(self._table.columns)
-        for own, size in sorted(sizes, key=lambda pair: -order.get(pair[0]["to"], len(order))):
-            worth = min(size * reach.get(own["to"], 1.0), LARGEST)
-            if own["from"] in reach:
-                reach[own["from"]] += worth
-            elif own["from"][0] == "x":
-                paths[int(own["from"][1:])] += worth
+        for synapse, size in sorted(sizes, key=lambda pair: -order.get(pair[0]["to"], len(order))):
+            worth = min(size * reach.get(synapse["to"], 1.0), LARGEST)
+            if synapse["from"] in reach:
+                reach[synapse["from"]] += worth
+            elif synapse["from"][0] == "x":
+                paths[int(synapse["from"][1:])] += worth
         return paths
 
     def _pieces(self, rows: np.ndarray, blames: bool) -> tuple[np.ndarray, np.ndarray]:
         size = min(PIECE_ROWS, PIECE_VALUES // self._table.columns)
         scores, parts = np.empty(len(rows)), np.zeros(rows.shape)
         for start in range(0, len(rows), size):
-            own, depth = slice(start, start + size), len(self._ring)
+            piece, depth = slice(start, start + size), len(self._ring)
             recent = self._ring[np.arange(max(self._seen - depth, 0), self._seen) % depth]
-            x = self._table(np.concatenate([recent, rows[own]]), len(recent))
-            scores[own] = self.step(rows[start]) if len(rows) == 1 else self._score(x, rows[own])
+            x = self._table(np.concatenate([recent, rows[piece]]), len(recent))
+            scores[piece] = self.step(rows[start]) if len(rows) == 1 else self._score(x, rows[piece])
             if blames:
                 sizes = np.minimum(np.abs(x), LARGEST) * self._paths
-                parts[own] = sizes.reshape(len(x), *self._shape, -1).sum(2)
+                parts[piece] = sizes.reshape(len(x), *self._shape, -1).sum(2)
         return scores, parts
 
     def _score(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -104,8 +104,8 @@ class DPCStream:
             y, after = self._network(
                 torch.from_numpy(x), DPCState(*map(torch.from_numpy, self._state)), self._adapts
             )
-        for own, new in zip(self._state, after, strict=True):
-            own[...] = new.numpy()
+        for old, new in zip(self._state, after, strict=True):
+            old[...] = new.numpy()
         self._seen, latest = self._seen + len(rows), rows[-len(self._ring) :]
         self._ring[np.arange(self._seen - len(latest), self._seen) % len(self._ring)] = latest
         y = y.abs().amax(1) if self._network.outputs else y.abs()

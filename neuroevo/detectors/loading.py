@@ -33,8 +33,8 @@ def _open(path: str | os.PathLike[str], readers: dict[str, str]) -> Detector | F
     if stored.kind != "fleet":
         return _read(path, stored, readers)
     detectors = {
-        name: _read(f"{path}, machine {name!r},", own, {"novelty": readers["novelty"]})
-        for name, own in bundles.members(path, stored)
+        name: _read(f"{path}, machine {name!r},", member, {"novelty": readers["novelty"]})
+        for name, member in bundles.members(path, stored)
     }
     with storage.checking(path):
         require_between("the number of machines", len(detectors), 1)

@@ -69,11 +69,11 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
 
     def _with_own_scores(self, tables: list[Any], times: Sequence[Times | None]) -> Self:
         judged = [
-            self.stream().judge(self._columns.values(table), own)
-            for table, own in zip(tables, times, strict=True)
+            self.stream().judge(self._columns.values(table), table_times)
+            for table, table_times in zip(tables, times, strict=True)
         ]
-        self.decision_scores_ = np.concatenate([own.scores for own in judged])
-        self.labels_ = np.concatenate([own.flags for own in judged]).astype(np.int64)
+        self.decision_scores_ = np.concatenate([part.scores for part in judged])
+        self.labels_ = np.concatenate([part.flags for part in judged]).astype(np.int64)
         return self
 
     def add_warnings(self, told: Sequence[str]) -> None:
@@ -122,11 +122,11 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         judged = stream.judge(values, times)
         alarms = [
             (
-                own.first,
-                own.first + own.rows,
-                self.kind == "series" and own.alarm.kind == KINDS[ANOMALY] and own.alarm.severity != "low",
+                timed.first,
+                timed.first + timed.rows,
+                self.kind == "series" and timed.alarm.kind == KINDS[ANOMALY] and timed.alarm.severity != "low",
             )
-            for own in stream.ledger.take_with_open()
+            for timed in stream.ledger.take_with_open()
         ]
         order, leeway = judged.order, LEEWAY[self.kind].late
         marks[order] = with_verdicts(labels[order], judged.flags[order], alarms, leeway)

@@ -26,8 +26,8 @@ def on_a_grid(
     tables: list[np.ndarray], labels: np.ndarray, times: Sequence[Times | None], clock: Clock | None
 ) -> Recordings:
     placed, walls, places, start = [], [], [], 0
-    for table, own in zip(tables, times, strict=True):
-        placement = Grid(clock, table.shape[1]).place(own, table)
+    for table, table_times in zip(tables, times, strict=True):
+        placement = Grid(clock, table.shape[1]).place(table_times, table)
         placed.append(placement.filled(table, 0, placement.size))
         walls.append(np.full(placement.size, np.nan) if placement.wall is None else placement.wall)
         places.append(start + placement.slots)

@@ -48,7 +48,7 @@ def regression(table: np.ndarray, targets: int, device: str) -> tuple[np.ndarray
         return scatter, np.linalg.solve(scatter[past, past] + penalty, scatter[past, now])
     import torch
 
-    rows, ridge = (torch.from_numpy(own).to(resolve_device(device)) for own in (table, penalty))
+    rows, ridge = (torch.from_numpy(array).to(resolve_device(device)) for array in (table, penalty))
     products = rows @ rows.T
     weights = torch.linalg.solve(products[past, past] + ridge, products[past, now])
     return products.cpu().numpy(), weights.cpu().numpy()

@@ -44,7 +44,7 @@ class Fold(NamedTuple):
 
     model: Model
     shown: np.ndarray
-    own: slice
+    held_out: slice
 
 
 def scan(X: Any, **settings: Any) -> Scan:
@@ -73,7 +73,7 @@ class Scanned(RowStream):
         measured = context.measured(given, is_series) if context else given
         self._scores, self._contributions, folds = (_series if is_series else _records)(measured, settings)
         self._folds = (
-            [own._replace(model=ContextModel(context, own.model)) for own in folds] if context else folds
+            [fold._replace(model=ContextModel(context, fold.model)) for fold in folds] if context else folds
         )
         self._given, self.clock = given, given.clock
         novelty = np.expm1(self._scores[given.places])
@@ -85,18 +85,18 @@ class Scanned(RowStream):
         )
 
     def _advance(self, rows: np.ndarray, wall: np.ndarray | None, explain: bool) -> Advanced:
-        own = slice(self._clock, self._clock + len(rows))
-        why = Explanation(*(part[own] for part in self._explanation)) if explain else None
-        return self._scores[own], self._contributions[own], why
+        piece = slice(self._clock, self._clock + len(rows))
+        why = Explanation(*(part[piece] for part in self._explanation)) if explain else None
+        return self._scores[piece], self._contributions[piece], why
 
     @cached_property
     def _explanation(self) -> Explanation:
         (rows,), wall = self._given.tables, self._given.wall
         whole = Explanation.blank(rows.shape)
-        for model, shown, own in self._folds:
+        for model, shown, held_out in self._folds:
             told = model.explain(model.start(0.0, False), rows[shown], 0, wall[shown], self._columns.features)
             for everything, part in zip(whole, told[2], strict=True):
-                everything[shown[own]] = part[own]
+                everything[shown[held_out]] = part[held_out]
         return whole
 
 
@@ -108,8 +108,8 @@ def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarr
         model = SeriesModel(training.scaling, views, held_out.blend, settling_share=NEVER_SETTLE)
         margin = max(view.reach for view in views) + LEAD_IN_ROWS
         shown = np.arange(max(start - margin, 0), min(stop + margin, len(rows)))
-        folds.append(Fold(model, shown, own := slice(start - shown[0], stop - shown[0])))
-        energies[start:stop] = hindsight.energies_of(model, rows[shown], given.wall[shown], 0.0, False)[own]
+        folds.append(Fold(model, shown, unseen := slice(start - shown[0], stop - shown[0])))
+        energies[start:stop] = hindsight.energies_of(model, rows[shown], given.wall[shown], 0.0, False)[unseen]
     return *hindsight.smoothed(model, energies), folds
 
 

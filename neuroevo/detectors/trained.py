@@ -94,9 +94,9 @@ class TrainedDetector(Detector):
 
     def row_stream(self, options: StreamOptions) -> NoveltyStream:
         self._require_fit()
-        own = self.adapt, self.false_alarms, self.least_duration
+        defaults = self.adapt, self.false_alarms, self.least_duration
         adapt, budget, least = (
-            mine if given is None else given for mine, given in zip(own, options, strict=False)
+            mine if given is None else given for mine, given in zip(defaults, options, strict=False)
         )
         policy = policy_of(budget, least, self._clock)
         return NoveltyStream(self._model, self._columns, self._clock, self.threshold_, bool(adapt), policy)
@@ -142,7 +142,7 @@ class TrainedDetector(Detector):
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
         }
         paging = {"false_alarms": self.false_alarms, "least_duration": self.least_duration}
-        settings |= {key: own if isinstance(own, str) else float(own) for key, own in paging.items() if own}
+        settings |= {key: value if isinstance(value, str) else float(value) for key, value in paging.items() if value}
         fields: dict[str, Any] = {
             "settings": settings,
             "columns": self._columns.to_fields(),

@@ -36,8 +36,8 @@ def bar_for(peaks: np.ndarray, share: float) -> float:
     usual, tops, count = np.empty(len(peaks)), np.empty(len(peaks)), 0
     for at in range(len(peaks)):
         # An alarm may span blocks, so only a peak that tops its neighbours counts.
-        own, before, after = abs(peaks[at]), abs(peaks[at - 1]), abs(peaks[(at + 1) % len(peaks)])
-        usual[count], tops[at] = own, 1.01 * own if before <= own > after else 0.0
+        peak, before, after = abs(peaks[at]), abs(peaks[at - 1]), abs(peaks[(at + 1) % len(peaks)])
+        usual[count], tops[at] = peak, 1.01 * peak if before <= peak > after else 0.0
         count += peaks[at] >= 0
     usual = usual[: max(count, 1)]
     middle, high = math.sqrt(_quantile(usual, MIDDLE)), math.sqrt(_quantile(usual, HIGH))

@@ -100,21 +100,21 @@ def _page(
         # A fault has not shown its worst until it has met every part of a cycle.
         worse = rules[WORSE] ** (3 if now - memory[START] < rules[WINDOW] else 1)
         for channel in range(len(parts)):
-            own, tolerated = told[channel], channels[TOLERATED, channel]
-            part, quick = max(parts[channel] - tolerated, 0.0), max(own[PROMPT] - tolerated, 0.0)
+            signs, tolerated = told[channel], channels[TOLERATED, channel]
+            part, quick = max(parts[channel] - tolerated, 0.0), max(signs[PROMPT] - tolerated, 0.0)
             novelty, prompt, absorbed = (
                 novelty + part - rules[BLIP] * quick,
                 prompt + quick,
-                absorbed + own[ABSORBED],
+                absorbed + signs[ABSORBED],
             )
-            seasonal += max(own[SEASONAL] - tolerated, 0.0)
-            windowed += max(own[WINDOWED] - tolerated, 0.0)
-            if own[STALLED] and not channels[TOLD, channel]:
+            seasonal += max(signs[SEASONAL] - tolerated, 0.0)
+            windowed += max(signs[WINDOWED] - tolerated, 0.0)
+            if signs[STALLED] and not channels[TOLD, channel]:
                 stalling = channel
             if is_open and channels[HOLDS, channel]:
                 is_held, held = True, held + part
                 # A silent sensor that comes back with a wild reading has a fault of another kind.
-                is_wild |= memory[KIND] == MISSING and not own[STALLED] and part >= 2 * bar
+                is_wild |= memory[KIND] == MISSING and not signs[STALLED] and part >= 2 * bar
             elif is_open:
                 # Long windows go on filling after a fault has begun, so they must rise much further.
                 sudden = 2 * (quick - worse * channels[HEARD_PROMPT, channel])

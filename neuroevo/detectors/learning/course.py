@@ -79,15 +79,15 @@ class Course:
         self._blank = rule | {"inputs": examples.layout.width, "correlation": "pearson"}
         self._blank["m"] = int(np.ceil(settings.m_range[0]))
         start = DPCNetwork.from_dict(self._blank | {"synapses": synapses})
-        numbers = [run * SEARCHES + own for run in runs for own in range(SEARCHES)]
+        numbers = [run * SEARCHES + at for run in runs for at in range(SEARCHES)]
         self.search = Search(examples.layout.width, seed, numbers, start=start, **asdict(settings))
 
     def fitness(self, population: DPCPopulation) -> np.ndarray:
         """For networks laid out as the search gives them."""
-        sizes, own = population.sizes()["fixed"].numpy(), self._examples.layout.of_channels
+        sizes, of_channels = population.sizes()["fixed"].numpy(), self._examples.layout.of_channels
         if self._examples.layout.signals:
             sources = population.get_buffer("fixed_source").numpy()
-            sizes = sizes + CHANNEL_COST * ((sources >= own.start) & (sources < own.stop)).sum(1)
+            sizes = sizes + CHANNEL_COST * ((sources >= of_channels.start) & (sources < of_channels.stop)).sum(1)
         y = self._outputs(population).reshape(len(self.search.species), -1, len(self._x))
         merits = map_in_threads(lambda at: self._merit(y[at], self._weights[at % SEARCHES]), range(len(y)))
         return np.concatenate(merits) - self._penalty * sizes
@@ -102,7 +102,7 @@ class Course:
         held_out = np.zeros(len(examples.marks))
         for fold in np.unique(self._left_out):
             network = self._mean(
-                [spec for spec, own in zip(specs, self._left_out, strict=True) if own == fold]
+                [spec for spec, left_out in zip(specs, self._left_out, strict=True) if left_out == fold]
             )
             rows = self._folds == fold
             held_out[rows] = answers(Lessons.of(examples.layout, network), examples.inputs[rows])
@@ -130,17 +130,17 @@ class Course:
         for spec in specs:
             names = {name: f"h{len(neurons) + at}" for at, name in enumerate(spec["neurons"])}
             neurons |= {names[name]: activation for name, activation in spec["neurons"].items()}
-            for own in spec["synapses"]:
-                source = names.get(own["from"], own["from"])
-                if own["to"] == "y":
-                    direct[source] = direct.get(source, 0.0) + own["weight"] / len(specs)
+            for synapse in spec["synapses"]:
+                source = names.get(synapse["from"], synapse["from"])
+                if synapse["to"] == "y":
+                    direct[source] = direct.get(source, 0.0) + synapse["weight"] / len(specs)
                 else:
-                    synapses.append(_synapse(source, names[own["to"]], own["weight"]))
+                    synapses.append(_synapse(source, names[synapse["to"]], synapse["weight"]))
 
         def network(gain: float, offset: float, knee: float | None = None) -> Spec:
             """Past the knee it rises twice as fast, so that a fault which it knows stands out."""
             mean = [
-                _synapse(name, "mean", gain * own + offset * (name == "bias")) for name, own in direct.items()
+                _synapse(name, "mean", gain * weight + offset * (name == "bias")) for name, weight in direct.items()
             ]
             last = [("mean", "y", 1.0)]
             last += (
@@ -148,7 +148,7 @@ class Course:
             )
             return self._blank | {
                 "neurons": neurons | {"mean": "linear", "excess": "relu"},
-                "synapses": [*synapses, *mean, *(_synapse(*own) for own in last)],
+                "synapses": [*synapses, *mean, *(_synapse(*link) for link in last)],
             }
 
         quiet = self._examples.inputs[self._examples.is_quiet]

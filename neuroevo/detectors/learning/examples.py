@@ -65,8 +65,8 @@ class Examples(NamedTuple):
         incidents = self.incidents
         chosen = incidents[np.linspace(0, len(incidents) - 1, min(len(incidents), SAMPLE_ROWS)).astype(int)]
         for start, stop in chosen:
-            own = start + np.flatnonzero(is_incident[start:stop])
-            taken = random.permutation(own)[: SAMPLE_ROWS // len(chosen)]
-            weights[taken] = len(own) / len(taken) * len(incidents) / len(chosen)
+            marked = start + np.flatnonzero(is_incident[start:stop])
+            taken = random.permutation(marked)[: SAMPLE_ROWS // len(chosen)]
+            weights[taken] = len(marked) / len(taken) * len(incidents) / len(chosen)
         rows = np.flatnonzero(weights)
         return Sample(rows, is_incident[rows], weights[rows])

@@ -38,8 +38,8 @@ class InputLayout(NamedTuple):
     def names(self, signals: Sequence[str], channels: Sequence[str]) -> list[str]:
         means = [f"blend over {rows:g}" for rows in LEAKS[:SCORE_MEANS]]
         means += [f"{name} over {LEAKS[-1]:g}" for name in signals]
-        own = [f"{name} {part}" for part in ("novelty", "level") for name in channels]
-        return ["blend", *signals, *own, *means[: self.memory]]
+        of_channels = [f"{name} {part}" for part in ("novelty", "level") for name in channels]
+        return ["blend", *signals, *of_channels, *means[: self.memory]]
 
 
 @lean
@@ -57,20 +57,20 @@ def gather(
     """``shares [channels, signals]`` weigh the ``votes``. The rows' ``levels`` begin at ``first``."""
     channels, signals = shares.shape
     for row in range(len(scores)):
-        own = inputs[row]
-        own[0] = scores[row]
+        row_inputs = inputs[row]
+        row_inputs[0] = scores[row]
         for signal in range(signals):
             total = 0.0
             for channel in range(channels):
                 total += shares[channel, signal] * votes[channel, row, signal]
-            own[1 + signal] = math.log1p(total)
+            row_inputs[1 + signal] = math.log1p(total)
         for channel in range(channels):
             level = levels[channel, first + row]
-            own[1 + signals + channel] = math.log1p(channels * contributions[row, channel])
-            own[1 + signals + channels + channel] = (
+            row_inputs[1 + signals + channel] = math.log1p(channels * contributions[row, channel])
+            row_inputs[1 + signals + channels + channel] = (
                 0.0 if math.isnan(level) else math.asinh(min(max(level, -FURTHEST), FURTHEST)) / 2
             )
         for at in range(len(memory)):
             source = max(at + 1 - SCORE_MEANS, 0)
-            memory[at] += (own[source] - memory[at]) / leaks[min(at, SCORE_MEANS)]
-            own[1 + signals + 2 * channels + at] = memory[at]
+            memory[at] += (row_inputs[source] - memory[at]) / leaks[min(at, SCORE_MEANS)]
+            row_inputs[1 + signals + 2 * channels + at] = memory[at]

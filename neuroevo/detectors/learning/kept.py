@@ -73,8 +73,8 @@ class KeptRows(NamedTuple):
         kept = cls(*(arrays[f"kept.{name}"] for name in cls._fields))
         count = len(kept.rows)
         if not (
-            [own.shape for own in kept] == [(count, channels), (count,), (count,), (kept.starts.size,)]
-            and [own.dtype for own in kept] == [np.float64] * 3 + [np.int64]
+            [array.shape for array in kept] == [(count, channels), (count,), (count,), (kept.starts.size,)]
+            and [array.dtype for array in kept] == [np.float64] * 3 + [np.int64]
             and (np.isin(kept.marks, MARKS) | np.isnan(kept.marks)).all()
             and not (np.abs(kept.wall) > 2**53).any()
             and kept.starts[:1].tolist() == [0]

@@ -43,13 +43,13 @@ class Lessons:
         """The synapses by target, and their weights. Ends count the inputs, the bias, then the neurons."""
         if self.network is None:
             return np.empty((0, 3), np.int64), np.empty(0)
-        own, _ = parse(self.network)
+        parsed, _ = parse(self.network)
         # A zero term into each neuron, so that one with no synapse is worked out too.
-        neurons, bias = np.arange(len(own["activation"])), self.layout.width
-        sources, targets = [*own["fixed_source"], *[bias] * len(neurons)], [*own["fixed_target"], *neurons]
-        terms = np.column_stack([sources, bias + 1 + np.array(targets), np.take(own["activation"], targets)])
+        neurons, bias = np.arange(len(parsed["activation"])), self.layout.width
+        sources, targets = [*parsed["fixed_source"], *[bias] * len(neurons)], [*parsed["fixed_target"], *neurons]
+        terms = np.column_stack([sources, bias + 1 + np.array(targets), np.take(parsed["activation"], targets)])
         order = np.argsort(targets, kind="stable")
-        return terms[order].astype(np.int64), np.append(own["fixed_weight"], 0.0 * neurons)[order]
+        return terms[order].astype(np.int64), np.append(parsed["fixed_weight"], 0.0 * neurons)[order]
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in ("network", "sure", "calm", "leaks", "reach")}
@@ -61,21 +61,21 @@ class Lessons:
     ) -> Self | None:
         if "lessons" not in fields:
             return None
-        own, patterns = dict(fields["lessons"]), [arrays[f"lessons.{name}"] for name in ("false", "real")]
+        stored, patterns = dict(fields["lessons"]), [arrays[f"lessons.{name}"] for name in ("false", "real")]
         for known in patterns:
             is_table = known.shape[1:] == (known_width(layout),) and known.dtype == np.float64
             if not (is_table and len(known) <= MOST_KNOWN and (np.abs(known) < 1e12).all()):
                 raise InputError("the patterns of its alarms do not fit its views")
-        leaks, reach = (tuple(map(float, own[name])) for name in ("leaks", "reach"))
+        leaks, reach = (tuple(map(float, stored[name])) for name in ("leaks", "reach"))
         require_between("the number of time constants", len(leaks), len(LEAKS), len(LEAKS))
         for leak in leaks:
             require_between("a time constant", leak, 1, LONGEST_SPAN)
         is_ordered = len(reach) == len(LIKENESS if layout.signals else REACH) and reach[0] < reach[1]
         if not (is_ordered and all(0 <= bound < 1e6 for bound in reach)):
             raise InputError(f"the reach of a false alarm cannot be {reach[:9]}")
-        require_between("the novelty that counts in full", own["sure"], 0, 1e300)
-        require_between("the calm score", own["calm"], 0, 700)
-        if (network := own["network"]) is not None:
+        require_between("the novelty that counts in full", stored["sure"], 0, 1e300)
+        require_between("the calm score", stored["calm"], 0, 700)
+        if (network := stored["network"]) is not None:
             require_between("the number of synapses", len(network["synapses"]), 0, MOST_SYNAPSES)
             require_between("the number of neurons", len(network["neurons"]), 0, MOST_SYNAPSES)
             parse(network)
@@ -86,8 +86,8 @@ class Lessons:
             network,
             patterns[0].copy(),
             patterns[1].copy(),
-            float(own["sure"]),
-            float(own["calm"]),
+            float(stored["sure"]),
+            float(stored["calm"]),
             leaks,
             reach,
         )
@@ -95,7 +95,7 @@ class Lessons:
 
 def is_plain_sum(network: Spec) -> bool:
     """Whether each row's ``y`` depends on that row's inputs alone."""
-    has_state = any(own.get("plastic") or own.get("delay") for own in network["synapses"])
+    has_state = any(synapse.get("plastic") or synapse.get("delay") for synapse in network["synapses"])
     return not (has_state or network.get("leaks") or network.get("outputs"))
 
 

@@ -49,11 +49,11 @@ def with_verdicts(
         (start, stop, False) for start, stop in runs_of(labels == NORMAL) if flags[start:stop].mean() > 0.5
     ]
     for start, stop, is_loud in [*vouched, *alarms]:
-        own, is_normal = marks[start:stop], labels[start:stop] == NORMAL
+        within, is_normal = marks[start:stop], labels[start:stop] == NORMAL
         is_near = (labels[max(start - leeway, 0) : stop + leeway] == INCIDENT).any()
         is_singled_out = np.isnan(labels[max(start - 1, 0) : stop + 1 + leeway]).any()
         if is_normal.any() and (is_singled_out or not is_near):
-            own[own != INCIDENT] = ODDITY if is_loud and len(own) <= LONGEST_ODDITY else FALSE_ALARM
+            within[within != INCIDENT] = ODDITY if is_loud and len(within) <= LONGEST_ODDITY else FALSE_ALARM
         else:
-            own[np.isnan(own)] = DOUBTFUL
+            within[np.isnan(within)] = DOUBTFUL
     return marks

@@ -59,8 +59,8 @@ def score_scale(y: np.ndarray, blend: np.ndarray) -> tuple[float, float, float]:
     """
     middle, blend_middle, highs, blend_highs = np.median(y), np.median(blend), _tails(y), _tails(blend)
     gain = min(
-        max(own - blend_middle, 0.01) / max(high - middle, 0.01)
-        for own, high in zip(blend_highs, highs, strict=True)
+        max(blend_high - blend_middle, 0.01) / max(high - middle, 0.01)
+        for blend_high, high in zip(blend_highs, highs, strict=True)
     )
     return float(gain), float(blend_middle - gain * middle), float(blend_highs[-1])
 

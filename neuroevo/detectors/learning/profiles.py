@@ -28,17 +28,17 @@ def write_traits(
     """``heard [channels, signals]`` is 1 or 0."""
     channels, signals = heard.shape
     for row in range(len(traits)):
-        own, total = traits[row], 1e-12
-        own[:signals] = 0.0
+        row_traits, total = traits[row], 1e-12
+        row_traits[:signals] = 0.0
         for channel in range(channels):
             part, level = contributions[row, channel], inputs[row, 1 + signals + channels + channel]
             total += part * part
             for signal in range(signals):
-                own[signal] += part * part * heard[channel, signal] * votes[channel, row, signal]
-            own[signals + channel] = math.log1p(channels * part)
-            own[signals + channels + channel], own[signals + 2 * channels + channel] = level, -level
+                row_traits[signal] += part * part * heard[channel, signal] * votes[channel, row, signal]
+            row_traits[signals + channel] = math.log1p(channels * part)
+            row_traits[signals + channels + channel], row_traits[signals + 2 * channels + channel] = level, -level
         for signal in range(signals):
-            own[signal] = math.log1p(own[signal] / total)
+            row_traits[signal] = math.log1p(row_traits[signal] / total)
 
 
 class Recogniser:
@@ -65,8 +65,8 @@ class Recogniser:
         """Of an alarm that is over."""
         place = self._place(profile[None])
         false, real = (
-            np.linalg.norm(own - place, axis=1).min(initial=np.inf)
-            for own in (self._false_places[self.is_within(profile)], self._real_places)
+            np.linalg.norm(places - place, axis=1).min(initial=np.inf)
+            for places in (self._false_places[self.is_within(profile)], self._real_places)
         )
         return bool(false < min(self._likeness[0], real))
 

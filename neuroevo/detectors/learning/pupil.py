@@ -121,7 +121,7 @@ class Pupil:
         self._shares, self._leaks = shares, np.array(lessons.leaks)
         rules = np.array([lessons.calm, *lessons.reach[:2], layout.signals, lessons.sure])
         false, real = (
-            own[: 0 if layout.signals else None] for own in (lessons.false_alarms, lessons.incidents)
+            known[: 0 if layout.signals else None] for known in (lessons.false_alarms, lessons.incidents)
         )
         work = np.ones(layout.width + 1 + len(terms)), np.empty(layout.channels + layout.width)
         self._tables = self.inputs, terms, weights, false, real, rules, *work, self.kept

@@ -26,7 +26,7 @@ class RecordsDraft:
         self._found = found = cross_fit(self._rows, self._marks, settings)
         points, table = found.points, found.models[0].table.copy()
         misses = [
-            own.expected(points[at::FOLDS])[0] - points[at::FOLDS] for at, own in enumerate(found.models)
+            model.expected(points[at::FOLDS])[0] - points[at::FOLDS] for at, model in enumerate(found.models)
         ]
         table[BAND] = np.quantile(np.abs(np.concatenate(misses)), BAND_SHARE, axis=0) + LEAST_ERROR
         self.model = fit_model(found.predicts, table, points, settings.seed)
@@ -67,7 +67,7 @@ class RecordsDraft:
             """As a model that has not seen a record scores it, and as one that has."""
             both = examples.inputs[examples.marks == mark], _read(self.model, kept.rows[kept.marks == mark])
             return patterns_of(
-                np.concatenate([own[-MOST_KNOWN // 2 :] for own in both], dtype=float), self.model.channels
+                np.concatenate([inputs[-MOST_KNOWN // 2 :] for inputs in both], dtype=float), self.model.channels
             )
 
         return replace(lessons, false_alarms=patterns(FALSE_ALARM), incidents=patterns(INCIDENT))

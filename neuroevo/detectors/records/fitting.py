@@ -55,7 +55,7 @@ def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Cross
     normal, labelled = rows[order[~suspects]], rows[labels == 1]
     table = np.zeros((BAND + 1, rows.shape[1]))
     table[:LOWEST].T[:] = [
-        location_and_scale(own[~np.isnan(own)], constant=CONSTANT_SCALE) for own in normal.T
+        location_and_scale(column[~np.isnan(column)], constant=CONSTANT_SCALE) for column in normal.T
     ]
     points = _completed((normal - table[ORIGIN]) / table[SCALE])
     table[LOWEST:BAND] = points.min(0), points.max(0)
@@ -66,10 +66,10 @@ def cross_fit(rows: np.ndarray, labels: np.ndarray, settings: Settings) -> Cross
         models = [fit_model(predicts, table, points[folds != fold], settings.seed) for fold in range(FOLDS)]
         scores, misranked = np.empty(len(points)), 1.0
         for fold, model in enumerate(models):
-            own = scores[fold::FOLDS] = model.scores(normal[fold::FOLDS])
+            held_out = scores[fold::FOLDS] = model.scores(normal[fold::FOLDS])
             for examples, weight in ((novel[fold::FOLDS], 1 - trust), (labelled[:SYNTHETIC_ROWS], trust)):
                 if len(examples):
-                    misranked -= weight * shares_below(model.scores(examples), own).mean() / FOLDS
+                    misranked -= weight * shares_below(model.scores(examples), held_out).mean() / FOLDS
         found = CrossFit(order[~suspects], points, order[suspects], predicts, models, scores)
         candidates.append((misranked * (1 if predicts else CLEAR_WIN), found))
     return min(candidates, key=lambda candidate: candidate[0])[1]

@@ -121,12 +121,12 @@ class RecordsModel:
         """Where the nearest kernel puts each feature given the others, and that kernel's number."""
         means, whitening = self.kernels.means, self.kernels.whitening
         distances = [
-            (((levels - mean) @ own.T) ** 2).sum(1) for mean, own in zip(means, whitening, strict=True)
+            (((levels - mean) @ matrix.T) ** 2).sum(1) for mean, matrix in zip(means, whitening, strict=True)
         ]
         nearest, expected = (self.kernels.log_weights - np.transpose(distances) / 2).argmax(1), levels.copy()
         for kernel in np.unique(nearest):
-            precision, own = whitening[kernel].T @ whitening[kernel], nearest == kernel
-            expected[own] -= (levels[own] - means[kernel]) @ precision / precision.diagonal()
+            precision, members = whitening[kernel].T @ whitening[kernel], nearest == kernel
+            expected[members] -= (levels[members] - means[kernel]) @ precision / precision.diagonal()
         return expected, nearest
 
     def explain(
@@ -203,10 +203,10 @@ class RecordsRun:
                     ((rows - self._model.table[ORIGIN]) / self._model.table[SCALE]).T
                 )
             for start in range(0, len(rows), self._room):
-                own = scores[start : start + self._room], contributions[start : start + self._room]
-                self._pupil.revise(NO_VOTES, levels, start, *own, np.zeros((*own[1].shape, EVIDENCE)))
+                block = scores[start : start + self._room], contributions[start : start + self._room]
+                self._pupil.revise(NO_VOTES, levels, start, *block, np.zeros((*block[1].shape, EVIDENCE)))
                 if inputs is not None:
-                    inputs[start : start + self._room] = self._pupil.inputs[: len(own[0])]
+                    inputs[start : start + self._room] = self._pupil.inputs[: len(block[0])]
         return scores, contributions
 
     def accept(self, clock: int) -> None:

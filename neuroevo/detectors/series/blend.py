@@ -74,24 +74,24 @@ def blend_rows(
             rounding, absurd = extras[ROUNDING, channel, row], extras[ABSURDITY, channel, row]
             energy = prompt = windowed = seasonal = absorbed = 0.0
             for signal in range(np.uint64(table.shape[1])):
-                own, ring = table[channel, signal], rings[channel, signal]
-                excess = (raw[channel, row, signal] - own[MEDIAN] - rounding * own[SLACK]) / own[SPREAD]
-                is_accepting = since < own[SPAN]
+                calibration, ring = table[channel, signal], rings[channel, signal]
+                excess = (raw[channel, row, signal] - calibration[MEDIAN] - rounding * calibration[SLACK]) / calibration[SPREAD]
+                is_accepting = since < calibration[SPAN]
                 if (is_sampled or is_accepting) and abs(excess) < np.inf:
                     turn = now // quick_stride * SHUFFLE if is_accepting else now // stride
                     note(ring, turn, excess, share, least, widening)
                 if ring[CENTRE]:
                     excess = (excess - ring[CENTRE]) / ring[STRETCH]
-                    absorbed += own[WEIGHT] * vote(ring[CENTRE] + ring[STRETCH] - 1)
+                    absorbed += calibration[WEIGHT] * vote(ring[CENTRE] + ring[STRETCH] - 1)
                 votes[channel, row, signal], excess = 0.0, absurd or (0.0 if is_accepting else excess)
                 if not excess > 0:
                     continue
                 votes[channel, row, signal] = cast = vote(excess)
-                energy += own[WEIGHT] * cast
-                seasonal += own[WEIGHT] * cast if own[TAIL] == ECHOES else 0.0
-                if own[TAIL] == ENDS:
-                    windowed += own[WEIGHT] * cast
-                    prompt += own[WEIGHT] * cast if own[SPAN] <= PROMPT_SPAN else 0.0
+                energy += calibration[WEIGHT] * cast
+                seasonal += calibration[WEIGHT] * cast if calibration[TAIL] == ECHOES else 0.0
+                if calibration[TAIL] == ENDS:
+                    windowed += calibration[WEIGHT] * cast
+                    prompt += calibration[WEIGHT] * cast if calibration[SPAN] <= PROMPT_SPAN else 0.0
             contributions[start + row, channel], told = energy, evidence[start + row, channel]
             told[PROMPT], told[WINDOWED] = prompt / len(table), windowed / len(table)
             told[SEASONAL] = seasonal / len(table)

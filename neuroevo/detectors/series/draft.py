@@ -45,7 +45,7 @@ class SeriesDraft:
     @cached_property
     def examples(self) -> Examples:
         blocks = zip(self._held_out.views, pairwise(self._edges), strict=True)
-        inputs = np.concatenate([self._inputs(views, *own) for views, own in blocks])
+        inputs = np.concatenate([self._inputs(views, *block) for views, block in blocks])
         return Examples(self.model.input_layout, inputs, self.kept.marks)
 
     def finish(self, network: Spec | None) -> Fitted:

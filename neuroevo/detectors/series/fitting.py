@@ -40,7 +40,7 @@ class HeldOut(NamedTuple):
 def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]) -> HeldOut:
     levels, table = rows.levels, rows.scaling.table
     longest = max(stop - start for start, stop in rows.recordings)
-    seasons, cycles = np.array([season_and_cycle(own, longest) for own in levels]).T
+    seasons, cycles = np.array([season_and_cycle(channel, longest) for channel in levels]).T
     lags, calendars = zip(
         *map(partial(season_lags, wall=rows.wall, day=rows.day), levels, seasons), strict=True
     )
@@ -75,7 +75,7 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
         if time.monotonic() - told > PROGRESS_SECONDS:
             log.info("Scored %d of %d held-out blocks", len(fitted), BLOCKS)
             told = time.monotonic()
-    bands = np.array([[_band(own) for own in view] for view in misses]).T + 2 * training.grain[:, None]
+    bands = np.array([[_band(channel) for channel in view] for view in misses]).T + 2 * training.grain[:, None]
     return HeldOut(rows, training, edges, fitted, raw, Blend.fit(raw, bands, fitted[0], rows.scaling, levels))
 
 

@@ -153,12 +153,12 @@ class SeriesModel:
         return cls(scaling, views, blend, peaks, paging, **numbers, hindsight_widths=widths, lessons=lessons)
 
     def _channel(self, channel: int, names: Sequence[str]) -> str:
-        own = self.scaling.table[channel]
-        if not own[COARSEST]:
+        scaling = self.scaling.table[channel]
+        if not scaling[COARSEST]:
             return "constant in training, so any change counts"
         phrases = [
-            own[DRIFT] and f"drifts, so a baseline follows {own[DRIFT]:.0%} of its slow movement",
-            own[HOLD] and f"often missing, so a reading is held for up to {own[HOLD]:,.0f} rows",
+            scaling[DRIFT] and f"drifts, so a baseline follows {scaling[DRIFT]:.0%} of its slow movement",
+            scaling[HOLD] and f"often missing, so a reading is held for up to {scaling[HOLD]:,.0f} rows",
             *(view.describe(channel, names) for view in self.views),
         ]
         return "; ".join(filter(None, phrases))

@@ -83,10 +83,10 @@ class SeriesRun:
             outputs = self.votes, scores, contributions, self.evidence
             blend_rows(*self._blend_inputs, clock, accepted, start, stop, *outputs)
             if self.pupil:
-                own = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
-                self.pupil.revise(self.votes, self.levels, first, *own)
+                block = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
+                self.pupil.revise(self.votes, self.levels, first, *block)
                 if self.wants_traits:
-                    write_traits(self.pupil.inputs, self.votes, self._heard, own[1], self.traits[start:stop])
+                    write_traits(self.pupil.inputs, self.votes, self._heard, block[1], self.traits[start:stop])
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(scores[start:stop].tolist()) >= self._threshold

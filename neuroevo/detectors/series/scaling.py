@@ -54,10 +54,10 @@ OFFSET, ROUNDING, ABSURDITY, STALL = range(EXTRAS)
 
 
 @inlined
-def _note_decimals(reading: float, own: np.ndarray, memory: np.ndarray) -> None:
+def _note_decimals(reading: float, fitted: np.ndarray, memory: np.ndarray) -> None:
     """Keeps the coarsest power of ten that the latest new readings are all multiples of."""
-    decimal = own[COARSEST]
-    while decimal > own[RESOLUTION]:
+    decimal = fitted[COARSEST]
+    while decimal > fitted[RESOLUTION]:
         steps = reading / decimal
         # The tolerance allows for a value that was once stored in float32.
         if not abs(steps - np.rint(steps)) > min(2e-7 * abs(steps), 0.01):
@@ -65,8 +65,8 @@ def _note_decimals(reading: float, own: np.ndarray, memory: np.ndarray) -> None:
         decimal /= 10
     memory[DECIMAL], memory[LATEST] = min(memory[DECIMAL], decimal), min(memory[LATEST], decimal)
     memory[CHANGES] += 1
-    if memory[CHANGES] >= own[PROOF]:
-        memory[DECIMAL], memory[LATEST], memory[CHANGES] = memory[LATEST], own[COARSEST], 0
+    if memory[CHANGES] >= fitted[PROOF]:
+        memory[DECIMAL], memory[LATEST], memory[CHANGES] = memory[LATEST], fitted[COARSEST], 0
 
 
 @lean
@@ -80,43 +80,43 @@ def _read(
     extras: np.ndarray,
 ) -> None:
     for channel in range(len(table)):
-        own, memory = table[channel], memories[channel]
-        share, limit = 1.0 if pace else own[DRIFT], own[LIMIT]
+        fitted, memory = table[channel], memories[channel]
+        share, limit = 1.0 if pace else fitted[DRIFT], fitted[LIMIT]
         for row in range(len(rows)):
             reading = rows[row, channel]
             if math.isnan(reading):
                 memory[AGE] += 1
-                reading = memory[HELD] if memory[AGE] <= own[HOLD] else np.nan
+                reading = memory[HELD] if memory[AGE] <= fitted[HOLD] else np.nan
             else:
                 if reading != memory[HELD] and reading != 0:
-                    _note_decimals(reading, own, memory)
+                    _note_decimals(reading, fitted, memory)
                 memory[STILL] = memory[STILL] + 1 if reading == memory[HELD] else 1
                 memory[HELD], memory[AGE] = reading, 0
-            level = (reading - own[ORIGIN]) / own[SCALE]
+            level = (reading - fitted[ORIGIN]) / fitted[SCALE]
             extras[ABSURDITY, channel, row], size = 0.0, abs(level - share * memory[BASELINE])
-            if size > own[ABSURD_FROM]:
+            if size > fitted[ABSURD_FROM]:
                 extras[ABSURDITY, channel, row], level = min(size, FURTHEST), np.nan
             if not (memory[SEEN] or math.isnan(level)):
-                memory[BASELINE], memory[SPEED], memory[SEEN] = own[DRIFT] * level, own[SLOPE], 1
+                memory[BASELINE], memory[SPEED], memory[SEEN] = fitted[DRIFT] * level, fitted[SLOPE], 1
             extras[OFFSET, channel, row] = baseline = share * memory[BASELINE]
-            rounding = memory[DECIMAL] / own[SCALE] * (memory[DECIMAL] > 1.5 * own[RESOLUTION])
+            rounding = memory[DECIMAL] / fitted[SCALE] * (memory[DECIMAL] > 1.5 * fitted[RESOLUTION])
             # Readings that are rounded past their noise repeat of themselves.
-            is_still = memory[STILL] >= own[STILL_FROM] and rounding < own[NOISE] / 2
+            is_still = memory[STILL] >= fitted[STILL_FROM] and rounding < fitted[NOISE] / 2
             extras[ROUNDING, channel, row] = rounding
-            extras[STALL, channel, row] = MISSING if memory[AGE] >= own[SILENT_FROM] else FROZEN * is_still
+            extras[STALL, channel, row] = MISSING if memory[AGE] >= fitted[SILENT_FROM] else FROZEN * is_still
             if share and memory[SEEN]:
                 away = pull = level - memory[BASELINE]
-                if not (own[DRIFT] or math.isnan(away)):
+                if not (fitted[DRIFT] or math.isnan(away)):
                     # Smoothed, or a pace that changes at one part of each season would drag the baseline off.
-                    pull = min(max(away, -own[PULL]), own[PULL])
-                    memory[SWING] += min(own[SWING_RATE] * own[RATE], 1.0) * (pull - memory[SWING])
+                    pull = min(max(away, -fitted[PULL]), fitted[PULL])
+                    memory[SWING] += min(fitted[SWING_RATE] * fitted[RATE], 1.0) * (pull - memory[SWING])
                     pull = memory[SWING]
-                own_pace = max(pace, own[DRIFT]) if pace else 1.0
-                follow(memory, pull, own[RATE], own_pace, own[PULL], own[SLOPE], own[SPEED_WITHIN])
-                if abs(away) < own[PULL] and memory[SEEN] * own[RATE] < 1:
+                own_pace = max(pace, fitted[DRIFT]) if pace else 1.0
+                follow(memory, pull, fitted[RATE], own_pace, fitted[PULL], fitted[SLOPE], fitted[SPEED_WITHIN])
+                if abs(away) < fitted[PULL] and memory[SEEN] * fitted[RATE] < 1:
                     # A drifting channel may start anywhere, so its baseline begins as the mean so far.
                     memory[SEEN] += 1
-                    memory[BASELINE] += own[DRIFT] * away / memory[SEEN]
+                    memory[BASELINE] += fitted[DRIFT] * away / memory[SEEN]
             size = abs(level - baseline)
             size = limit * (1 + math.log(size / limit)) if size > limit else size
             levels[channel, first + row] = math.copysign(size, level - baseline)

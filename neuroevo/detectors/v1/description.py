@@ -37,9 +37,9 @@ def _channel(model: Model, index: int, names: Sequence[str]) -> str:
 
 
 def _predictor(predictor: Predictor, names: Sequence[str]) -> str:
-    own = sorted(tap.lag for tap in predictor.taps[1:] if tap.channel == predictor.channel)
+    lags = sorted(tap.lag for tap in predictor.taps[1:] if tap.channel == predictor.channel)
     others = sorted({tap.channel for tap in predictor.taps} - {predictor.channel})
-    text = f"predicted from its lags {_ranges(own)}"
+    text = f"predicted from its lags {_ranges(lags)}"
     if others:
         text += f" and from {', '.join(names[other] for other in others)}"
     hidden = [kind for name, kind in predictor.network.get("neurons", {}).items() if name != OFFSET_NEURON]

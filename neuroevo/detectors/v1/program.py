@@ -38,10 +38,10 @@ def compile_model(model: Model) -> Program:
     features = [(source(feature), feature.channel) for feature in wanted]
     numbers = [lanes(view.kernels) for view in model.views]
     views, first, start = [], 0, 0
-    for view, own in zip(model.views, numbers, strict=True):
+    for view, view_numbers in zip(model.views, numbers, strict=True):
         kernels, size = view.kernels.means.shape
         views.append((view.floor, view.gain, 1 / view.smoothing, first, size, kernels, start))
-        first, start = first + size, start + len(own)
+        first, start = first + size, start + len(view_numbers)
     channels = [
         (c.offset, c.scale, c.step_scale, c.limit, c.rate, bool(c.drifts), bool(c.holds))
         for c in model.channels

@@ -69,8 +69,8 @@ class Calendar(View):
         _score(*rows[:3], rows.wall, *desk[:3], self.spans, self.periods, self.profiles)
 
     def layout(self) -> Layout:
-        own: Layout = {"periods": (np.int64, ()), "profiles": (np.float32, (self.profiles.shape[-1],))}
-        return super().layout() | own
+        added: Layout = {"periods": (np.int64, ()), "profiles": (np.float32, (self.profiles.shape[-1],))}
+        return super().layout() | added
 
     def check(self) -> None:
         super().check()

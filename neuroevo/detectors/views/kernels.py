@@ -66,9 +66,9 @@ def remember(
             if len(ends := np.flatnonzero(gaps[span:] == gaps[:-span]) + span - 1):
                 chosen[channel, signal] = training.random.choice(ends, min(wanted, len(ends)), replace=False)
 
-    def fill(own: tuple[int, int]) -> None:
-        numbers = place(sample(*own, chosen[own]), count, blur[own])
-        kernels[own][: len(numbers)] = numbers
+    def fill(where: tuple[int, int]) -> None:
+        numbers = place(sample(*where, chosen[where]), count, blur[where])
+        kernels[where][: len(numbers)] = numbers
 
     map_in_threads(fill, list(chosen))
     return -(-spans // LOOKS), kernels
@@ -121,9 +121,9 @@ def _cluster(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np
         for at in range(dimensions):
             away[at] = points[row, at] - means[at, members[row]]
         for at in range(dimensions):
-            own = scatter[members[row], at]
+            products = scatter[members[row], at]
             for other in range(dimensions):
-                own[other] += away[at] * away[other]
+                products[other] += away[at] * away[other]
     return means, sizes, scatter
 
 
@@ -132,9 +132,9 @@ def _nearest(point: np.ndarray, means: np.ndarray, sizes: np.ndarray, distances:
     for kernel in range(len(sizes)):
         distances[kernel] = 0.0 if sizes[kernel] else np.inf
     for at in range(len(point)):
-        value, own = point[at], means[at]
+        value, centres = point[at], means[at]
         for kernel in range(len(sizes)):
-            distances[kernel] += (value - own[kernel]) * (value - own[kernel])
+            distances[kernel] += (value - centres[kernel]) * (value - centres[kernel])
     best, least = 0, np.inf
     for kernel in range(len(sizes)):
         if distances[kernel] < least:

@@ -43,18 +43,18 @@ def _score(
     lags: np.ndarray,
 ) -> None:
     for channel in range(len(levels)):
-        own = levels[channel]
+        history = levels[channel]
         for now in range(first, stop):
             for signal in range(spans.shape[1]):
                 nearest, known, level = np.inf, 0, np.nan
                 for wanted in lags[channel]:
                     lag, squares = _by_the_clock(wall, now, wanted), 0.0
                     for back in range(spans[channel, signal] if lag else 0):
-                        squares += (own[np.uint64(now - back)] - own[np.uint64(now - back - lag)]) ** 2
+                        squares += (history[np.uint64(now - back)] - history[np.uint64(now - back - lag)]) ** 2
                     if lag and not math.isnan(squares):
                         known += 1
                         if squares < nearest:
-                            nearest, level = squares, own[now - lag]
+                            nearest, level = squares, history[now - lag]
                 size = math.sqrt(nearest / spans[channel, signal])
                 out[channel, now - first, slot + signal] = size if known > 1 else np.nan
                 expected[channel, now - first] = level if known > 1 else np.nan

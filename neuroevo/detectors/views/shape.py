@@ -96,8 +96,8 @@ class Shape(KernelView):
         return cls(spans, *remember(training, spans, POINTS, sample, blur), forms)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        own = self.spans, self.strides, self.kernels, self.forms, np.empty(POINTS)
-        _score(rows.levels, rows.first, rows.stop, rows.clock, desk.scores, desk.slot, desk.memory, *own)
+        tables = self.spans, self.strides, self.kernels, self.forms, np.empty(POINTS)
+        _score(rows.levels, rows.first, rows.stop, rows.clock, desk.scores, desk.slot, desk.memory, *tables)
 
     def layout(self) -> Layout:
         return self.kernel_layout(POINTS) | {"forms": (np.float64, (len(self.signals), 2))}

@@ -97,8 +97,8 @@ class Statistics(KernelView):
         return cls(spans, *remember(training, spans, EXTENT, sample, blur), grains)
 
     def score(self, rows: Rows, desk: Desk) -> None:
-        own = self.spans, self.strides, self.kernels, self.grains, np.empty(EXTENT)
-        _score(rows.levels, rows.first, rows.stop, rows.clock, desk.scores, desk.slot, desk.memory, *own)
+        tables = self.spans, self.strides, self.kernels, self.grains, np.empty(EXTENT)
+        _score(rows.levels, rows.first, rows.stop, rows.clock, desk.scores, desk.slot, desk.memory, *tables)
 
     def layout(self) -> Layout:
         return self.kernel_layout(EXTENT) | {"grains": (np.float64, (len(self.signals),))}

@@ -47,16 +47,16 @@ def _errors(
         errors[target], doubts[target] = weights[-1, target], 0.0
     for lag in range(len(weights) // channels):
         for source in range(channels):
-            level, own = levels[source, now - lag], weights[lag * channels + source]
+            level, outgoing = levels[source, now - lag], weights[lag * channels + source]
             if abs(level) <= limits[source]:
                 for target in range(channels):
-                    errors[target] += level * own[target]
+                    errors[target] += level * outgoing[target]
                 for target in range(channels if rounding[source] else 0):
-                    doubts[target] += abs(own[target]) * rounding[source] / 2
+                    doubts[target] += abs(outgoing[target]) * rounding[source] / 2
             else:
                 for target in range(channels):
-                    doubts[target] += abs(own[target]) if target != source else 0.0
-                errors[source] += level * own[source]
+                    doubts[target] += abs(outgoing[target]) if target != source else 0.0
+                errors[source] += level * outgoing[source]
     for target in range(channels):
         if doubts[target]:
             errors[target] *= noise[target] / math.hypot(noise[target], doubts[target])
@@ -79,15 +79,15 @@ def _learn(
             level = levels[source, now - lag]
             energy += level * level if abs(level) <= settings[source, LIMIT] else 0.0
     for target in range(channels):
-        size, own = abs(errors[target]) / noise[target], settings[target]
-        pull = max(size / (1 + (size / own[BEND]) ** 2), min(size, own[FLOOR])) if size > 0 else 0.0
-        errors[target] = math.copysign(pace * own[PACE] * pull * noise[target] / energy, errors[target])
+        size, rule = abs(errors[target]) / noise[target], settings[target]
+        pull = max(size / (1 + (size / rule[BEND]) ** 2), min(size, rule[FLOOR])) if size > 0 else 0.0
+        errors[target] = math.copysign(pace * rule[PACE] * pull * noise[target] / energy, errors[target])
         weights[-1, target] -= errors[target]
     for lag in range(len(weights) // channels):
         for source in range(channels):
-            level, own = levels[source, now - lag], weights[lag * channels + source]
+            level, outgoing = levels[source, now - lag], weights[lag * channels + source]
             for target in range(channels if abs(level) <= settings[source, LIMIT] else 0):
-                own[target] -= level * errors[target] if lag or target != source else 0.0
+                outgoing[target] -= level * errors[target] if lag or target != source else 0.0
 
 
 @lean
@@ -117,13 +117,13 @@ def _score(
             rings = memory[edges[2] + network * length :][:length]
             _errors(levels, now, rounding[:, row], weights, noise, settings[:, LIMIT], work)
             for channel in range(channels):
-                ring, own = rings[:, channel], spans[channel]
+                ring, lengths = rings[:, channel], spans[channel]
                 ring[newest] = work[0, channel]
                 if network == 0:
-                    out[channel, row, slot] = error_size(ring, newest, own[0])
-                    out[channel, row, slot + 1] = error_size(ring, newest, own[1])
+                    out[channel, row, slot] = error_size(ring, newest, lengths[0])
+                    out[channel, row, slot + 1] = error_size(ring, newest, lengths[1])
                 else:
-                    out[channel, row, slot + 2] = abs(mean_error(ring, newest, own[2]))
+                    out[channel, row, slot + 2] = abs(mean_error(ring, newest, lengths[2]))
                     doubtful = work[1, channel] > noise[channel]
                     expected[channel, row] = np.nan if doubtful else levels[channel, now] - work[0, channel]
             if pace:
