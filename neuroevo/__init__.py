@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from neuroevo.detectors.scanning import scan
     from neuroevo.errors import InputError
     from neuroevo.export.files import export_model
+    from neuroevo.monitor.evaluation import evaluate
+    from neuroevo.monitor.fleet_fitting import fit_fleet
     from neuroevo.neat.search import Search
-    from neuroevo.runs.evaluation import evaluate
-    from neuroevo.runs.fleet_fitting import fit_fleet
     from neuroevo.tables.reader import read_table
 else:
     __getattr__, __dir__ = _on_first_use(
@@ -34,8 +34,8 @@ else:
             "errors": ["InputError"],
             "export.files": ["export_model"],
             "neat.search": ["Search"],
-            "runs.evaluation": ["evaluate"],
-            "runs.fleet_fitting": ["fit_fleet"],
+            "monitor.evaluation": ["evaluate"],
+            "monitor.fleet_fitting": ["fit_fleet"],
             "tables.reader": ["read_table"],
         },
     )

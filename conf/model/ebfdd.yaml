@@ -1,5 +1,5 @@
 # docs/ebfdd.md explains each setting.
-_target_: neuroevo.runs.train.ModelSettings
+_target_: neuroevo.evolve.train.ModelSettings
 network: ebfdd
 
 kernels: 48

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from neuroevo._runtime.notices import compile_notice
 from neuroevo.bench.results import ResultLog, report
 from neuroevo.errors import require_between, require_some_of
+from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.notices import compile_notice
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks.ecg import ECG
 from neuroevo.tasks.mackey_glass import MackeyGlass
 from neuroevo.tasks.visual import Visual

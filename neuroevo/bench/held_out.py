@@ -12,9 +12,9 @@ from neuroevo.bench.results import ResultLog, Table, report
 from neuroevo.bench.rivals.supervised import CLASSIFIERS, trained_on
 from neuroevo.detectors.alarms.thresholds import smoothed_threshold
 from neuroevo.errors import require_between, require_some_of
+from neuroevo.evolve import assessment
+from neuroevo.evolve.problem import Problem
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs import assessment
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks.drift import Drift
 from neuroevo.tasks.ecg import ECG
 from neuroevo.tasks.labelled import LabelledTask, Split

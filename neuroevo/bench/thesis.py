@@ -11,6 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from neuroevo._runtime.device import resolve_device
+from neuroevo._runtime.notices import compile_notice
 from neuroevo.bench import thesis_methods as methods
 from neuroevo.bench.results import ResultLog
 from neuroevo.bench.rivals.supervised import CLASSIFIERS
@@ -19,7 +20,6 @@ from neuroevo.bench.thesis_published import CANDIDATES, ROWS, preset
 from neuroevo.bench.thesis_report import write_report
 from neuroevo.errors import InputError, require_between, require_some_of
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.notices import compile_notice
 from neuroevo.tasks.labelled import Split
 
 PARTS = ("thesis", "default", "rivals", "classifiers", "label_free", "options")

@@ -12,10 +12,10 @@ from neuroevo.bench.rivals.controls import Rival
 from neuroevo.bench.rivals.supervised import trained_on
 from neuroevo.detectors.alarms.thresholds import smoothed_threshold
 from neuroevo.detectors.input_table import InputTable
+from neuroevo.evolve import assessment
+from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs import assessment
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks.labelled import LabelledTask, Recording, Split
 
 # "pa" is [detectors, pairs] under the thesis's protocol. Every other list has one value for each detector.

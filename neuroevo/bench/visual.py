@@ -11,16 +11,16 @@ import torch
 from tqdm import tqdm
 
 from neuroevo._runtime.device import resolve_device
+from neuroevo._runtime.notices import compile_notice
 from neuroevo.bench.results import ResultLog, report
 from neuroevo.bench.thesis_published import preset
 from neuroevo.errors import require_between, require_one_of
+from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.pruning import pruned
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.reporting import visual_figures as figures
 from neuroevo.reporting.files import save_figure, write_csv
-from neuroevo.runs.notices import compile_notice
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks import visual
 
 # The chance of a parameter mutation, and the published mean and best fitness.

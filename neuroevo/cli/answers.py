@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.cli.console import tell
 from neuroevo.cli.events import CLOSED, OPENED, Changes, event_line
 from neuroevo.cli.opening import Streams
@@ -78,7 +78,7 @@ class Answers:
         except InputError as error:
             if not self._by:
                 raise
-            caution(f"not scored: machine {name[:60]!r}: {error}")
+            warn(f"not scored: machine {name[:60]!r}: {error}")
         self._answer([as_text(name), "", "", ""])
         return None
 
@@ -108,7 +108,7 @@ class Answers:
             why = f"{machine.prefix}{label} is replayed, or earlier than a line already scored"
             return self._skip(machine.keys, reading.line, label, why)
         if stream.rows_seen - machine.first == OPENING_ROWS // 4 and (finding := stream.unlike_training()):
-            caution(f"{machine.prefix}{finding}")
+            warn(f"{machine.prefix}{finding}")
         if alarms := stream.ledger.take_with_open():
             self._record(machine, [timed for timed in alarms if not timed.alarm.is_open])
             for event, timed in machine.changes.since(alarms):

@@ -8,8 +8,8 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 from neuroevo.cli.resuming import key_of
+from neuroevo.evolve import checkpoint
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs import checkpoint
 
 
 def with_choices(given: SearchSettings, overrides: Sequence[str], earlier: Path) -> SearchSettings:

@@ -9,8 +9,8 @@ import yaml
 
 from neuroevo.cli.console import printable
 from neuroevo.cli.outputs import as_text
+from neuroevo.evolve.folder import SUMMARY
 from neuroevo.reporting.files import write_csv
-from neuroevo.runs.folder import SUMMARY
 
 NAME = "comparison.csv"
 MEASURES = (

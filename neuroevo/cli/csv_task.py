@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, cast
 import torch
 from omegaconf import MISSING
 
-from neuroevo._runtime.cautions import caution, collected
+from neuroevo._runtime.warnings import collected, warn
 from neuroevo.cli.console import told_warnings
 from neuroevo.cli.outputs import check_outputs
 from neuroevo.errors import InputError
+from neuroevo.evolve.evolvable import Evolvable, TableTask
+from neuroevo.evolve.evolve_settings import Study
+from neuroevo.evolve.folder import RunFolder
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.evolvable import Evolvable, TableTask
-from neuroevo.runs.evolve_settings import Study
-from neuroevo.runs.folder import RunFolder
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
     def problem(
         self, settings: SearchSettings, seed: int, runs: Sequence[int], device: torch.device, backend: str
     ) -> Evolvable:
-        from neuroevo.runs.table_problem import TableProblem
+        from neuroevo.evolve.table_problem import TableProblem
 
         return TableProblem(self._estimator, self._split, settings, seed, runs, device, backend)
 
@@ -49,9 +49,9 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
         # Here, because evolve imports this module whatever the task.
         from neuroevo.cli import training
         from neuroevo.detectors.loading import load
+        from neuroevo.evolve.table_split import TableSplit
+        from neuroevo.monitor.fleet_fitting import estimator_for
         from neuroevo.reporting.html_report import Report
-        from neuroevo.runs.fleet_fitting import estimator_for
-        from neuroevo.runs.table_split import TableSplit
         from neuroevo.tables.training_data import opened, training_data
 
         seed = study.settings.seed
@@ -80,7 +80,7 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
                 except InputError as error:
                     if steering:
                         raise InputError(f"{steering[0]} does not apply: {error}") from error
-                    caution(f"{error}, so all rows are fitted and none is tested")
+                    warn(f"{error}, so all rows are fitted and none is tested")
             if split is None:
                 detector = training.fit(data, settings, notes)
                 detector.save(run.detector)

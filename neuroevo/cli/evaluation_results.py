@@ -10,8 +10,8 @@ from neuroevo._runtime.words import counted
 from neuroevo.cli.console import printable
 from neuroevo.cli.opening import Detectors, open_detector, stream_options
 from neuroevo.cli.truth import Truth, truths
-from neuroevo.runs.evaluation import Evaluation, evaluate_rows, pooled
-from neuroevo.runs.machines import Troubles, attempt
+from neuroevo.monitor.evaluation import Evaluation, evaluate_rows, pooled
+from neuroevo.monitor.machines import Troubles, attempt
 from neuroevo.tables.files import open_table
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.training_data import TrainingFile

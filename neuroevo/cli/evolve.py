@@ -24,10 +24,10 @@ def _evolve(config: DictConfig, folder: Path) -> None:
 
     from neuroevo.cli.choices import with_choices
     from neuroevo.cli.csv_task import CsvTask
+    from neuroevo.evolve.evolve import evolve
+    from neuroevo.evolve.evolve_settings import EvolveSettings, Study
+    from neuroevo.evolve.summary import table
     from neuroevo.neat.settings import SearchSettings
-    from neuroevo.runs.evolve import evolve
-    from neuroevo.runs.evolve_settings import EvolveSettings, Study
-    from neuroevo.runs.summary import table
 
     settings, task = typed(EvolveSettings, config, skip=("task", "search")), build(config, "task")
     overrides = list(HydraConfig.get().overrides.task)

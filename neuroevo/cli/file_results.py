@@ -10,14 +10,14 @@ from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution, collected
+from neuroevo._runtime.warnings import collected, warn
 from neuroevo._runtime.words import counted
 from neuroevo.cli.console import tell
 from neuroevo.cli.opening import Streams, open_streams
 from neuroevo.cli.results import Outputs, Part, Results
 from neuroevo.errors import InputError
+from neuroevo.monitor.machines import Troubles, attempt
 from neuroevo.reporting.traces import Trace
-from neuroevo.runs.machines import Troubles, attempt
 from neuroevo.tables.checks import RowChecks
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.files import open_table
@@ -87,9 +87,9 @@ class _Scorer:
             self._results.add(trace, stream, part, lines, self._hindsight)
         self._results.end(trace, stream)
         if trace.replayed:
-            caution(f"{table.path}: {counted(trace.replayed, 'row')} came before, and got no score")
+            warn(f"{table.path}: {counted(trace.replayed, 'row')} came before, and got no score")
         if finding := stream.unlike_training():
-            caution(f"{table.path}: {finding}")
+            warn(f"{table.path}: {finding}")
         self.waiting = self.waiting or stream.unjudged(only_now=not is_fresh)
         if machine:
             self._streams.put_away(machine)

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from neuroevo._runtime.cautions import collected
+from neuroevo._runtime.warnings import collected
 from neuroevo._runtime.words import counted
 from neuroevo.cli import training
 from neuroevo.cli.cluster import on_cluster
 from neuroevo.cli.console import printable
 from neuroevo.detectors.fleet import Fleet
 from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.monitor.fleet_fitting import fleet_of, tables_by_machine
 from neuroevo.reporting.html_report import Report
-from neuroevo.runs.fleet_fitting import fleet_of, tables_by_machine
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.training_data import opened, training_data
 

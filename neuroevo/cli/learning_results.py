@@ -12,6 +12,7 @@ import numpy as np
 from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo._runtime.device import check_device
+from neuroevo._runtime.notices import compile_notice
 from neuroevo._runtime.words import counted
 from neuroevo.cli.cluster import on_cluster
 from neuroevo.cli.console import printable
@@ -23,9 +24,8 @@ from neuroevo.detectors.novelty import NoveltyDetector
 from neuroevo.detectors.streams import needs_fit
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
-from neuroevo.runs.fleet_fitting import unpacked
-from neuroevo.runs.machines import Troubles, attempt, in_parallel
-from neuroevo.runs.notices import compile_notice
+from neuroevo.monitor.fleet_fitting import unpacked
+from neuroevo.monitor.machines import Troubles, attempt, in_parallel
 from neuroevo.tables.files import open_table
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.training_data import TrainingFile

@@ -11,7 +11,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the sweep's folder, with a subfolder for each shard")
     folder = parser.parse_args().folder
     with command():
-        from neuroevo.runs.shards import merge_shards
-        from neuroevo.runs.summary import table
+        from neuroevo.evolve.shards import merge_shards
+        from neuroevo.evolve.summary import table
 
         print(table(merge_shards(folder)))

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from neuroevo._runtime import bundles, storage
-from neuroevo._runtime.cautions import caution
 from neuroevo._runtime.locking import held
+from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import counted, listed_machines
 from neuroevo.cli.console import tell
 from neuroevo.detectors.base import Detector
@@ -102,7 +102,7 @@ class Streams:
         if not self._streams:
             raise InputError(f"{path} is the state of another detector's stream")
         if changed:
-            caution(f"{listed_machines(changed)}: {path} is of another detector, so history starts afresh")
+            warn(f"{listed_machines(changed)}: {path} is of another detector, so history starts afresh")
 
     def _fresh(self, machine: str) -> RowStream:
         if len(self._streams) >= MAX_MACHINES:

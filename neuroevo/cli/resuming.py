@@ -50,7 +50,7 @@ def with_remembered(arguments: list[str]) -> list[str]:
 
 def _overrides_of(folder: Path) -> tuple[list[object], bool]:
     """A search that was killed before it saved anything has only Hydra's record, and starts again."""
-    from neuroevo.runs import checkpoint
+    from neuroevo.evolve import checkpoint
 
     record = folder / ".hydra" / "overrides.yaml"
     if record.is_file() and not any(folder.glob("*.safetensors")):

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo._runtime.cautions import collected
+from neuroevo._runtime.notices import compile_notice
+from neuroevo._runtime.warnings import collected
 from neuroevo._runtime.words import counted
 from neuroevo.cli.cluster import on_cluster
 from neuroevo.cli.console import printable, tell
 from neuroevo.cli.results import Outputs, Part, Results
 from neuroevo.cli.training import column_lines, parse_settings
 from neuroevo.detectors.scanning import Scanned
+from neuroevo.monitor.fleet_fitting import estimator_for, tables_by_machine
+from neuroevo.monitor.machines import Troubles, in_parallel
 from neuroevo.reporting.traces import Trace
-from neuroevo.runs.fleet_fitting import estimator_for, tables_by_machine
-from neuroevo.runs.machines import Troubles, in_parallel
-from neuroevo.runs.notices import compile_notice
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.table import Table
 from neuroevo.tables.training_data import TrainingData, opened, training_data

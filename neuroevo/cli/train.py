@@ -14,7 +14,7 @@ def main() -> None:
 
 
 def _train(config: DictConfig, folder: Path) -> None:
-    from neuroevo.runs.train import TrainSettings, train
+    from neuroevo.evolve.train import TrainSettings, train
     from neuroevo.tasks.uci import SOURCES
     from neuroevo.tasks.uci_tasks import TrainingTask
 

@@ -8,16 +8,16 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from neuroevo._runtime.notices import compile_notice
 from neuroevo._runtime.words import counted
 from neuroevo.cli.config import typed
 from neuroevo.cli.console import printable
 from neuroevo.cli.outputs import text_output
 from neuroevo.detectors.novelty import NoveltyDetector
 from neuroevo.errors import InputError, require_one_of
+from neuroevo.monitor.fleet_fitting import estimator_for, fit_to
 from neuroevo.reporting.html_report import Report
 from neuroevo.reporting.traces import Trace
-from neuroevo.runs.fleet_fitting import estimator_for, fit_to
-from neuroevo.runs.notices import compile_notice
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.training_data import TrainingData
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import NamedTuple
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import listed_machines
 from neuroevo.detectors.base import Detector
 from neuroevo.tables.incidents import Span, read_incidents
@@ -40,7 +40,7 @@ def truths(
     for span in spans or ():
         own.setdefault(roster.find(span.machine), []).append(span)
     if strangers := [*dict.fromkeys(span.machine for span in own.get(None, ()))]:
-        caution(f"{listed} names {listed_machines(strangers)}, with no rows in {table.path}")
+        warn(f"{listed} names {listed_machines(strangers)}, with no rows in {table.path}")
     return {
         name: Truth(rows, options, arguments.label, None if spans is None else own.get(name, []))
         for name, rows in machines.items()

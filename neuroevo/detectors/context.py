@@ -40,7 +40,9 @@ class Context:
         states[is_left_out(given.labels)] = np.nan
         codes = np.unique(states[np.isfinite(states)])
         require_between("the number of states", len(codes), 1, MOST_CLASSES)
-        found = np.array([[_level(readings, is_series) for readings in rows[states == code].T] for code in codes])
+        found = np.array(
+            [[_level(readings, is_series) for readings in rows[states == code].T] for code in codes]
+        )
         centres, scales = found[:, :, 0], found[:, :, 1]
         largest = np.fmax.reduce(scales, initial=0)
         largest = np.where(largest > 0, largest, 1)
@@ -70,7 +72,9 @@ class Context:
 
     def measured(self, given: Recordings, is_series: bool) -> Recordings:
         lasts = [np.full(1, np.nan) if is_series else None for _ in given.tables]
-        return given._replace(tables=[self.measure(*pair)[0] for pair in zip(given.tables, lasts, strict=True)])
+        return given._replace(
+            tables=[self.measure(*pair)[0] for pair in zip(given.tables, lasts, strict=True)]
+        )
 
     def restored(
         self, states: np.ndarray, expected: np.ndarray, widths: np.ndarray

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.base import finite_rows
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.models import DPCNetwork, DPCState
@@ -56,7 +56,7 @@ class DPCStream:
             if self._columns.go_by_name(names):
                 table = self._columns.values(table)
             elif self._columns.has_own_names and len(names) > 1:
-                caution(self._columns.taken_in_order())
+                warn(self._columns.taken_in_order())
         return self._pieces(finite_rows(table, *self._shape), False)[0]
 
     def with_contributions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +74,8 @@ class DPCStream:
     def _paths(self) -> np.ndarray:
         spec, plastic = self._network.to_dict(), iter(np.abs(self._plastic_weights).tolist())
         sizes = [
-            (synapse, abs(synapse["weight"]) if "weight" in synapse else next(plastic) or 1.0) for synapse in spec["synapses"]
+            (synapse, abs(synapse["weight"]) if "weight" in synapse else next(plastic) or 1.0)
+            for synapse in spec["synapses"]
         ]
         order = {name: place for place, name in enumerate(spec["neurons"])}
         reach, paths = dict.fromkeys(order, 0.0), np.zeros(self._table.columns)

@@ -38,7 +38,9 @@ class FitNotes(NamedTuple):
         values = np.concatenate(given.tables)[given.places[suspects]]
         for channel in np.flatnonzero(marks.any(0)).tolist():
             is_glitch = marks[suspects, channel]
-            extent = " to ".join(dict.fromkeys(f"{end:g}" for end in np.sort(values[is_glitch, channel])[[0, -1]]))
+            extent = " to ".join(
+                dict.fromkeys(f"{end:g}" for end in np.sort(values[is_glitch, channel])[[0, -1]])
+            )
             count, first = int(is_glitch.sum()), suspects[is_glitch][0]
             where = f"readings of {extent}, the first" if count > 1 else f"reading of {extent}"
             lines.append(f"{names[channel]}: {count:,} {where} in row {first:,}")

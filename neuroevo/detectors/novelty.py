@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from neuroevo._runtime.cautions import caution, collected
+from neuroevo._runtime.warnings import collected, warn
 from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.fit_notes import FitNotes
@@ -124,7 +124,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
             (
                 timed.first,
                 timed.first + timed.rows,
-                self.kind == "series" and timed.alarm.kind == KINDS[ANOMALY] and timed.alarm.severity != "low",
+                self.kind == "series"
+                and timed.alarm.kind == KINDS[ANOMALY]
+                and timed.alarm.severity != "low",
             )
             for timed in stream.ledger.take_with_open()
         ]
@@ -144,7 +146,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
             fitted = draft.finish(outcome.kept)
             notes = FitNotes.of(fitted, given, columns.features, outcome)._replace(warned=told)
             for warning in notes.warnings(budget):
-                caution(warning)
+                warn(warning)
         return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, draft.kept)
 
     def prepare(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo._runtime import storage
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.alarms.ledger import Landmark, Ledger
 from neuroevo.detectors.protocol import Model
@@ -71,7 +71,7 @@ class NoveltyStream(RowStream):
         ):
             judged = self.judge_table(values)
             if len(judged.order) < len(judged.scores):
-                caution("a row that came before was skipped, and has no score")
+                warn("a row that came before was skipped, and has no score")
             del self._ledger.closed[:-KEPT_ALARMS]
             return judged.scores, judged.contributions
         return self._extend_untimed(values)

@@ -109,7 +109,9 @@ def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarr
         margin = max(view.reach for view in views) + LEAD_IN_ROWS
         shown = np.arange(max(start - margin, 0), min(stop + margin, len(rows)))
         folds.append(Fold(model, shown, unseen := slice(start - shown[0], stop - shown[0])))
-        energies[start:stop] = hindsight.energies_of(model, rows[shown], given.wall[shown], 0.0, False)[unseen]
+        energies[start:stop] = hindsight.energies_of(model, rows[shown], given.wall[shown], 0.0, False)[
+            unseen
+        ]
     return *hindsight.smoothed(model, energies), folds
 
 

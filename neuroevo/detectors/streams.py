@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuroevo._runtime import storage
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.alarms.episodes import Alarm, Pager
 from neuroevo.detectors.alarms.ledger import Landmark, Ledger
 from neuroevo.detectors.alarms.policy import Setting
@@ -213,5 +213,5 @@ class PlainStream(RowStream):
         if complete.any():
             scores[complete], contributions[complete] = self._score(rows[complete])
         if not complete.all():
-            caution("this detector gives no score to a row with a missing value")
+            warn("this detector gives no score to a row with a missing value")
         return scores, contributions, None

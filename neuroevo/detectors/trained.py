@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from neuroevo._runtime import storage
-from neuroevo._runtime.cautions import caution
 from neuroevo._runtime.device import check_device
+from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.alarms.episodes import Alarm
 from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
@@ -74,7 +74,7 @@ class TrainedDetector(Detector):
         stream.judge_table(X)
         waiting = stream.unjudged(only_now=True)
         for finding in filter(None, [stream.unlike_training(), waiting and f"a recording is {waiting}"]):
-            caution(finding)
+            warn(finding)
         return stream.alarms()
 
     def explain(self, X: Any) -> "pd.DataFrame":
@@ -142,7 +142,9 @@ class TrainedDetector(Detector):
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
         }
         paging = {"false_alarms": self.false_alarms, "least_duration": self.least_duration}
-        settings |= {key: value if isinstance(value, str) else float(value) for key, value in paging.items() if value}
+        settings |= {
+            key: value if isinstance(value, str) else float(value) for key, value in paging.items() if value
+        }
         fields: dict[str, Any] = {
             "settings": settings,
             "columns": self._columns.to_fields(),

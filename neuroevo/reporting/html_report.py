@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any, Self
 
-from neuroevo._runtime.cautions import without_folders
+from neuroevo._runtime.warnings import without_folders
 from neuroevo._runtime.words import listed_machines
 from neuroevo.detectors.alarms.episodes import SEVERITIES, TimedAlarm
 from neuroevo.detectors.fit_notes import WARNED

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.header import TableLayout, filled_width, header_names, is_comment
 from neuroevo.tables.table import Piece, Table
@@ -78,4 +78,4 @@ def data_rows(
     for what, count in skipped.items():
         if what != "empty" or first[what] < latest:
             more = f" and {count - 1:,} more" if count > 1 else ""
-            caution(f"{path}: skipped as {what}: {unit} {first[what]}{more}")
+            warn(f"{path}: skipped as {what}: {unit} {first[what]}{more}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import counted
 from neuroevo.tables.grid import Times
 from neuroevo.tables.numbers import Notation
@@ -39,4 +39,4 @@ class RowChecks:
             more = ", ..." * (len(worst) > MOST_NAMED)
             findings.append(f"{counted(total, 'missing or infinite value')}: {named}{more}")
         for finding in findings:
-            caution(f"{self._table.path}: {finding}")
+            warn(f"{self._table.path}: {finding}")

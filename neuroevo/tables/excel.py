@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 from openpyxl.cell.read_only import ReadOnlyCell
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.numbers import UNCOMPUTED
 from neuroevo.tables.packed import readable_as
@@ -56,7 +56,7 @@ def _chosen(path: Path, sheets: list[Any], wanted: str | None) -> str:
         return wanted
     visible = [sheet.title for sheet in sheets if sheet.sheet_state == "visible"] or names
     if len(visible) > 1:
-        caution(f"{path}: reading the first of the sheets {visible}; see --sheet")
+        warn(f"{path}: reading the first of the sheets {visible}; see --sheet")
     return visible[0]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.body import data_rows
 from neuroevo.tables.clean_text import rows_or_pieces
@@ -179,7 +179,7 @@ def _layout(
     layout = find_layout([row for row in head if filled_width(row[1])], notation, unit, ragged)
     if layout.skipped:
         listed = ", ".join(map(str, layout.skipped))
-        caution(f"{path}: skipped as title or units: {unit} {listed}")
+        warn(f"{path}: skipped as title or units: {unit} {listed}")
     return layout, head
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution
 from neuroevo._runtime.jit import compiled
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 
 DAY = 86_400.0
@@ -228,7 +228,7 @@ class Grid:
         else:
             return times
         if len(known):
-            caution(f"the times {why}, so rows are taken as evenly spaced, in the order given")
+            warn(f"the times {why}, so rows are taken as evenly spaced, in the order given")
         return None
 
     def _check_step(self, seconds: np.ndarray) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.files import open_table
 from neuroevo.tables.grid import DAY, Times
@@ -84,7 +84,7 @@ def labels_from(spans: Sequence[Span], times: Times | None, rows: int) -> np.nda
     for span, own in zip(spans, found, strict=True):
         labels[own] = np.fmax(labels[own], span.verdict)
     if outside := [span for span, own in zip(spans, found, strict=True) if not len(own)]:
-        caution(f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}")
+        warn(f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}")
     return labels
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.body import fitted, not_data
 from neuroevo.tables.columns import MAX_COLUMNS, Columns
@@ -157,7 +157,7 @@ class _Opening:
             return None
         header_came_earlier = shape.layout.names and shape.layout.first_row == number
         if skipped := self._skipped[:-1] if header_came_earlier else self._skipped:
-            caution(f"skipped before the data: line {', '.join(map(str, skipped))}")
+            warn(f"skipped before the data: line {', '.join(map(str, skipped))}")
         return shape
 
     def _by_names(self, number: int, line: str) -> _Shape | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.body import TOTALS
 from neuroevo.tables.gathering import slot_of, slot_text
@@ -120,7 +120,7 @@ class LiveRows:
             tag = " ".join(cell_text(line.cells[at]) for at in form.long.tags)
             features = self._columns.features
             if (feature := features.index(tag) if tag in features else self._loose.get(folded(tag))) is None:
-                caution(f"the detector has no sensor {tag[:60]!r}, so its lines are passed over")
+                warn(f"the detector has no sensor {tag[:60]!r}, so its lines are passed over")
                 return {}
             places = places | {feature: form.long.value}
         elif not places:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.header import cell_text, column_texts
 from neuroevo.tables.names import find_columns, folded
@@ -40,13 +40,13 @@ def by_machine(table: Table, by: str) -> dict[str, Table]:
             where = f"{table.unit} {whole.rows[places[0]]}" + f" and {len(places) - 1:,} more" * (
                 len(places) > 1
             )
-            caution(f"{table.path}: skipped for naming no machine: {where}")
+            warn(f"{table.path}: skipped for naming no machine: {where}")
     roster = Roster(found)
     for cells, message in table.misfits:
         if owner := roster.find(cell_text(cells[at]) if at < len(cells) else ""):
             found[owner].fault = found[owner].fault or message
         else:
-            caution(f"{message}, and it is skipped for naming no machine")
+            warn(f"{message}, and it is skipped for naming no machine")
     return found
 
 

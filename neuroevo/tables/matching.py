@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns, column_names, has_time_index, roles_in
 from neuroevo.tables.grid import Times
@@ -35,10 +35,10 @@ def match(columns: Columns, names: Sequence[str] | None, sample: pd.DataFrame | 
     own, width = roles_in(sample), sample.shape[1]
     if not columns.go_by_name(names):
         if names is not None and columns.has_own_names:
-            caution(columns.taken_in_order())
+            warn(columns.taken_in_order())
         elif columns.named or names is not None:
             lacking = "the table has no header" if columns.named else "the detector has no column names"
-            caution(f"{lacking}, so columns are taken in the order of training")
+            warn(f"{lacking}, so columns are taken in the order of training")
         if width == len(columns.layout):
             return match(columns, columns.layout)
     features = columns.positions(names, width, sample)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.options import ReadOptions
 
@@ -114,7 +114,7 @@ class Notation:
             # Semicolons go with either mark, and three decimals are far commoner than grouped whole numbers.
             ((self._mark, cell),) = either.items()
             other = "," if self._mark == "." else "."
-            caution(f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}")
+            warn(f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}")
         elif list(either) == ["."]:
             self._mark = "."
 

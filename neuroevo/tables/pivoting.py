@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import MAX_COLUMNS
 from neuroevo.tables.gathering import Rows, slot_text
@@ -74,7 +74,7 @@ def pivoted(
     if rows.grid:
         step = rows.grid.words(rows.grid.step)
         fate = f"; {lost:,} gave way to a later one in the same row" * bool(lost)
-        caution(f"{table.path}: readings at their own times are gathered into a row every {step}{fate}")
+        warn(f"{table.path}: readings at their own times are gathered into a row every {step}{fate}")
     piece = Piece(whole.rows[rows.firsts], columns)
     return table.holding(piece, names=names, not_numbers=not_numbers, gathered=bool(rows.grid))
 

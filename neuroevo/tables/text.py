@@ -10,7 +10,7 @@ from typing import TypeVar
 import chardet
 import clevercsv
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.roles import SPACED_DATE
 
@@ -126,7 +126,7 @@ def _lone_decimal_commas(lines: Sequence[str]) -> str | None:
         raise InputError(
             f"with no header, {pairs[0]!r} may be one number or two: pass --sep ';' for one, --sep , for two"
         )
-    caution(f"reading {pairs[0]} as one number, under one name; for two, pass --sep ,")
+    warn(f"reading {pairs[0]} as one number, under one name; for two, pass --sep ,")
     return ";"
 
 

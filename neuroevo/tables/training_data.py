@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.checks import RowChecks
 from neuroevo.tables.columns import Columns
@@ -129,5 +129,5 @@ def _labels(table: Table, column: pd.Series, place: list[int]) -> np.ndarray:
             f"must be 1 (anomaly), 0 (normal) or empty, not {labels[other.argmax()]:g}"
         )
     if not (labels == 1).any():
-        caution(f"{table.path}: no row is labelled as an anomaly")
+        warn(f"{table.path}: no row is labelled as an anomaly")
     return labels

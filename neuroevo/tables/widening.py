@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.gathering import FULL, Rows, rows_for
@@ -140,7 +140,7 @@ class _Shape:
                 )
                 if refuses and not self._trained:
                     raise InputError(f"{finding}, or else --records")
-                caution(f"{self._table.path}: {finding}")
+                warn(f"{self._table.path}: {finding}")
 
     def find_long(self, whole: Piece) -> Long | None:
         frame = self._frame(whole, self._among)
@@ -158,7 +158,7 @@ class _Shape:
             sensors, absent = self._wanted(sensors, [*sources])
             sources |= dict.fromkeys(absent, Source(found.value, every[:0]))
         elif rare:
-            caution(f"{self._table.path}: hardly any readings of {quoted(rare)}: if misspelt, see --ignore")
+            warn(f"{self._table.path}: hardly any readings of {quoted(rare)}: if misspelt, see --ignore")
         wide = pivoted(
             self._table.holding(whole), self._time, times, rows_for(times, sensors, self._clock), sources
         )
@@ -204,7 +204,7 @@ class _Shape:
         if not (own := {name: places for name, places in sensors.items() if folded(name) in wanted}):
             return sensors, []
         if absent := [name for name in features if folded(name) not in given]:
-            caution(f"{self._table.path}: there is no reading of {quoted(absent)}")
+            warn(f"{self._table.path}: there is no reading of {quoted(absent)}")
         return own, absent
 
     def _times(self, piece: Piece) -> Times:

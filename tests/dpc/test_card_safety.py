@@ -12,11 +12,11 @@ from neuroevo import InputError, NoveltyDetector
 from neuroevo._runtime.device import resolve_device
 from neuroevo.bench.speed import workload
 from neuroevo.detectors import ridge
+from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc import backends, proof, uploading
 from neuroevo.models.dpc.tensors import Work, blank_state, history_size
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks.mackey_glass import MackeyGlass
 from neuroevo.tasks.records import Iris
 

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
+from neuroevo.evolve import evolve
+from neuroevo.evolve.evolve_settings import EvolveSettings, Study
+from neuroevo.evolve.jobs import job_of
+from neuroevo.evolve.problem import Problem
 from neuroevo.models.dpc import backends
 from neuroevo.models.dpc.cuda import costs
 from neuroevo.models.dpc.cuda.costs import Call, Job
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs import evolve
-from neuroevo.runs.evolve_settings import EvolveSettings, Study
-from neuroevo.runs.jobs import job_of
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks.ecg import ECG
 from neuroevo.tasks.mackey_glass import MackeyGlass
 

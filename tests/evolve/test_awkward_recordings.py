@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 
+from neuroevo.evolve import assessment
+from neuroevo.evolve.fitness import Judge
+from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs import assessment
-from neuroevo.runs.fitness import Judge
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks import InputTable, LabelledTask, Recording, Split
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from neuroevo import Search
+from neuroevo.evolve.event_fitness import EventFitness
+from neuroevo.evolve.remembering import Remembering, fingerprints
 from neuroevo.models import DPCNetwork, DPCPopulation
-from neuroevo.runs.event_fitness import EventFitness
-from neuroevo.runs.remembering import Remembering, fingerprints
 from neuroevo.tasks.mackey_glass import MackeyGlass
 
 X = torch.randn(2, 30, 3, generator=torch.Generator().manual_seed(0))

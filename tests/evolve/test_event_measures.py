@@ -11,10 +11,10 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from neuroevo.cli.console import short_errors
 from neuroevo.detectors.alarms.thresholds import best_threshold
 from neuroevo.detectors.input_table import InputTable
+from neuroevo.evolve import fitness
 from neuroevo.metrics.events import chance_pa
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc import cpu
-from neuroevo.runs import fitness
 from neuroevo.tasks.labelled import Recording
 
 seeds = st.integers(0, 2**32)

@@ -15,8 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import neuroevo
 from neuroevo._runtime import storage
-from neuroevo.runs import checkpoint
-from neuroevo.runs.shards import merge_shards
+from neuroevo.evolve import checkpoint
+from neuroevo.evolve.shards import merge_shards
 from neuroevo.tasks import mackey_glass
 
 ROOT = Path(__file__).parents[2]

@@ -23,7 +23,7 @@ SMALL = [
 # Forked from a server that has the libraries loaded, a command starts in a fraction of the time.
 WORKERS = multiprocessing.get_context("forkserver")
 WORKERS.set_forkserver_preload(
-    ["pytest", "hydra", "neuroevo.runs.evolve", "neuroevo.reporting.timeline", "sklearn.datasets"]
+    ["pytest", "hydra", "neuroevo.evolve.evolve", "neuroevo.reporting.timeline", "sklearn.datasets"]
 )
 
 

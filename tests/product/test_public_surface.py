@@ -21,7 +21,7 @@ from neuroevo.detectors.alarms.episodes import KINDS, TimedAlarm
 from neuroevo.detectors.scanning import Scan
 from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.stepper import Stepper
-from neuroevo.runs.evaluation import Evaluation, Incident
+from neuroevo.monitor.evaluation import Evaluation, Incident
 
 HERE = Path(__file__).parent
 LISTED = set((HERE / "public_surface.txt").read_text(encoding="utf-8").splitlines())

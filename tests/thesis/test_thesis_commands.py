@@ -20,8 +20,8 @@ from neuroevo.bench.rivals.controls import NearestNeighbours
 from neuroevo.bench.thesis import ThesisSuite
 from neuroevo.bench.thesis_published import ROWS, preset
 from neuroevo.bench.visual import VisualSuite
-from neuroevo.runs.evolve import evolve
-from neuroevo.runs.evolve_settings import EvolveSettings, Study
+from neuroevo.evolve.evolve import evolve
+from neuroevo.evolve.evolve_settings import EvolveSettings, Study
 from neuroevo.tasks.records import Iris
 from neuroevo.tasks.visual import DRAWS, Visual
 

@@ -18,10 +18,10 @@ from scipy.spatial.distance import cdist
 import neuroevo
 from neuroevo.bench.thesis_published import preset
 from neuroevo.detectors.input_table import InputTable
+from neuroevo.evolve import assessment, scarce_labels
+from neuroevo.evolve.negative_selection import SelfSet
+from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCPopulation
-from neuroevo.runs import assessment, scarce_labels
-from neuroevo.runs.negative_selection import SelfSet
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks import hard_disk, records, visual
 from neuroevo.tasks.labelled import Recording, Split
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
+from neuroevo._runtime.notices import compile_notice
 from neuroevo.bench.control.problems import PROBLEMS, ControlProblem
 from neuroevo.bench.control.solvers import SOLVERS, Solver
 from neuroevo.bench.results import ResultLog, report
 from neuroevo.errors import require_between, require_some_of
-from neuroevo.runs.notices import compile_notice
 
 
 @dataclass

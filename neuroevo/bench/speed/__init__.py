@@ -8,11 +8,11 @@ import torch
 
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo._runtime.device import hardware_name, resolve_device
+from neuroevo._runtime.notices import compile_notice
 from neuroevo.bench.results import markdown_table
 from neuroevo.bench.speed.timing import Bench
 from neuroevo.errors import InputError, require_between, require_some_of
 from neuroevo.reporting.files import write_csv
-from neuroevo.runs.notices import compile_notice
 
 # Each is a module with `measure(bench)`, which gives the rows of a table.
 PARTS = ("evaluation", "general", "race", "breeding", "scaling", "commands", "everyday", "code", "memory")

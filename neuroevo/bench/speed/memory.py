@@ -10,7 +10,7 @@ from neuroevo.bench.speed import workload
 from neuroevo.bench.speed.commands import watch
 from neuroevo.bench.speed.timing import Bench
 from neuroevo.detectors.input_table import InputTable
-from neuroevo.runs.fitness import Judge
+from neuroevo.evolve.fitness import Judge
 from neuroevo.tasks.ecg import ECG, read_record
 
 

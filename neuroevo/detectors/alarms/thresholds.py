@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuroevo._runtime.cautions import caution
+from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 
 THRESHOLDS_TRIED = 200
@@ -44,7 +44,7 @@ def conformal_threshold(scores: np.ndarray, rate: float) -> float:
         raise InputError("held_out is empty, and the threshold needs normal rows")
     rank = math.ceil((len(scores) + 1) * (1 - rate))
     if rank > len(scores):
-        caution(
+        warn(
             f"{len(scores)} held-out rows are too few for a false-alarm rate of {rate}: "
             f"expect about {1 / (len(scores) + 1):.3f}"
         )
@@ -61,7 +61,7 @@ def quantile_bar(novelty: np.ndarray, rate: float) -> float:
 def margin_for_few_rows(rows: int, rate: float) -> float:
     """What a series' bar is multiplied by. A short run has not shown its worst normal moments yet."""
     if rows * rate < LEAST_EXCEEDANCES:
-        caution(
+        warn(
             f"{rows:,} rows are too few to support a false-alarm rate of {rate:g}, so the threshold is a "
             f"cautious guess: give {LEAST_EXCEEDANCES / rate:,.0f} rows or more, or ask for a higher rate"
         )

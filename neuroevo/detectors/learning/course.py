@@ -87,7 +87,9 @@ class Course:
         sizes, of_channels = population.sizes()["fixed"].numpy(), self._examples.layout.of_channels
         if self._examples.layout.signals:
             sources = population.get_buffer("fixed_source").numpy()
-            sizes = sizes + CHANNEL_COST * ((sources >= of_channels.start) & (sources < of_channels.stop)).sum(1)
+            sizes = sizes + CHANNEL_COST * (
+                (sources >= of_channels.start) & (sources < of_channels.stop)
+            ).sum(1)
         y = self._outputs(population).reshape(len(self.search.species), -1, len(self._x))
         merits = map_in_threads(lambda at: self._merit(y[at], self._weights[at % SEARCHES]), range(len(y)))
         return np.concatenate(merits) - self._penalty * sizes
@@ -140,7 +142,8 @@ class Course:
         def network(gain: float, offset: float, knee: float | None = None) -> Spec:
             """Past the knee it rises twice as fast, so that a fault which it knows stands out."""
             mean = [
-                _synapse(name, "mean", gain * weight + offset * (name == "bias")) for name, weight in direct.items()
+                _synapse(name, "mean", gain * weight + offset * (name == "bias"))
+                for name, weight in direct.items()
             ]
             last = [("mean", "y", 1.0)]
             last += (

@@ -46,8 +46,13 @@ class Lessons:
         parsed, _ = parse(self.network)
         # A zero term into each neuron, so that one with no synapse is worked out too.
         neurons, bias = np.arange(len(parsed["activation"])), self.layout.width
-        sources, targets = [*parsed["fixed_source"], *[bias] * len(neurons)], [*parsed["fixed_target"], *neurons]
-        terms = np.column_stack([sources, bias + 1 + np.array(targets), np.take(parsed["activation"], targets)])
+        sources, targets = (
+            [*parsed["fixed_source"], *[bias] * len(neurons)],
+            [*parsed["fixed_target"], *neurons],
+        )
+        terms = np.column_stack(
+            [sources, bias + 1 + np.array(targets), np.take(parsed["activation"], targets)]
+        )
         order = np.argsort(targets, kind="stable")
         return terms[order].astype(np.int64), np.append(parsed["fixed_weight"], 0.0 * neurons)[order]
 

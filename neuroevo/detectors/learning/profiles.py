@@ -36,7 +36,10 @@ def write_traits(
             for signal in range(signals):
                 row_traits[signal] += part * part * heard[channel, signal] * votes[channel, row, signal]
             row_traits[signals + channel] = math.log1p(channels * part)
-            row_traits[signals + channels + channel], row_traits[signals + 2 * channels + channel] = level, -level
+            row_traits[signals + channels + channel], row_traits[signals + 2 * channels + channel] = (
+                level,
+                -level,
+            )
         for signal in range(signals):
             row_traits[signal] = math.log1p(row_traits[signal] / total)
 

@@ -67,7 +67,8 @@ class RecordsDraft:
             """As a model that has not seen a record scores it, and as one that has."""
             both = examples.inputs[examples.marks == mark], _read(self.model, kept.rows[kept.marks == mark])
             return patterns_of(
-                np.concatenate([inputs[-MOST_KNOWN // 2 :] for inputs in both], dtype=float), self.model.channels
+                np.concatenate([inputs[-MOST_KNOWN // 2 :] for inputs in both], dtype=float),
+                self.model.channels,
             )
 
         return replace(lessons, false_alarms=patterns(FALSE_ALARM), incidents=patterns(INCIDENT))

@@ -75,7 +75,9 @@ def blend_rows(
             energy = prompt = windowed = seasonal = absorbed = 0.0
             for signal in range(np.uint64(table.shape[1])):
                 calibration, ring = table[channel, signal], rings[channel, signal]
-                excess = (raw[channel, row, signal] - calibration[MEDIAN] - rounding * calibration[SLACK]) / calibration[SPREAD]
+                excess = (
+                    raw[channel, row, signal] - calibration[MEDIAN] - rounding * calibration[SLACK]
+                ) / calibration[SPREAD]
                 is_accepting = since < calibration[SPAN]
                 if (is_sampled or is_accepting) and abs(excess) < np.inf:
                     turn = now // quick_stride * SHUFFLE if is_accepting else now // stride

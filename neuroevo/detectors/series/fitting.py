@@ -75,7 +75,9 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
         if time.monotonic() - told > PROGRESS_SECONDS:
             log.info("Scored %d of %d held-out blocks", len(fitted), BLOCKS)
             told = time.monotonic()
-    bands = np.array([[_band(channel) for channel in view] for view in misses]).T + 2 * training.grain[:, None]
+    bands = (
+        np.array([[_band(channel) for channel in view] for view in misses]).T + 2 * training.grain[:, None]
+    )
     return HeldOut(rows, training, edges, fitted, raw, Blend.fit(raw, bands, fitted[0], rows.scaling, levels))
 
 

@@ -86,7 +86,9 @@ class SeriesRun:
                 block = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
                 self.pupil.revise(self.votes, self.levels, first, *block)
                 if self.wants_traits:
-                    write_traits(self.pupil.inputs, self.votes, self._heard, block[1], self.traits[start:stop])
+                    write_traits(
+                        self.pupil.inputs, self.votes, self._heard, block[1], self.traits[start:stop]
+                    )
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(scores[start:stop].tolist()) >= self._threshold

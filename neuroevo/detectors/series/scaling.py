@@ -112,7 +112,9 @@ def _read(
                     memory[SWING] += min(fitted[SWING_RATE] * fitted[RATE], 1.0) * (pull - memory[SWING])
                     pull = memory[SWING]
                 own_pace = max(pace, fitted[DRIFT]) if pace else 1.0
-                follow(memory, pull, fitted[RATE], own_pace, fitted[PULL], fitted[SLOPE], fitted[SPEED_WITHIN])
+                follow(
+                    memory, pull, fitted[RATE], own_pace, fitted[PULL], fitted[SLOPE], fitted[SPEED_WITHIN]
+                )
                 if abs(away) < fitted[PULL] and memory[SEEN] * fitted[RATE] < 1:
                     # A drifting channel may start anywhere, so its baseline begins as the mean so far.
                     memory[SEEN] += 1

@@ -65,7 +65,8 @@ def _correlation_after(levels: np.ndarray, wall: np.ndarray, lag: int) -> float:
     now, then = levels[later] - levels.mean(), levels[earlier] - levels.mean()
     # A slow wander correlates at every lag.
     between = (
-        np.interp(wall[later] - lag / 2, *(array[np.argsort(wall)] for array in (wall, levels))) - levels.mean()
+        np.interp(wall[later] - lag / 2, *(array[np.argsort(wall)] for array in (wall, levels)))
+        - levels.mean()
     )
     energy = max(now @ now + then @ then, 1e-12) / 2
     return float(now @ then / energy) if now @ then > now @ between + LEAST_RISE * energy else 0.0

@@ -50,7 +50,9 @@ def _score(
                 for wanted in lags[channel]:
                     lag, squares = _by_the_clock(wall, now, wanted), 0.0
                     for back in range(spans[channel, signal] if lag else 0):
-                        squares += (history[np.uint64(now - back)] - history[np.uint64(now - back - lag)]) ** 2
+                        squares += (
+                            history[np.uint64(now - back)] - history[np.uint64(now - back - lag)]
+                        ) ** 2
                     if lag and not math.isnan(squares):
                         known += 1
                         if squares < nearest:

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.input_table import InputTable
+from neuroevo.evolve import ranking
 from neuroevo.models import DPCPopulation, DPCState
 from neuroevo.models.dpc import backends
 from neuroevo.models.dpc.tensors import Work, blank_state, history_size, moved
 from neuroevo.models.dpc.uploading import uploaded
-from neuroevo.runs import ranking
 from neuroevo.tasks.labelled import Recording
 
 # A score past this many times the square of the largest input has blown up. AUROC cannot see that, and the

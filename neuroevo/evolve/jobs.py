@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from neuroevo.evolve.event_fitness import FINALISTS, HEAT_SHARE
+from neuroevo.evolve.evolvable import Evolvable
+from neuroevo.evolve.evolve_settings import Study
+from neuroevo.evolve.problem import Problem
 from neuroevo.models.dpc.cuda.costs import Call, Job
-from neuroevo.runs.event_fitness import FINALISTS, HEAT_SHARE
-from neuroevo.runs.evolvable import Evolvable
-from neuroevo.runs.evolve_settings import Study
-from neuroevo.runs.problem import Problem
 from neuroevo.tasks.labelled import Split
 
 

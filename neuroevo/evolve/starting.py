@@ -5,9 +5,9 @@ from pathlib import Path
 from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.detectors.loading import load
 from neuroevo.errors import InputError
+from neuroevo.evolve.folder import RunFolder
 from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc.spec_checks import output_names
-from neuroevo.runs.folder import RunFolder
 
 
 def read_start(path: Path) -> DPCNetwork:

@@ -12,22 +12,22 @@ from tqdm import tqdm
 from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import remove_partial_files, write_atomically
 from neuroevo._runtime.device import hardware_name, resolve_device
+from neuroevo._runtime.notices import compile_notice, deferred_interrupt
 from neuroevo.errors import InputError
+from neuroevo.evolve import checkpoint
+from neuroevo.evolve.champions import champion_figures, save_champions
+from neuroevo.evolve.evolvable import Evolvable, TableTask
+from neuroevo.evolve.evolve_settings import Study
+from neuroevo.evolve.first_run import compile_in_parallel
+from neuroevo.evolve.jobs import job_of
+from neuroevo.evolve.own_problem import OwnProblem
+from neuroevo.evolve.problem import Problem
+from neuroevo.evolve.starting import read_start
+from neuroevo.evolve.summary import summarise, write_summary
 from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc import backends
 from neuroevo.reporting.files import as_png
 from neuroevo.reporting.search_board import SearchBoard
-from neuroevo.runs import checkpoint
-from neuroevo.runs.champions import champion_figures, save_champions
-from neuroevo.runs.evolvable import Evolvable, TableTask
-from neuroevo.runs.evolve_settings import Study
-from neuroevo.runs.first_run import compile_in_parallel
-from neuroevo.runs.jobs import job_of
-from neuroevo.runs.notices import compile_notice, deferred_interrupt
-from neuroevo.runs.own_problem import OwnProblem
-from neuroevo.runs.problem import Problem
-from neuroevo.runs.starting import read_start
-from neuroevo.runs.summary import summarise, write_summary
 from neuroevo.tasks.fitness_task import FitnessTask
 
 PICTURE_SECONDS = 10

@@ -12,7 +12,7 @@ from pathlib import Path
 _collectors: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("collectors", default=())
 
 
-def caution(message: str) -> None:
+def warn(message: str) -> None:
     for found, passes_on in reversed(_collectors.get()):
         if message not in found:
             found.append(message)
@@ -23,7 +23,7 @@ def caution(message: str) -> None:
 
 @contextmanager
 def collected(pass_on: bool = True) -> Iterator[list[str]]:
-    """Lists each different caution once."""
+    """Lists each different warning once."""
     found: list[str] = []
     token = _collectors.set((*_collectors.get(), (found, pass_on)))
     try:

@@ -6,9 +6,9 @@ from pathlib import Path
 from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo.errors import InputError
-from neuroevo.runs.checkpoint import differences
-from neuroevo.runs.folder import DETECTOR, SUMMARY
-from neuroevo.runs.summary import Summary, detector_path, summarise, write_summary
+from neuroevo.evolve.checkpoint import differences
+from neuroevo.evolve.folder import DETECTOR, SUMMARY
+from neuroevo.evolve.summary import Summary, detector_path, summarise, write_summary
 
 
 def merge_shards(folder: Path) -> Summary:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.dpc_detector import DPCDetector
+from neuroevo.evolve.evolvable import Evolvable
+from neuroevo.evolve.evolve_settings import Study
+from neuroevo.evolve.folder import RunFolder
+from neuroevo.evolve.summary import detector_path
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.equations import source_text
 from neuroevo.reporting.files import write_csv
-from neuroevo.runs.evolvable import Evolvable
-from neuroevo.runs.evolve_settings import Study
-from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.summary import detector_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

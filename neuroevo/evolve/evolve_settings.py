@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.evolve.evolvable import TableTask
 from neuroevo.models.dpc.backends import BACKENDS
 from neuroevo.neat.search import require_room
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.evolvable import TableTask
 from neuroevo.tasks.fitness_task import FitnessTask
 from neuroevo.tasks.labelled import LabelledTask
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from neuroevo._runtime.cautions import caution, collected
+from neuroevo._runtime.warnings import collected, warn
 from neuroevo._runtime.words import listed_machines
 from neuroevo.errors import InputError
 
@@ -64,7 +64,7 @@ class Troubles:
     def tell(self, what: str, total: int) -> None:
         """``what`` is a word such as fitted. It is an error if none of the ``total`` was."""
         for message, machines in self._told.items():
-            caution(f"{listed_machines(machines)}: {message}")
+            warn(f"{listed_machines(machines)}: {message}")
         if len(self.failed) >= total:
             causes = [f"; {name}: {why}" for name, why in self.failed.items()]
             raise InputError(f"no machine was {what}{''.join(causes[:3])}")
@@ -72,4 +72,4 @@ class Troubles:
         for machine, fault in self.failed.items():
             faults.setdefault(fault, []).append(machine)
         for fault, machines in faults.items():
-            caution(f"not {what}: {listed_machines(machines, len(machines))}: {fault}")
+            warn(f"not {what}: {listed_machines(machines, len(machines))}: {fault}")

@@ -13,12 +13,12 @@ from neuroevo.detectors.learning.outcome import Outcome
 from neuroevo.detectors.novelty import NoveltyDetector
 from neuroevo.detectors.streams import StreamOptions
 from neuroevo.detectors.views import VIEWS
+from neuroevo.evolve.evolvable import Evolvable
+from neuroevo.evolve.table_split import TableSplit
 from neuroevo.metrics.ranges import average_precisions
 from neuroevo.models import DPCNetwork, DPCPopulation
+from neuroevo.monitor.evaluation import tally_of
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.evaluation import tally_of
-from neuroevo.runs.evolvable import Evolvable
-from neuroevo.runs.table_split import TableSplit
 from neuroevo.tasks.labelled import Recording
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from neuroevo._runtime import storage
-from neuroevo._runtime.cautions import collected, without_folders
+from neuroevo._runtime.warnings import collected, without_folders
 from neuroevo.detectors.fleet import Fleet
 from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.runs.machines import Troubles, in_parallel
+from neuroevo.monitor.machines import Troubles, in_parallel
 from neuroevo.tables.machines import by_machine
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.reader import table_of

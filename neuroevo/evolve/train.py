@@ -14,11 +14,11 @@ from tqdm import tqdm
 from neuroevo._runtime.device import resolve_device
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.errors import InputError, require_between, require_one_of
+from neuroevo.evolve.folder import RunFolder
 from neuroevo.models.ebfdd import EBFDD, RBFDD
 from neuroevo.models.ebfdd.network import KernelNetwork
 from neuroevo.models.ebfdd.recipe import Recipe
 from neuroevo.reporting.kernel_figures import Ellipses, plane_figure, roc_figure, score_figure
-from neuroevo.runs.folder import RunFolder
 from neuroevo.tasks.uci_tasks import TrainingTask
 
 NETWORKS: dict[str, type[KernelNetwork]] = {"ebfdd": EBFDD, "rbfdd": RBFDD}

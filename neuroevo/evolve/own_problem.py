@@ -10,10 +10,10 @@ import torch
 from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.detectors.input_table import InputTable
 from neuroevo.errors import InputError
+from neuroevo.evolve.evolvable import Evolvable, as_array
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.search import Search
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs.evolvable import Evolvable, as_array
 from neuroevo.tasks.fitness_task import FitnessTask
 
 # A champion is saved as a detector, so that everything can open it. No score reaches this threshold.

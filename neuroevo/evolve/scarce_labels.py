@@ -7,7 +7,7 @@ import numpy as np
 
 from neuroevo.detectors.alarms.thresholds import smoothed_threshold
 from neuroevo.detectors.base import Detector
-from neuroevo.runs.negative_selection import SelfSet
+from neuroevo.evolve.negative_selection import SelfSet
 from neuroevo.tasks.labelled import Recording, Split
 
 # Generations rotate through this many forms of each recording, so that no synthetic event is learnt by heart.

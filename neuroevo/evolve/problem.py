@@ -13,14 +13,14 @@ from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.alarms.thresholds import best_threshold
 from neuroevo.detectors.dpc_detector import DPCDetector
 from neuroevo.errors import InputError
+from neuroevo.evolve import assessment
+from neuroevo.evolve.event_fitness import EventFitness
+from neuroevo.evolve.evolvable import Evolvable, as_array
+from neuroevo.evolve.scarce_labels import PLASTIC_COST, calibrated_threshold, stretched
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.pruning import pruned
 from neuroevo.neat.search import Search
 from neuroevo.neat.settings import SearchSettings
-from neuroevo.runs import assessment
-from neuroevo.runs.event_fitness import EventFitness
-from neuroevo.runs.evolvable import Evolvable, as_array
-from neuroevo.runs.scarce_labels import PLASTIC_COST, calibrated_threshold, stretched
 from neuroevo.tasks.labelled import LabelledTask, Split
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from neuroevo.evolve.folder import RunFolder
 from neuroevo.reporting.files import write_csv
-from neuroevo.runs.folder import RunFolder
 
 SHOWN = {
     "test.fitness": "the task's own test",

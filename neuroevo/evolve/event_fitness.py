@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from neuroevo.errors import InputError
+from neuroevo.evolve.fitness import Judge
+from neuroevo.evolve.remembering import Remembering
+from neuroevo.evolve.scarce_labels import sample_of_units
 from neuroevo.models import DPCPopulation
-from neuroevo.runs.fitness import Judge
-from neuroevo.runs.remembering import Remembering
-from neuroevo.runs.scarce_labels import sample_of_units
 from neuroevo.tasks.labelled import Recording, Split
 
 # A heat is on this share of a generation's series, or on a sample of one recording's events and normal units.

@@ -1,0 +1,1 @@
+"""The work of the commands that fit and score users' data."""
