@@ -11,10 +11,10 @@ from neuroevo._runtime.lazy import on_first_use as _on_first_use
 if TYPE_CHECKING:
     from neuroevo.detectors.alarms.episodes import Alarm
     from neuroevo.detectors.base import Detector
+    from neuroevo.detectors.estimator import NoveltyDetector
     from neuroevo.detectors.fleet import Fleet
-    from neuroevo.detectors.loading import load
-    from neuroevo.detectors.novelty import NoveltyDetector
-    from neuroevo.detectors.scanning import scan
+    from neuroevo.detectors.scan import scan
+    from neuroevo.detectors.store import load
     from neuroevo.errors import InputError
     from neuroevo.export.files import export_model
     from neuroevo.monitor.evaluation import evaluate
@@ -28,9 +28,9 @@ else:
             "detectors.alarms.episodes": ["Alarm"],
             "detectors.base": ["Detector"],
             "detectors.fleet": ["Fleet"],
-            "detectors.loading": ["load"],
-            "detectors.novelty": ["NoveltyDetector"],
-            "detectors.scanning": ["scan"],
+            "detectors.store": ["load"],
+            "detectors.estimator": ["NoveltyDetector"],
+            "detectors.scan": ["scan"],
             "errors": ["InputError"],
             "export.files": ["export_model"],
             "neat.search": ["Search"],

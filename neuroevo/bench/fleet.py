@@ -14,9 +14,9 @@ import pandas as pd
 
 from neuroevo.bench.results import Table, report
 from neuroevo.bench.speed.commands import NEUROEVO
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fleet import Fleet
-from neuroevo.detectors.loading import load
-from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.store import load
 from neuroevo.errors import require_between
 
 CHANNELS, DAY_ROWS = 8, 144

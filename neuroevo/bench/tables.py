@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from neuroevo.bench.results import ResultLog, report
 from neuroevo.bench.series.study import OURS, fit_quietly, means
-from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.errors import require_between, require_library
 from neuroevo.metrics.ranges import ranking_measures
 from neuroevo.tasks.table_sets import read_adbench, split_table

@@ -96,7 +96,7 @@ def classifier(name: str, splits: Sequence[Split], seed: int) -> Result:
 
 def label_free(splits: Sequence[Split], seed: int) -> Result:
     """``NoveltyDetector``, fitted to the training rows of each run's pair and scored on that pair alone."""
-    from neuroevo.detectors.novelty import NoveltyDetector
+    from neuroevo.detectors.estimator import NoveltyDetector
 
     rates, unseen = [], []
     for run, split in enumerate(splits):

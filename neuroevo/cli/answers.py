@@ -11,7 +11,7 @@ from neuroevo.cli.opening import Streams
 from neuroevo.cli.outputs import as_text, csv_writer, score_text
 from neuroevo.cli.results import MACHINE, SCORE_COLUMNS, alarm_row
 from neuroevo.detectors.alarms.episodes import TimedAlarm
-from neuroevo.detectors.streams import OPENING_ROWS
+from neuroevo.detectors.stream import OPENING_ROWS
 from neuroevo.errors import InputError
 from neuroevo.tables.header import cell_text
 from neuroevo.tables.live import Header, Line
@@ -29,7 +29,7 @@ class _Machine:
         self.name, self.columns, self.first = name, detector.input_columns(), self.stream.rows_seen
         trained, reads_times = Trained(self.columns, detector.input_clock()), self.stream.spelling is not None
         self.rows = LiveRows(trained, options, streams.detectors.by, reads_times)
-        self.changes = Changes(self.stream.ledger.still_open())
+        self.changes = Changes(self.stream.log.still_open())
         self.keys, self.prefix = [as_text(name)] * bool(name), f"machine {name!r}: " * bool(name)
         self.is_stopped = False
 
@@ -56,7 +56,7 @@ class Answers:
 
     def record_open_alarms(self) -> None:
         for machine in self._machines.values():
-            self._record(machine, machine.stream.ledger.take_with_open())
+            self._record(machine, machine.stream.log.take_with_open())
 
     def _machine_of(self, line: Line) -> _Machine | None:
         """None for a line that has been answered as bad."""
@@ -104,12 +104,12 @@ class Answers:
     def _judge(self, machine: _Machine, reading: Reading) -> None:
         stream, label = machine.stream, reading.label
         key = str(stream.rows_seen) if label is None else label
-        if (judged := stream.judge_row(reading.values, reading.time, label)) is None:
+        if (judged := stream.score_row(reading.values, reading.time, label)) is None:
             why = f"{machine.prefix}{label} is replayed, or earlier than a line already scored"
             return self._skip(machine.keys, reading.line, label, why)
         if stream.rows_seen - machine.first == OPENING_ROWS // 4 and (finding := stream.unlike_training()):
             warn(f"{machine.prefix}{finding}")
-        if alarms := stream.ledger.take_with_open():
+        if alarms := stream.log.take_with_open():
             self._record(machine, [timed for timed in alarms if not timed.alarm.is_open])
             for event, timed in machine.changes.since(alarms):
                 self._tell(machine, event, timed, key, reading)

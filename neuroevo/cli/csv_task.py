@@ -19,7 +19,7 @@ from neuroevo.neat.settings import SearchSettings
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 
 if TYPE_CHECKING:
-    from neuroevo.detectors.novelty import NoveltyDetector
+    from neuroevo.detectors.estimator import NoveltyDetector
 
 # The rest of conf/evolve.yaml steers a search, and without one would be ignored.
 WITHOUT_A_SEARCH = ("task", "seed", "threads", "device", "hydra")
@@ -48,7 +48,7 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
     ) -> Summary:
         # Here, because evolve imports this module whatever the task.
         from neuroevo.cli import training
-        from neuroevo.detectors.loading import load
+        from neuroevo.detectors.store import load
         from neuroevo.evolve.table_split import TableSplit
         from neuroevo.monitor.fleet_fitting import estimator_for
         from neuroevo.reporting.html_report import Report
@@ -115,6 +115,6 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
 
     def _search_settings(self, given: SearchSettings) -> SearchSettings:
         """Those of ``fit``, but for what the user has set."""
-        from neuroevo.detectors.learning.course import search_settings
+        from neuroevo.detectors.feedback.search import search_settings
 
         return given.preferring(search_settings(self.effort))

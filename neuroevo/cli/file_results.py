@@ -90,7 +90,7 @@ class _Scorer:
             warn(f"{table.path}: {counted(trace.replayed, 'row')} came before, and got no score")
         if finding := stream.unlike_training():
             warn(f"{table.path}: {finding}")
-        self.waiting = self.waiting or stream.unjudged(only_now=not is_fresh)
+        self.waiting = self.waiting or stream.waiting_for_history(only_now=not is_fresh)
         if machine:
             self._streams.put_away(machine)
 

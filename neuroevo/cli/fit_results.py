@@ -12,8 +12,8 @@ from neuroevo._runtime.words import counted
 from neuroevo.cli import training
 from neuroevo.cli.cluster import on_cluster
 from neuroevo.cli.console import printable
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fleet import Fleet
-from neuroevo.detectors.novelty import NoveltyDetector
 from neuroevo.monitor.fleet_fitting import fleet_of, tables_by_machine
 from neuroevo.reporting.html_report import Report
 from neuroevo.tables.options import ColumnOptions, ReadOptions

@@ -19,9 +19,9 @@ from neuroevo.cli.console import printable
 from neuroevo.cli.opening import Detectors, open_detector
 from neuroevo.cli.training import taught_lines
 from neuroevo.cli.truth import Truth, truths
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fleet import Fleet
-from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.detectors.streams import needs_fit
+from neuroevo.detectors.stream import needs_fit
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
 from neuroevo.monitor.fleet_fitting import unpacked
@@ -113,7 +113,7 @@ def _changes(lessons: dict[str, Lesson]) -> Iterator[str]:
 
 def _counts(detector: NoveltyDetector, file: TrainingFile) -> dict[str, int]:
     stream, leeway = detector.stream(), LEEWAY[detector.kind]
-    judged = stream.judge(file.values, file.moments)
+    judged = stream.score(file.values, file.moments)
     alarms = stream.spans()
     counts = {"rows flagged": int(judged.flags.sum()), "alarms": len(alarms)}
     if file.labels is not None:

@@ -56,7 +56,7 @@ def watch(arguments: argparse.Namespace, options: ReadOptions) -> None:
                 if state:
                     streams.save(state)
                 answers.record_open_alarms()
-        if not by and (waiting := streams.of("").unjudged(only_now=True)):
+        if not by and (waiting := streams.of("").waiting_for_history(only_now=True)):
             tell(f"The {streams.rows_seen:,} rows so far were {waiting}.")
 
 

@@ -12,9 +12,8 @@ from neuroevo._runtime.words import counted, listed_machines
 from neuroevo.cli.console import tell
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.fleet import Fleet
-from neuroevo.detectors.loading import load, load_for_scoring
-from neuroevo.detectors.novelty_stream import OtherDetector
-from neuroevo.detectors.streams import RowStream, StreamOptions
+from neuroevo.detectors.store import load, load_for_scoring
+from neuroevo.detectors.stream import OtherDetector, Stream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.tables.machines import MAX_MACHINES, Roster
 
@@ -58,7 +57,7 @@ class Streams:
 
     def __init__(self, detectors: Detectors, options: StreamOptions, accepts: bool) -> None:
         self.detectors, self._options, self._accepts = detectors, options, accepts
-        self._streams: dict[str, RowStream] = {}
+        self._streams: dict[str, Stream] = {}
         # Refuses an option before any row is read.
         detectors.any.row_stream(options)
 
@@ -66,7 +65,7 @@ class Streams:
     def rows_seen(self) -> int:
         return sum(stream.rows_seen for stream in self._streams.values())
 
-    def of(self, machine: str) -> RowStream:
+    def of(self, machine: str) -> Stream:
         if machine not in self._streams:
             self._keep(machine, self._fresh(machine))
         return self._streams[machine]
@@ -104,12 +103,12 @@ class Streams:
         if changed:
             warn(f"{listed_machines(changed)}: {path} is of another detector, so history starts afresh")
 
-    def _fresh(self, machine: str) -> RowStream:
+    def _fresh(self, machine: str) -> Stream:
         if len(self._streams) >= MAX_MACHINES:
             raise InputError(f"the limit is {MAX_MACHINES:,} machines")
         return self.detectors.find(machine)[1].row_stream(self._options)
 
-    def _keep(self, machine: str, stream: RowStream) -> None:
+    def _keep(self, machine: str, stream: Stream) -> None:
         if self._accepts:
             stream.accept()
         self._streams[machine] = stream

@@ -11,7 +11,7 @@ from neuroevo._runtime.words import counted
 from neuroevo.cli.outputs import as_text, as_texts, csv_writer, score_text, text_output
 from neuroevo.cli.sheets import Sheet
 from neuroevo.detectors.alarms.episodes import TimedAlarm
-from neuroevo.detectors.streams import RowStream
+from neuroevo.detectors.stream import Stream
 from neuroevo.reporting.html_report import Report
 from neuroevo.reporting.traces import Trace
 from neuroevo.tables.grid import Times
@@ -53,12 +53,12 @@ class Results:
             self._alarms.writerow([MACHINE] * is_fleet + [*ALARM_COLUMNS])
 
     def add(
-        self, trace: Trace, stream: RowStream, part: Part, lines: np.ndarray | None, hindsight: bool = False
+        self, trace: Trace, stream: Stream, part: Part, lines: np.ndarray | None, hindsight: bool = False
     ) -> None:
         """A fleet's ``lines`` put its machines' rows back in order."""
         first, seen, waits = stream.rows_seen + trace.replayed, stream.rows_seen, stream.rows_to_wait()
         explain = bool(self._explanations or (self._page and stream.explains))
-        judged, flags = stream.judge(*part, explain, hindsight), np.full(len(part.values), "", object)
+        judged, flags = stream.score(*part, explain, hindsight), np.full(len(part.values), "", object)
         flags[judged.order] = np.array(["0", "1"], object)[1 * judged.flags[judged.order]]
         cells = [[*map(score_text, judged.scores.tolist())], flags.tolist()]
         columns = self._keys(trace.machine, part.labels, first, len(flags)) | dict(
@@ -73,15 +73,15 @@ class Results:
             self._explanations.add(columns, lines)
         trace.add(part.labels, part.values, judged, waits)
         self._scored += stream.rows_seen - seen
-        self._record(trace, stream, stream.ledger.take())
+        self._record(trace, stream, stream.log.take())
 
     def add_unscored(self, machine: str, labels: list[str], lines: np.ndarray) -> None:
         for sheet in filter(None, [self._scores, self._explanations]):
             sheet.add(self._keys(machine, labels, 0, len(lines)), lines)
 
-    def end(self, trace: Trace, stream: RowStream) -> None:
+    def end(self, trace: Trace, stream: Stream) -> None:
         """Of one machine's rows."""
-        self._record(trace, stream, still_open := stream.ledger.still_open())
+        self._record(trace, stream, still_open := stream.log.still_open())
         self._open += len(still_open)
         self.report.traces.append(trace)
 
@@ -106,7 +106,7 @@ class Results:
             {"time": as_texts(labels)} if labels else {"row": [*map(str, range(first, first + rows))]}
         )
 
-    def _record(self, trace: Trace, stream: RowStream, alarms: list[TimedAlarm]) -> None:
+    def _record(self, trace: Trace, stream: Stream, alarms: list[TimedAlarm]) -> None:
         if self._alarms:
             self._alarms.writerows(alarm_row(trace.machine, timed) for timed in alarms)
         trace.add_alarms(alarms, trace.rows - stream.rows_seen)

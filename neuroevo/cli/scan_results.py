@@ -15,7 +15,8 @@ from neuroevo.cli.cluster import on_cluster
 from neuroevo.cli.console import printable, tell
 from neuroevo.cli.results import Outputs, Part, Results
 from neuroevo.cli.training import column_lines, parse_settings
-from neuroevo.detectors.scanning import Scanned
+from neuroevo.detectors.scan import held_out_stream
+from neuroevo.detectors.stream import Stream
 from neuroevo.monitor.fleet_fitting import estimator_for, tables_by_machine
 from neuroevo.monitor.machines import Troubles, in_parallel
 from neuroevo.reporting.traces import Trace
@@ -29,7 +30,7 @@ METHOD = "Each quarter of the rows was scored by a model fitted to the other thr
 
 class Scan(NamedTuple):
     data: TrainingData
-    stream: Scanned
+    stream: Stream
 
 
 def scan_file(path: Path, words: Sequence[str], arguments: argparse.Namespace, outputs: Outputs) -> None:
@@ -68,7 +69,7 @@ def scan_file(path: Path, words: Sequence[str], arguments: argparse.Namespace, o
 def _scan(tables: Any, options: ReadOptions, roles: ColumnOptions, settings: dict[str, Any]) -> Scan:
     data = training_data(tables, options, roles, settings["kind"])
     (file,) = data.files
-    return Scan(data, Scanned(estimator_for(data, settings), file.values, data.columns, file.moments))
+    return Scan(data, held_out_stream(estimator_for(data, settings), file.values, data.columns, file.moments))
 
 
 def _fleet(

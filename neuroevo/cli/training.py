@@ -13,7 +13,7 @@ from neuroevo._runtime.words import counted
 from neuroevo.cli.config import typed
 from neuroevo.cli.console import printable
 from neuroevo.cli.outputs import text_output
-from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.monitor.fleet_fitting import estimator_for, fit_to
 from neuroevo.reporting.html_report import Report
@@ -122,8 +122,8 @@ def add_training_rows(
     for file in data.files:
         stream, times, first = detector.stream(), file.times if with_times else [], trace.rows
         waits = stream.rows_to_wait()
-        trace.add(times, file.values, stream.judge(file.values, file.moments, times, explain=True), waits)
-        trace.add_alarms(stream.ledger.take_with_open(), first)
+        trace.add(times, file.values, stream.score(file.values, file.moments, times, explain=True), waits)
+        trace.add_alarms(stream.log.take_with_open(), first)
     report.traces.append(trace)
     return trace
 

@@ -2,21 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuroevo.detectors.alarms.merging import MergingPager
-from neuroevo.detectors.streams import PieceScorer, PlainStream, RowStream, StreamOptions, needs_fit
-from neuroevo.errors import InputError
+from neuroevo.detectors.plain import PlainModel, PlainRun
+from neuroevo.detectors.stream import Stream, StreamOptions
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Clock
-
-
-class Stream(Protocol):
-    def step(self, row: ArrayLike) -> float:
-        """The next row's score, the same as it would get in a batch."""
 
 
 class Detector(ABC):
@@ -59,31 +53,13 @@ class Detector(ABC):
     def has_budget(self) -> bool:
         return False
 
-    def row_stream(self, options: StreamOptions) -> RowStream:
-        flags = {"--adapt": options.adapt, "--false-alarms": options.false_alarms}
-        flags |= {"--least-duration": options.least_duration, "--state": options.keeps_state or None}
-        if given := [flag for flag, value in flags.items() if value is not None]:
-            raise needs_fit(given[0])
-        pager = MergingPager(self.kind, self.n_features_in_, self.threshold_, self.warmup_, graded=False)
-        return PlainStream(self._piece_scorer(), self.input_columns(), self.threshold_, self.warmup_, pager)
+    def row_stream(self, options: StreamOptions) -> Stream:
+        """``stream``, with the options of a command."""
+        options.require_none()
+        model = PlainModel(self.kind, self.n_features_in_, self.warmup_, self._new_run)
+        return Stream(model, self.input_columns(), self.threshold_)
 
-    def _piece_scorer(self) -> PieceScorer:
-        """Scores one piece of a recording after another."""
+    def _new_run(self) -> PlainRun:
+        """For a user's own subclass, whose stream need only have ``step``."""
         stream = self.stream()
-        return lambda rows: (np.array([stream.step(row) for row in rows]), np.zeros(rows.shape))
-
-
-def finite_rows(rows: ArrayLike, channels: int) -> np.ndarray:
-    """``rows`` as float64 ``[rows, channels]``. One channel may come as a flat array."""
-    try:
-        table = np.asarray(rows, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"rows must be numbers: {error}") from error
-    if table.ndim == 1 and channels == 1:
-        table = table[:, None]
-    if table.ndim != 2 or table.shape[1] != channels:
-        raise InputError(f"rows must have shape [rows, {channels}], not {list(table.shape)}")
-    if not np.isfinite(table).all():
-        row, column = np.argwhere(~np.isfinite(table))[0]
-        raise InputError(f"row {row}, column {column} is {table[row, column]}; every value must be finite")
-    return table
+        return PlainRun(self.input_columns(), lambda rows: np.array([stream.step(row) for row in rows]))

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from neuroevo.detectors.alarms.episodes import Pager, Policy
-from neuroevo.detectors.learning.marks import is_left_out
-from neuroevo.detectors.protocol import Explanation, Model, Run
+from neuroevo.detectors.alarms.episodes import Policy, Tracker
+from neuroevo.detectors.feedback.marks import is_left_out
+from neuroevo.detectors.model import Explanation, FittedModel, Run
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.stored_arrays import require_array, require_positive
 from neuroevo.errors import InputError, require_between
@@ -124,8 +124,10 @@ class ContextRun:
         self.measured, self.states = self._context.measure(rows, self._last)
         return self.measured
 
-    def advance(self, rows: np.ndarray, clock: int, wall: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        return self.inner.advance(self.measure(rows), clock, wall)
+    def advance(
+        self, rows: np.ndarray, clock: int, local_time: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.inner.advance(self.measure(rows), clock, local_time)
 
     def accept(self, clock: int) -> None:
         self.inner.accept(clock)
@@ -135,26 +137,34 @@ class ContextRun:
 
 
 class ContextModel:
-    def __init__(self, context: Context, inner: Model) -> None:
+    def __init__(self, context: Context, inner: FittedModel) -> None:
         self._context, self._inner = context, inner
         self.kind, self.version, self.channels = inner.kind, inner.version, inner.channels
         self.warmup, self.waits = inner.warmup, inner.waits
+        self.on_grid, self.explains, self.has_budget = inner.on_grid, inner.explains, inner.has_budget
 
-    def pager(self, run: ContextRun, threshold: float, policy: Policy) -> Pager:
-        return self._inner.pager(run.inner, threshold, policy)
+    def tracker(self, run: ContextRun, threshold: float, policy: Policy) -> Tracker:
+        return self._inner.tracker(run.inner, threshold, policy)
 
     def start(self, threshold: float, adapt: bool) -> ContextRun:
         return ContextRun(self._context, self._inner.start(threshold, adapt), self.kind == "series")
 
     def hindsight(
-        self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool
+        self, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        return self._inner.hindsight(self.start(threshold, adapt).measure(rows), wall, threshold, adapt)
+        return self._inner.hindsight(self.start(threshold, adapt).measure(rows), local_time, threshold, adapt)
 
     def explain(
-        self, run: ContextRun, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
+        self,
+        run: ContextRun,
+        rows: np.ndarray,
+        clock: int,
+        local_time: np.ndarray | None,
+        names: Sequence[str],
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
-        scores, contributions, why = self._inner.explain(run.inner, run.measure(rows), clock, wall, names)
+        scores, contributions, why = self._inner.explain(
+            run.inner, run.measure(rows), clock, local_time, names
+        )
         channel = self._context.channel
         why.reasons[:, channel] = np.where(run.measured[:, channel] == 1, NEW_STATE, "")
         return scores, contributions, Explanation(*self._context.restored(run.states, *why[:2]), why.reasons)

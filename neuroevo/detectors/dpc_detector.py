@@ -3,22 +3,31 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 
 from neuroevo._runtime import storage
 from neuroevo.detectors.base import Detector
-from neuroevo.detectors.dpc_stream import DPCStream
 from neuroevo.detectors.input_table import InputTable
-from neuroevo.detectors.streams import PieceScorer
+from neuroevo.detectors.model import Results
+from neuroevo.detectors.plain import FLOAT, PlainRun
+from neuroevo.detectors.stream import Stream, StreamOptions
 from neuroevo.errors import require_between
-from neuroevo.models import DPCNetwork
+from neuroevo.models import DPCNetwork, DPCState
+from neuroevo.models.dpc.general.single import RowStepper
 from neuroevo.models.dpc.spec import is_general
 from neuroevo.tables.columns import Columns
 
 # A file cannot ask for more than these. The kernel holds a window for each neuron and synapse.
 MAX_PARTS, MAX_HISTORY = 100_000, 50_000_000
+
+PIECE_ROWS, PIECE_VALUES = 65_536, 2**22
+# Input wild enough to overflow the network is as novel as can be.
+LARGEST = float(np.finfo(np.float32).max)
 
 
 class DPCDetector(Detector):
@@ -58,14 +67,14 @@ class DPCDetector(Detector):
         if "threshold" not in spec:
             raise KeyError("threshold")
         table = InputTable(tuple(stored.fields["lags"]), arrays["offset"], arrays["scale"])
-        if not isinstance(adapts := stored.fields.get("adapts", True), bool):
+        if not isinstance(adapts := stored.fields["adapts"], bool):
             raise ValueError(f"adapts must be true or false, not {adapts!r}")
         return cls(
             DPCNetwork.from_dict(spec),
             table,
             arrays["plastic_weights"],
             adapts,
-            list(stored.fields.get("channels", ())),
+            list(stored.fields["channels"]),
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -96,10 +105,104 @@ class DPCDetector(Detector):
         return self._columns
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        return self.stream().extend(X)
+        run = self._new_run()
+        return run.scores(run.finite_table(X))
 
-    def stream(self) -> DPCStream:
-        return DPCStream(self.network_, self._table, self._plastic_weights, self._adapts, self._columns)
+    def stream(self) -> Stream:
+        return self.row_stream(StreamOptions())
 
-    def _piece_scorer(self) -> PieceScorer:
-        return self.stream().with_contributions
+    def _new_run(self) -> "DPCRun":
+        return DPCRun(self.network_, self._table, self._plastic_weights, self._adapts, self._columns)
+
+
+class DPCRun(PlainRun):
+    """An evolved network at work on one recording. One row takes a short cut past torch, with the same state.
+
+    A channel's contribution is the size of its scaled inputs, by the weights along their paths to an output.
+    """
+
+    def __init__(
+        self,
+        network: DPCNetwork,
+        table: InputTable,
+        plastic_weights: np.ndarray,
+        adapts: bool,
+        columns: Columns,
+    ) -> None:
+        super().__init__(columns, self.scores)
+        self._network, self._table, self._adapts = network, table, adapts
+        self._plastic_weights = plastic_weights
+        # The latest rows, each at its number modulo the length.
+        self._ring, self._seen = np.empty((max(table.lags) + 1, *self._shape)), 0
+        self._state = [tensor.numpy() for tensor in network.blank_state(torch.float32)]
+        self._state[0][...] = plastic_weights
+
+    def step(self, row: Any) -> float:
+        if not (type(row) is np.ndarray and row.shape == self._shape and row.dtype == FLOAT):
+            row = self._finite_row(row)
+        score = self._stepper.step(np.ascontiguousarray(row), self._seen)
+        if score < 0:
+            self._finite_row(row)  # Raises.
+        self._seen += 1
+        return score if score < LARGEST else LARGEST
+
+    def last_contributions(self) -> np.ndarray:
+        return self._contributions(self._stepper.inputs)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return self._pieces(rows, blames=False)[0]
+
+    def extend(self, rows: np.ndarray) -> Results:
+        return self._pieces(rows, blames=True)
+
+    @cached_property
+    def _stepper(self) -> RowStepper:
+        table = self._table
+        return RowStepper(
+            self._network, self._state, self._adapts, self._ring, table.lags, table.offset, table.scale
+        )
+
+    @cached_property
+    def _paths(self) -> np.ndarray:
+        spec, plastic = self._network.to_dict(), iter(np.abs(self._plastic_weights).tolist())
+        sizes = [
+            (synapse, abs(synapse["weight"]) if "weight" in synapse else next(plastic) or 1.0)
+            for synapse in spec["synapses"]
+        ]
+        order = {name: place for place, name in enumerate(spec["neurons"])}
+        reach, paths = dict.fromkeys(order, 0.0), np.zeros(self._table.columns)
+        for synapse, size in sorted(sizes, key=lambda pair: -order.get(pair[0]["to"], len(order))):
+            worth = min(size * reach.get(synapse["to"], 1.0), LARGEST)
+            if synapse["from"] in reach:
+                reach[synapse["from"]] += worth
+            elif synapse["from"][0] == "x":
+                paths[int(synapse["from"][1:])] += worth
+        return paths
+
+    def _pieces(self, rows: np.ndarray, blames: bool) -> tuple[np.ndarray, np.ndarray]:
+        size = min(PIECE_ROWS, PIECE_VALUES // self._table.columns)
+        scores, parts = np.empty(len(rows)), np.zeros(rows.shape)
+        for start in range(0, len(rows), size):
+            piece, depth = slice(start, start + size), len(self._ring)
+            recent = self._ring[np.arange(max(self._seen - depth, 0), self._seen) % depth]
+            x = self._table(np.concatenate([recent, rows[piece]]), len(recent))
+            scores[piece] = self.step(rows[start]) if len(rows) == 1 else self._through_torch(x, rows[piece])
+            if blames:
+                parts[piece] = self._contributions(x)
+        return scores, parts
+
+    def _contributions(self, x: np.ndarray) -> np.ndarray:
+        sizes = np.minimum(np.abs(x), LARGEST) * self._paths
+        return sizes.reshape(len(x), *self._shape, -1).sum(2)
+
+    def _through_torch(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            y, after = self._network(
+                torch.from_numpy(x), DPCState(*map(torch.from_numpy, self._state)), self._adapts
+            )
+        for old, new in zip(self._state, after, strict=True):
+            old[...] = new.numpy()
+        self._seen, latest = self._seen + len(rows), rows[-len(self._ring) :]
+        self._ring[np.arange(self._seen - len(latest), self._seen) % len(self._ring)] = latest
+        y = y.abs().amax(1) if self._network.outputs else y.abs()
+        return np.nan_to_num(y.numpy(), nan=LARGEST).astype(np.float64)

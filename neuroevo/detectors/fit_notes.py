@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from neuroevo.detectors.alarms.bar import REACH
-from neuroevo.detectors.learning.marks import INCIDENT, is_false
-from neuroevo.detectors.learning.outcome import Outcome
-from neuroevo.detectors.protocol import Fitted
+from neuroevo.detectors.alarms.thresholds import REACH
+from neuroevo.detectors.feedback.marks import INCIDENT, is_false
+from neuroevo.detectors.feedback.outcome import Outcome
+from neuroevo.detectors.model import Fitted
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
@@ -69,7 +69,8 @@ class FitNotes(NamedTuple):
         return found
 
     def _glitches(self) -> str:
-        more = f"; and in {len(self.set_aside) - MOST_TOLD} more channels" * (len(self.set_aside) > MOST_TOLD)
+        untold = len(self.set_aside) - MOST_TOLD
+        more = f"; and in {untold} more channels" if untold > 0 else ""
         return (
             f"set aside as glitches, and not learnt: {'; '.join(self.set_aside[:MOST_TOLD])}{more}. "
             "Rows count from 0. If they are normal, label them 0"

@@ -1,33 +1,35 @@
-"""From recordings to a fitted model: a draft without labels, and then what labels add."""
+"""From recordings to a fitted model: a base model without labels, and then what labels add."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from neuroevo.detectors.context import Context, ContextModel
-from neuroevo.detectors.learning.examples import Examples
-from neuroevo.detectors.learning.kept import KeptRows
-from neuroevo.detectors.learning.lessons import Spec
-from neuroevo.detectors.learning.marks import INCIDENT
-from neuroevo.detectors.learning.outcome import Outcome
-from neuroevo.detectors.protocol import Fitted, Settings
+from neuroevo.detectors.feedback.examples import Examples
+from neuroevo.detectors.feedback.kept import KeptRows
+from neuroevo.detectors.feedback.learnt import Spec
+from neuroevo.detectors.feedback.marks import INCIDENT
+from neuroevo.detectors.feedback.outcome import Outcome
+from neuroevo.detectors.model import Fitted, Settings
 from neuroevo.detectors.recordings import Recordings
-from neuroevo.detectors.series.draft import SeriesDraft
-from neuroevo.detectors.views import View
+from neuroevo.detectors.series.fitting import SeriesBaseModel
+from neuroevo.detectors.series.views import View
 
 if TYPE_CHECKING:
-    from neuroevo.detectors.records.draft import RecordsDraft
+    from neuroevo.detectors.records.fitting import RecordsBaseModel
 
-    Draft: TypeAlias = "SeriesDraft | RecordsDraft | ContextDraft"
+    BaseModel: TypeAlias = "SeriesBaseModel | RecordsBaseModel | ContextBaseModel"
 
 
-class ContextDraft:
-    """A draft of the rows as measured from their states' levels, which keeps them as they were."""
+class ContextBaseModel:
+    """A base model of the rows as measured from their states' levels, which keeps them as they were."""
 
     def __init__(
         self, kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]], channel: int
     ) -> None:
         self._context = Context.fit(given, channel, kind == "series")
-        self._inner = _plain_draft(kind, self._context.measured(given, kind == "series"), settings, views)
+        self._inner = _plain_base_model(
+            kind, self._context.measured(given, kind == "series"), settings, views
+        )
         self.model, self.kept = self._inner.model, KeptRows.of(given, kind)
 
     @property
@@ -39,33 +41,35 @@ class ContextDraft:
         return fitted._replace(model=ContextModel(self._context, fitted.model))
 
 
-def draft_of(kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]]) -> "Draft":
-    if settings.context is None:
-        return _plain_draft(kind, given, settings, views)
-    return ContextDraft(kind, given, settings, views, settings.context)
-
-
-def _plain_draft(
+def base_model_of(
     kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]]
-) -> "SeriesDraft | RecordsDraft":
+) -> "BaseModel":
+    if settings.context is None:
+        return _plain_base_model(kind, given, settings, views)
+    return ContextBaseModel(kind, given, settings, views, settings.context)
+
+
+def _plain_base_model(
+    kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]]
+) -> "SeriesBaseModel | RecordsBaseModel":
     if kind == "series":
-        return SeriesDraft(given, settings, views)
+        return SeriesBaseModel(given, settings, views)
     # Here and below, because nothing else needs torch.
-    from neuroevo.detectors.records.draft import RecordsDraft
+    from neuroevo.detectors.records.fitting import RecordsBaseModel
 
-    return RecordsDraft(given, settings)
+    return RecordsBaseModel(given, settings)
 
 
-def teach(draft: "Draft", settings: Settings) -> Outcome:
-    if not (draft.kept.marks == INCIDENT).any():
+def teach(base: "BaseModel", settings: Settings) -> Outcome:
+    if not (base.kept.marks == INCIDENT).any():
         return Outcome()
-    if len(draft.examples.incidents) < 2:
+    if len(base.examples.incidents) < 2:
         return Outcome(incidents=1)
-    from neuroevo.detectors.learning.course import SEARCHES, SETTINGS, evolved
+    from neuroevo.detectors.feedback.search import SEARCHES, SETTINGS, evolved
     from neuroevo.models.dpc.backends import device_for
 
     return evolved(
-        draft.examples,
+        base.examples,
         settings.effort,
         settings.seed,
         device_for(settings.device, SEARCHES * SETTINGS["population"]),

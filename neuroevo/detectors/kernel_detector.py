@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from neuroevo._runtime import storage
 from neuroevo.detectors.alarms.thresholds import conformal_threshold
-from neuroevo.detectors.base import Detector, Stream, finite_rows
-from neuroevo.detectors.streams import PieceScorer
+from neuroevo.detectors.base import Detector
+from neuroevo.detectors.plain import PlainRun, finite_rows
+from neuroevo.detectors.stream import Stream, StreamOptions
 from neuroevo.errors import InputError, require_between
 
 if TYPE_CHECKING:
@@ -81,24 +82,14 @@ class KernelDetector(Detector):
         return scores
 
     def stream(self) -> Stream:
-        return _RecordStream(self)
+        return self.row_stream(StreamOptions())
 
-    def _piece_scorer(self) -> PieceScorer:
-        return lambda rows: (self.decision_function(rows), np.zeros(rows.shape))
+    def _new_run(self) -> PlainRun:
+        return PlainRun(self.input_columns(), self.decision_function)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = {"means": self.means, "whitening": self.whitening, "log_weights": self.log_weights}
         storage.write(path, "ebfdd", {"threshold": self.threshold_}, arrays)
-
-
-class _RecordStream:
-    """Records have no history, so a step is a batch of one."""
-
-    def __init__(self, detector: KernelDetector) -> None:
-        self._detector = detector
-
-    def step(self, row: ArrayLike) -> float:
-        return float(self._detector.decision_function(np.atleast_1d(row)[None])[0])
 
 
 def _checked(name: str, array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -7,12 +7,11 @@ import numpy as np
 
 from neuroevo._runtime.jit import hot, inlined
 from neuroevo.detectors.kernel_detector import KernelDetector
+from neuroevo.detectors.model import Results
 
 # A kernel this far below the best one, in log units, adds under 1e-13 to the sum.
 NEGLIGIBLE = 30.0
 FURTHEST = 1e12
-
-Results = tuple[np.ndarray, np.ndarray]
 
 
 def lanes(kernels: KernelDetector) -> np.ndarray:

@@ -1,19 +1,23 @@
-"""Training tables put in time order and on one grid, with a missing row for each that is absent."""
+"""From what ``fit`` accepts as tables and labels to recordings in time order, on one grid."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns
+from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Clock, Grid, Times
 
 
 class Recordings(NamedTuple):
-    """The arrays have an entry for each row of the tables, end to end."""
+    """The arrays have an entry for each row of the tables, end to end. An absent row is a missing one."""
 
     tables: list[np.ndarray]
-    labels: np.ndarray  # as in learning/marks.py
-    wall: np.ndarray  # the local time in rows, or NaN
+    labels: np.ndarray  # as in feedback/marks.py
+    local_time: np.ndarray  # the local time in rows, or NaN
     places: np.ndarray  # [rows given], where each of those is now
     clock: Clock | None
 
@@ -25,13 +29,87 @@ class Recordings(NamedTuple):
 def on_a_grid(
     tables: list[np.ndarray], labels: np.ndarray, times: Sequence[Times | None], clock: Clock | None
 ) -> Recordings:
-    placed, walls, places, start = [], [], [], 0
+    placed, local_times, places, start = [], [], [], 0
     for table, table_times in zip(tables, times, strict=True):
         placement = Grid(clock, table.shape[1]).place(table_times, table)
         placed.append(placement.filled(table, 0, placement.size))
-        walls.append(np.full(placement.size, np.nan) if placement.wall is None else placement.wall)
+        local_times.append(np.full(placement.size, np.nan) if placement.wall is None else placement.wall)
         places.append(start + placement.slots)
         start += placement.size
     moved, slots = np.full(start, np.nan), np.concatenate(places)
     moved[slots] = labels
-    return Recordings(placed, moved, np.concatenate(walls), slots, clock)
+    return Recordings(placed, moved, np.concatenate(local_times), slots, clock)
+
+
+def as_recordings(data: Any, series: bool) -> list[Any]:
+    """A list of tables, from one table or from several.
+
+    A list of flat sequences is one table of rows, unless they are pandas series or differ in length.
+    """
+    if not isinstance(data, list | tuple) or not data:
+        return [as_pandas(data)]
+    if not isinstance(data[0], np.ndarray | list | tuple | Real):
+        data = [*map(as_pandas, data)]
+    first = data[0]
+    if hasattr(first, "iloc"):
+        return list(data) if series or first.ndim == 2 else [data]
+    ragged = isinstance(first, np.ndarray) and series and len({np.shape(item) for item in data}) > 1
+    nested = isinstance(first, list | tuple) and len(first) > 0 and np.ndim(first[0]) == 1
+    return list(data) if ragged or nested or getattr(first, "ndim", 0) == 2 else [data]
+
+
+def times_of(table: Any, columns: Columns) -> Times | None:
+    if columns.time is None or not hasattr(table, "iloc"):
+        return None
+    from neuroevo.tables.matching import frame_times
+
+    return frame_times(columns, table)
+
+
+def refuse_other_shapes(table: Any, columns: Columns, times: Times | None) -> None:
+    """Fitted as it is, a long table or a fleet's would be one channel that leaps from sensor to sensor."""
+    if times is None or not columns.named or table.ndim == 1:
+        return
+    from neuroevo.tables.tags import find_long, mixed_machines
+
+    names = columns.layout
+    among = [
+        at
+        for at, name in enumerate(names)
+        if name not in (*columns.clock, columns.context) and "time" not in columns.left_out.get(name, "")
+    ]
+    if not any(names[at] in columns.left_out for at in among):
+        return
+    if found := find_long(table, names, among, times.seconds, ([], []), ()):
+        raise InputError(
+            f"this table is long, with its sensors named in {names[found.tags[0]]!r}: "
+            "give it to neuroevo.read_table first"
+        )
+    if name := mixed_machines(table, names, among, times.seconds):
+        raise InputError(f"rows alternate by {name!r}: if those are machines, use neuroevo.fit_fleet")
+
+
+def as_labels(y: Any, lengths: list[int]) -> np.ndarray:
+    """1, 0 or NaN for each row of the recordings, end to end. ``y`` is flat, or has a part for each."""
+    if y is None:
+        return np.full(sum(lengths), np.nan)
+    in_parts = (
+        isinstance(y, list | tuple) and len(y) == len(lengths) and all(np.ndim(part) == 1 for part in y)
+    )
+    try:
+        parts = [_as_floats(part) for part in (y if in_parts else [y])]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must be 0 (normal), 1 (anomalous) or NaN (unknown): {error}") from error
+    sizes, wanted = [len(part) for part in parts], lengths if in_parts else [sum(lengths)]
+    if sizes != wanted:
+        raise InputError(f"y must have one label for each row: it has {sizes} and the rows are {wanted}")
+    labels = np.concatenate(parts)
+    if (wrong := ~(np.isin(labels, (0, 1)) | np.isnan(labels))).any():
+        raise InputError(f"y must be 0 (normal), 1 (anomalous) or NaN (unknown), not {labels[wrong][0]:g}")
+    return labels
+
+
+def _as_floats(labels: Any) -> np.ndarray:
+    if hasattr(labels, "iloc"):
+        labels = labels.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.asarray(labels, dtype=np.float64).ravel()

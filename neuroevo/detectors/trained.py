@@ -15,14 +15,13 @@ from neuroevo.detectors.alarms.episodes import Alarm
 from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.context import Context, ContextModel
+from neuroevo.detectors.feedback.kept import KeptRows
 from neuroevo.detectors.fit_notes import FitNotes
-from neuroevo.detectors.learning.kept import KeptRows
-from neuroevo.detectors.novelty_stream import NoveltyStream
-from neuroevo.detectors.protocol import LEAST_ROWS, Model
+from neuroevo.detectors.model import LEAST_ROWS, FittedModel
 from neuroevo.detectors.records.model import RecordsModel
 from neuroevo.detectors.series.model import SeriesModel
-from neuroevo.detectors.streams import StreamOptions
-from neuroevo.detectors.v1 import model as first
+from neuroevo.detectors.store import FIRST_MODEL
+from neuroevo.detectors.stream import Stream, StreamOptions
 from neuroevo.detectors.v1.run import FirstModel
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.tables.columns import Columns
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
 
 
 MAX_EFFORT = 1000
+MODELS: dict[str, Any] = {"series": SeriesModel, "records": RecordsModel, FIRST_MODEL: FirstModel}
 
 
 class TrainedDetector(Detector):
@@ -66,13 +66,13 @@ class TrainedDetector(Detector):
 
         It never looks ahead, unless asked for ``hindsight``, which places events better in a finished file.
         """
-        return self.stream().judge_table(X, hindsight=hindsight).scores
+        return self.stream().score_table(X, hindsight=hindsight).scores
 
     def alarms(self, X: Any, false_alarms: Setting = None) -> list[Alarm]:
-        """What a person would be paged for, in time order. ``false_alarms`` overrides the budget."""
+        """What a person would be alerted for, in time order. ``false_alarms`` overrides the budget."""
         stream = self.row_stream(StreamOptions(false_alarms=false_alarms))
-        stream.judge_table(X)
-        waiting = stream.unjudged(only_now=True)
+        stream.score_table(X)
+        waiting = stream.waiting_for_history(only_now=True)
         for finding in filter(None, [stream.unlike_training(), waiting and f"a recording is {waiting}"]):
             warn(finding)
         return stream.alarms()
@@ -82,27 +82,27 @@ class TrainedDetector(Detector):
         ``explain(X)["reason"]["flow"]``."""
         import pandas as pd
 
-        judged = self.stream().judge_table(X := as_pandas(X), explain=True)
-        assert judged.explanation is not None
+        scored = self.stream().score_table(X := as_pandas(X), explain=True)
+        assert scored.explanation is not None
         index, names = X.index if hasattr(X, "iloc") else None, list(self._columns.features)
-        parts = judged.explanation.parts(judged.contributions)
+        parts = scored.explanation.parts(scored.contributions)
         return pd.concat({name: pd.DataFrame(part, index, names) for name, part in parts.items()}, axis=1)
 
-    def stream(self, adapt: bool | None = None) -> NoveltyStream:
+    def stream(self, adapt: bool | None = None) -> Stream:
         """A scorer for rows as they arrive. ``adapt`` overrides the detector's own setting."""
         return self.row_stream(StreamOptions(adapt))
 
-    def row_stream(self, options: StreamOptions) -> NoveltyStream:
+    def row_stream(self, options: StreamOptions) -> Stream:
         self._require_fit()
         defaults = self.adapt, self.false_alarms, self.least_duration
         adapt, budget, least = (
-            mine if given is None else given for mine, given in zip(defaults, options, strict=False)
+            default if given is None else given for default, given in zip(defaults, options, strict=False)
         )
         policy = policy_of(budget, least, self._clock)
-        return NoveltyStream(self._model, self._columns, self._clock, self.threshold_, bool(adapt), policy)
+        return Stream(self._model, self._columns, self.threshold_, self._clock, bool(adapt), policy)
 
     def has_budget(self) -> bool:
-        return self._model.version > 1
+        return self._model.has_budget
 
     def input_columns(self) -> Columns:
         return self._columns
@@ -141,9 +141,9 @@ class TrainedDetector(Detector):
             "adapt": bool(self.adapt),
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
         }
-        paging = {"false_alarms": self.false_alarms, "least_duration": self.least_duration}
+        policy = {"false_alarms": self.false_alarms, "least_duration": self.least_duration}
         settings |= {
-            key: value if isinstance(value, str) else float(value) for key, value in paging.items() if value
+            key: value if isinstance(value, str) else float(value) for key, value in policy.items() if value
         }
         fields: dict[str, Any] = {
             "settings": settings,
@@ -161,7 +161,9 @@ class TrainedDetector(Detector):
     @classmethod
     def _from_stored(cls, stored: storage.Stored) -> Self:
         fields = stored.fields
-        model, columns = _read_model(stored), Columns.from_fields(fields["columns"])
+        require_one_of("kind", fields["model"]["kind"], list(MODELS))
+        model: FittedModel = MODELS[fields["model"]["kind"]].from_stored(fields["model"], stored.arrays)
+        columns = Columns.from_fields(fields["columns"])
         if len(columns.features) != model.channels:
             raise InputError(f"it names {len(columns.features)} features and models {model.channels}")
         if columns.context_at is not None:
@@ -172,13 +174,13 @@ class TrainedDetector(Detector):
             raise InputError("the threshold must be finite")
         detector = cls(model.kind, **fields["settings"], context=columns.context)
         detector.check_settings()
-        notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields.get("clock"))
+        notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields["clock"])
         kept = KeptRows.from_arrays(stored.arrays, model.channels) if cls._learns else None
         return detector._adopt(model, float(fields["threshold"]), notes, columns, clock, kept)
 
     def _adopt(
         self,
-        model: Model,
+        model: FittedModel,
         threshold: float,
         notes: FitNotes,
         columns: Columns,
@@ -212,11 +214,3 @@ class TrainedDetector(Detector):
 
     def _require_fit(self) -> None:
         """One that came from a file is fitted."""
-
-
-def _read_model(stored: storage.Stored) -> Model:
-    fields = stored.fields["model"]
-    if stored.version == 1:
-        return FirstModel(first.Model.from_stored(fields, stored.arrays))
-    require_one_of("kind", fields["kind"], list(LEAST_ROWS))
-    return (SeriesModel if fields["kind"] == "series" else RecordsModel).from_stored(fields, stored.arrays)

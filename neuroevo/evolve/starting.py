@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from neuroevo.detectors.dpc_detector import DPCDetector
-from neuroevo.detectors.loading import load
+from neuroevo.detectors.store import load
 from neuroevo.errors import InputError
 from neuroevo.evolve.folder import RunFolder
 from neuroevo.models import DPCNetwork

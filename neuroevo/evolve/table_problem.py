@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from neuroevo.detectors.fitting import draft_of
-from neuroevo.detectors.learning.course import SEARCHES, Course
-from neuroevo.detectors.learning.outcome import Outcome
-from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.detectors.streams import StreamOptions
-from neuroevo.detectors.views import VIEWS
+from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.detectors.feedback.outcome import Outcome
+from neuroevo.detectors.feedback.search import SEARCHES, NetworkSearch
+from neuroevo.detectors.fitting import base_model_of
+from neuroevo.detectors.series.views import VIEWS
+from neuroevo.detectors.stream import StreamOptions
 from neuroevo.evolve.evolvable import Evolvable
 from neuroevo.evolve.table_split import TableSplit
 from neuroevo.metrics.ranges import average_precisions
@@ -39,13 +39,13 @@ class TableProblem(Evolvable):
         self._estimator, self._split, self._settings = estimator, split, settings
         values, labels, times = split.training()
         self._given, fit_settings = estimator.prepare([values], labels, split.columns, [times])
-        self._draft = draft_of(estimator.kind, self._given, fit_settings, VIEWS)
-        self._course = Course(self._draft.examples, settings, seed, runs, device, backend)
-        self.search, self.steps_per_network = self._course.search, len(self._course.sample.rows)
+        self._base = base_model_of(estimator.kind, self._given, fit_settings, VIEWS)
+        self._searches = NetworkSearch(self._base.examples, settings, seed, runs, device, backend)
+        self.search, self.steps_per_network = self._searches.search, len(self._searches.sample.rows)
         self._outcomes: list[Outcome] = []
 
     def _fitness(self, population: DPCPopulation, generation: int) -> np.ndarray:
-        return self._course.fitness(population)
+        return self._searches.fitness(population)
 
     def _tell(self, fitness: np.ndarray) -> None:
         self.search.tell(fitness)
@@ -53,19 +53,19 @@ class TableProblem(Evolvable):
     def champions(self) -> tuple[DPCPopulation, np.ndarray]:
         found = list(self.search.champions)
         self._outcomes = [
-            self._course.outcome(found[at : at + SEARCHES]) for at in range(0, len(found), SEARCHES)
+            self._searches.outcome(found[at : at + SEARCHES]) for at in range(0, len(found), SEARCHES)
         ]
         networks = (DPCNetwork.from_dict(own.network or {}) for own in self._outcomes)
         return DPCPopulation.from_networks(networks), np.array([own.evolved for own in self._outcomes])
 
     def validation(self, run: int, networks: DPCPopulation) -> np.ndarray:
-        return self._course.precisions(networks)
+        return self._searches.precisions(networks)
 
     def detector(self, run: int, network: DPCNetwork) -> NoveltyDetector:
         return self._finished(self._outcomes[run])
 
     def input_names(self, run: int) -> Sequence[str]:
-        return self._draft.model.input_names(self._split.columns.features)
+        return self._base.model.input_names(self._split.columns.features)
 
     def assess(self, detectors: Sequence[NoveltyDetector], champions: DPCPopulation) -> list[dict[str, Any]]:
         blend = self._measures(self._finished(Outcome()))
@@ -79,29 +79,29 @@ class TableProblem(Evolvable):
 
         split = self._split
         rows = split.order if tested else split.order[: split.cut]
-        judged = detector.stream().judge(split.values, split.times)
+        scored = detector.stream().score(split.values, split.times)
         first, events = split.cut * tested, split.incidents
         events = events[(events[:, 0] >= first) & (events[:, 1] <= len(rows))]
-        blamed = judged.contributions[rows[first:]][split.labels[rows[first:]] == 1].sum(0)
+        blamed = scored.contributions[rows[first:]][split.labels[rows[first:]] == 1].sum(0)
         title = f"The detector on {'the test data' if tested else 'data that the search uses'}"
         recording, read = Recording(split.values[rows], first, events), np.argsort(-blamed).tolist()
         return {
             "timeline": timeline_figure(
-                detector, recording, split.columns.features, title, read, judged.scores[rows]
+                detector, recording, split.columns.features, title, read, scored.scores[rows]
             )
         }
 
     def _finished(self, outcome: Outcome) -> NoveltyDetector:
-        return copy.copy(self._estimator).finish(self._draft, outcome, self._given, self._split.columns)
+        return copy.copy(self._estimator).finish(self._base, outcome, self._given, self._split.columns)
 
     def _measures(self, detector: NoveltyDetector) -> dict[str, float]:
         """A series is scored whole, so that the test has its history."""
         split, stream = self._split, detector.row_stream(StreamOptions())
         tested = split.order[split.cut :]
         if detector.kind == "series":
-            scores, first = stream.judge(split.values, split.times).scores[tested], split.cut
+            scores, first = stream.score(split.values, split.times).scores[tested], split.cut
         else:
-            scores, first = stream.judge(split.values[tested]).scores, 0
+            scores, first = stream.score(split.values[tested]).scores, 0
         is_incident = split.labels[tested] == 1
         result = tally_of(stream, is_incident, detector.kind, first)
         return {

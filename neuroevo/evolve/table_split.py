@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from neuroevo.detectors.protocol import LEAST_ROWS
+from neuroevo.detectors.model import LEAST_ROWS
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 from neuroevo.tables.columns import Columns

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from neuroevo.detectors.base import Detector
-from neuroevo.detectors.novelty_input import as_labels
-from neuroevo.detectors.streams import RowStream, StreamOptions
+from neuroevo.detectors.recordings import as_labels
+from neuroevo.detectors.stream import Stream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
 from neuroevo.tables.frames import as_pandas
@@ -67,7 +67,7 @@ def evaluate(detector: Detector, X: Any, y: Any = None, incidents: Any = None) -
     )
 
 
-def tally_of(stream: RowStream, labels: np.ndarray, kind: str, first: int = 0) -> Tally:
+def tally_of(stream: Stream, labels: np.ndarray, kind: str, first: int = 0) -> Tally:
     """Of the alarms from the row ``first`` on, in time order. ``labels`` begin there."""
     alarms = stream.spans()
     return tally(
@@ -80,7 +80,7 @@ def evaluate_rows(
 ) -> Evaluation:
     def judged(options: StreamOptions) -> tuple[Tally, np.ndarray]:
         stream = detector.row_stream(options)
-        order = stream.judge(values, times).order
+        order = stream.score(values, times).order
         spans = incidents_in(labels[order], LEEWAY[detector.kind])
         return tally_of(stream, labels[order], detector.kind), order[spans - [0, 1]]
 

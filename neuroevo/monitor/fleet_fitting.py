@@ -5,8 +5,8 @@ from typing import Any
 
 from neuroevo._runtime import storage
 from neuroevo._runtime.warnings import collected, without_folders
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fleet import Fleet
-from neuroevo.detectors.novelty import NoveltyDetector
 from neuroevo.monitor.machines import Troubles, in_parallel
 from neuroevo.tables.machines import by_machine
 from neuroevo.tables.options import ColumnOptions, ReadOptions

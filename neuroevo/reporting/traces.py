@@ -8,8 +8,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import TimedAlarm, severity_rank
-from neuroevo.detectors.protocol import Explanation
-from neuroevo.detectors.streams import Judged
+from neuroevo.detectors.model import Explanation
+from neuroevo.detectors.stream import Scored
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Clock
 
@@ -71,15 +71,15 @@ class Trace:
         self.severities: dict[str, int] = {}
         self.states: list[str] = []
 
-    def add(self, labels: Sequence[str], values: np.ndarray, judged: Judged, waits: tuple[int, int]) -> None:
+    def add(self, labels: Sequence[str], values: np.ndarray, scored: Scored, waits: tuple[int, int]) -> None:
         """``waits`` are the stream's ``rows_to_wait`` before these. Rows that came before go first."""
-        replayed = np.setdiff1d(np.arange(len(values)), judged.order, assume_unique=True)
-        order, place = np.append(replayed, judged.order), np.arange(len(values)) - len(replayed)
+        replayed = np.setdiff1d(np.arange(len(values)), scored.order, assume_unique=True)
+        order, place = np.append(replayed, scored.order), np.arange(len(values)) - len(replayed)
         self.rows, self.replayed = self.rows + len(order), self.replayed + len(replayed)
-        self.flagged, self.has_times = self.flagged + int(judged.flags.sum()), bool(labels)
+        self.flagged, self.has_times = self.flagged + int(scored.flags.sum()), bool(labels)
         if self._spool is None:
             return
-        values, scores = values[order], judged.scores[order]
+        values, scores = values[order], scored.scores[order]
         sensors = [name != self.columns.context for name in self.columns.features]
         # Sensors that report on change leave empty rows, which are judged by the readings that stand.
         is_blank = np.isnan(values[:, sensors]).all(1) & (not self.columns.gathered)
@@ -88,10 +88,10 @@ class Trace:
         self.unjudged += int(is_unjudged.sum())
         if (at := self.columns.context_at) is not None:
             values[:, at] = self._state_numbers(values[:, at])
-        why = [own[order] for own in judged.explanation or Explanation.blank(values.shape)]
+        why = [own[order] for own in scored.explanation or Explanation.blank(values.shape)]
         texts = [labels[at] for at in order] if labels else []
         self._offsets.append(self._spool.seek(0, 2))
-        pickle.dump(Stretch(texts, values, scores, judged.flags[order], doubts, *why), self._spool)
+        pickle.dump(Stretch(texts, values, scores, scored.flags[order], doubts, *why), self._spool)
 
     def add_alarms(self, alarms: Sequence[TimedAlarm], offset: int = 0) -> None:
         """``offset`` takes an alarm's place in its stream to its place on the page."""

@@ -172,9 +172,9 @@ def test_the_short_cut_for_one_row_gives_what_the_grid_does(pump, pump_detector,
     for step, row in zip(steps, pump[1].iloc[:, 1:3].to_numpy(copy=True).copy("C"), strict=False):
         seconds = now + 60 * step
         now = now if np.isnan(seconds) else seconds
-        judged = careful.judge(row[None], Times(np.array([seconds]), np.zeros(1), True))
+        judged = careful.score(row[None], Times(np.array([seconds]), np.zeros(1), True))
         expected = (judged.scores.item(), judged.flags.item()) if len(judged.order) else None
-        assert quick.judge_row(row, Moment(seconds, 0.0, True), None) == expected
+        assert quick.score_row(row, Moment(seconds, 0.0, True), None) == expected
     for name, array in careful.to_stored().arrays.items():
         np.testing.assert_array_equal(quick.to_stored().arrays[name], array)
 

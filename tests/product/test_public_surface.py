@@ -18,7 +18,7 @@ from neuroevo.cli.events import CLOSED, OPENED, WORSENED, event_line
 from neuroevo.cli.main import COMMANDS, main
 from neuroevo.cli.results import ALARM_COLUMNS, MACHINE, SCORE_COLUMNS
 from neuroevo.detectors.alarms.episodes import KINDS, TimedAlarm
-from neuroevo.detectors.scanning import Scan
+from neuroevo.detectors.scan import Scan
 from neuroevo.models import EBFDD, RBFDD, DeepEBFDD, DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.stepper import Stepper
 from neuroevo.monitor.evaluation import Evaluation, Incident

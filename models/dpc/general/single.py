@@ -64,6 +64,7 @@ class RowStepper:
         cells = Cells(x, np.ones(1, np.int64), np.zeros((1, 1), np.int64), *state)
         work = np.empty(width, np.float32), np.zeros(wiring.bias + 1 + width, np.float32)
         sums, y = np.zeros((wiring.links.shape[1], SUMS)), np.empty((1, wiring.outputs), np.float32)
+        self.inputs = x[0]  # [1, inputs], as the latest step read them
         scaling = np.array([offset, scale], np.float64)
         self._tables = adapt, ring, np.array(lags, np.int64), scaling, *work, sums, y, wiring, cells
 

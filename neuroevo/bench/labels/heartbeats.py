@@ -7,10 +7,10 @@ import numpy as np
 from neuroevo.bench.results import Table
 from neuroevo.bench.rivals.supervised import logistic
 from neuroevo.bench.series.study import SeriesRun, means, quietly
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fitting import teach
-from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.detectors.series.draft import SeriesDraft, inputs_of
-from neuroevo.detectors.views import VIEWS
+from neuroevo.detectors.series.fitting import SeriesBaseModel, inputs_of
+from neuroevo.detectors.series.views import VIEWS
 from neuroevo.tables.columns import Columns
 from neuroevo.tasks.ecg import read_record
 
@@ -26,17 +26,17 @@ def from_ten_beats(study: SeriesRun) -> dict[str, Table]:
             labels[start:stop] = 1
         detector = NoveltyDetector(effort=study.effort, random_state=seed)
         given, settings = detector.prepare([rows[:cut]], labels, columns, [None])
-        draft = SeriesDraft(given, settings, VIEWS)
+        base = SeriesBaseModel(given, settings, VIEWS)
         with quietly():
-            detector.finish(draft, teach(draft, settings), given, columns)
+            detector.finish(base, teach(base, settings), given, columns)
         inputs, (chosen, y, weights) = (
-            inputs_of(draft.model, rows, np.full(len(rows), np.nan)),
-            draft.examples.sample(np.random.default_rng(seed)),
+            inputs_of(base.model, rows, np.full(len(rows), np.nan)),
+            base.examples.sample(np.random.default_rng(seed)),
         )
         scores = {
             "NoveltyDetector": detector.decision_function(rows),
             "its blend": inputs[:, 0],
-            "logistic regression": logistic(draft.examples.inputs[chosen], y, weights)(inputs),
+            "logistic regression": logistic(base.examples.inputs[chosen], y, weights)(inputs),
         }
         later = whole.excerpt(0, len(rows), cut)
         return {name: float(later.event_shares(own).mean()) for name, own in scores.items()}

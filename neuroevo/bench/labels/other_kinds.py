@@ -8,7 +8,7 @@ import numpy as np
 from neuroevo.bench.results import Table
 from neuroevo.bench.series.study import SeriesRun
 from neuroevo.bench.series.thresholds import autoregressive
-from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
 
 ROWS, FAULTS, FAULT_ROWS, REPEATS = 8000, 8, 30, 3
@@ -41,7 +41,7 @@ def _counts(detector: NoveltyDetector, seed: int) -> dict[str, list[int]]:
     for at, kind in enumerate(KINDS):
         rows, labels = plant(kind, [seed, 1, at])
         stream = detector.stream()
-        stream.judge(rows)
+        stream.score(rows)
         result = tally(incidents_in(labels, LEEWAY["series"]), stream.spans(), ROWS, LEEWAY["series"])
         counts[kind] = [result.found, result.false]
     return counts

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from neuroevo.detectors.learning.course import SEARCHES, Course, search_settings
-from neuroevo.detectors.learning.examples import Examples
-from neuroevo.detectors.learning.outcome import Outcome
+from neuroevo.detectors.feedback.examples import Examples
+from neuroevo.detectors.feedback.outcome import Outcome
+from neuroevo.detectors.feedback.search import SEARCHES, NetworkSearch, search_settings
 from neuroevo.models import DPCPopulation
 from neuroevo.models.dpc.constants import PAD
 from neuroevo.neat.settings import SearchSettings
@@ -15,8 +15,8 @@ MOST_ADDED = 6
 
 def randomly_searched(examples: Examples, effort: float, seed: int) -> Outcome:
     settings, random = SearchSettings(**search_settings(effort)), np.random.default_rng(seed)
-    course, width = Course(examples, settings, seed, [0], torch.device("cpu")), examples.layout.width
-    first, best, scores = course.search.ask(), {}, np.full(SEARCHES, -np.inf)
+    searches, width = NetworkSearch(examples, settings, seed, [0], torch.device("cpu")), examples.layout.width
+    first, best, scores = searches.search.ask(), {}, np.full(SEARCHES, -np.inf)
     for _ in range(settings.generations):
         shape = len(first), MOST_ADDED
         is_used = np.arange(MOST_ADDED) <= random.integers(MOST_ADDED, size=(len(first), 1))
@@ -32,7 +32,7 @@ def randomly_searched(examples: Examples, effort: float, seed: int) -> Outcome:
             for name, more in added.items()
         }
         drawn = DPCPopulation(first._padded._replace(**joined), width)
-        for search, own in enumerate(course.fitness(drawn).reshape(SEARCHES, -1)):
+        for search, own in enumerate(searches.fitness(drawn).reshape(SEARCHES, -1)):
             if own.max() > scores[search]:
                 scores[search], best[search] = own.max(), drawn[search * len(own) + int(own.argmax())]
-    return course.outcome([best[search] for search in range(SEARCHES)])
+    return searches.outcome([best[search] for search in range(SEARCHES)])

@@ -11,14 +11,14 @@ from neuroevo.bench.labels.random_search import randomly_searched
 from neuroevo.bench.results import Table
 from neuroevo.bench.rivals.supervised import boosting, logistic
 from neuroevo.bench.series.study import SeriesRun, means
-from neuroevo.detectors.learning.course import evolved
-from neuroevo.detectors.learning.lessons import Lessons, Spec
-from neuroevo.detectors.learning.outcome import with_network
-from neuroevo.detectors.learning.pupil import answers, taught_scores
-from neuroevo.detectors.protocol import Settings
+from neuroevo.detectors.feedback.learnt import Feedback, Spec
+from neuroevo.detectors.feedback.network import answers, taught_scores
+from neuroevo.detectors.feedback.outcome import with_network
+from neuroevo.detectors.feedback.search import evolved
+from neuroevo.detectors.model import Settings
 from neuroevo.detectors.recordings import on_a_grid
-from neuroevo.detectors.series.draft import SeriesDraft, inputs_of
-from neuroevo.detectors.views import VIEWS
+from neuroevo.detectors.series.fitting import SeriesBaseModel, inputs_of
+from neuroevo.detectors.series.views import VIEWS
 from neuroevo.metrics.ranges import average_precisions, runs_of
 from neuroevo.reporting.files import save_figure
 from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
@@ -58,8 +58,8 @@ def against_rivals(study: SeriesRun) -> dict[str, Table]:
     def measure(series: LabelledSeries, seed: int) -> Figures:
         cut, rows = _cut(series), np.ascontiguousarray(series.rows)
         given = on_a_grid([rows[:cut]], series.labels[:cut].astype(float), [None], None)
-        draft = SeriesDraft(given, Settings(0.01, study.effort, seed), VIEWS)
-        examples, later = draft.examples, inputs_of(draft.model, rows, np.full(len(rows), np.nan))[cut:]
+        base = SeriesBaseModel(given, Settings(0.01, study.effort, seed), VIEWS)
+        examples, later = base.examples, inputs_of(base.model, rows, np.full(len(rows), np.nan))[cut:]
         chosen, y, weights = examples.sample(np.random.default_rng(seed))
         x, layout = examples.inputs[chosen], examples.layout
         views = np.setdiff1d(np.arange(layout.width), layout.of_channels)
@@ -72,7 +72,7 @@ def against_rivals(study: SeriesRun) -> dict[str, Table]:
             "no labels": study.fit(rows[: series.training], seed).decision_function(rows)[cut:],
             "the blend, fitted up to the cut": later[:, 0],
             "NoveltyDetector": scores(ours.kept),
-            "its network alone": answers(Lessons.of(layout, ours.network), later),
+            "its network alone": answers(Feedback.of(layout, ours.network), later),
             "random search": scores(randomly_searched(examples, study.effort, seed).kept),
             "logistic regression": logistic(x, y, weights)(later),
             "logistic regression, without channels": logistic(x[:, views], y, weights)(later[:, views]),

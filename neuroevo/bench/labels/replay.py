@@ -7,7 +7,7 @@ import numpy as np
 
 from neuroevo.bench.results import Table
 from neuroevo.bench.series.study import SeriesRun, quietly
-from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
 from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from neuroevo.bench.results import Table
 from neuroevo.bench.rivals.series_detectors import PEERS
 from neuroevo.bench.series.study import OURS, VARIANTS, SeriesRun, means
-from neuroevo.detectors.scanning import scan
+from neuroevo.detectors.scan import scan
 from neuroevo.metrics.ranges import vus_pr, widest_buffer
 from neuroevo.tasks.ecg import read_record
 from neuroevo.tasks.labelled import Recording

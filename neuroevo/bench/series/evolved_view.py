@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from neuroevo.detectors.views.base import Desk, Rows, Training
-from neuroevo.detectors.views.prediction import HUSH, Prediction
+from neuroevo.detectors.series.views.base import Desk, Rows, Training
+from neuroevo.detectors.series.views.prediction import QUIETEST_SHARE, Prediction
 from neuroevo.models import DPCPopulation
 from neuroevo.neat.search import Search
 
@@ -53,7 +53,7 @@ class EvolvedPrediction(Prediction):
             torch.from_numpy(inputs).nan_to_num(), adapt=False, series=torch.arange(len(inputs))
         )[0]
         errors = np.where(self.helps[:, None] & np.isfinite(inputs[:, :, 0]), y.numpy(), inputs[:, :, 0])
-        errors, count = errors * self.hush[:, None] / HUSH, rows.stop - rows.first
+        errors, count = errors * self.hush[:, None] / QUIETEST_SHARE, rows.stop - rows.first
 
         def averaged(values: np.ndarray, span: int) -> np.ndarray:
             return sliding_window_view(values, span, 1)[:, -count:].mean(2)
@@ -69,6 +69,6 @@ def _inputs(line: Prediction, levels: np.ndarray) -> np.ndarray:
     """``[channels, time, ·]``: the line's error at about unit size, own lags, and every last level."""
     windows = sliding_window_view(levels, line.weights.shape[1], 1)
     errors = windows[:, :, -1] - np.einsum("ctl,cl->ct", windows[:, :, :-1], line.weights[:, :-1])
-    errors = (errors - line.weights[:, -1:]) * HUSH / line.hush[:, None]
+    errors = (errors - line.weights[:, -1:]) * QUIETEST_SHARE / line.hush[:, None]
     others = np.broadcast_to(windows[:, :, -2].T, (*errors.shape, len(levels)))
     return np.concatenate([errors[:, :, None], windows[:, :, :-1], others], axis=2, dtype=np.float32)

@@ -11,7 +11,7 @@ import pandas as pd
 from neuroevo.bench.results import Table
 from neuroevo.bench.series.study import SeriesRun
 from neuroevo.bench.series.thresholds import autoregressive
-from neuroevo.detectors.alarms.bar import LARGEST_DEFAULT
+from neuroevo.detectors.alarms.thresholds import LARGEST_DEFAULT
 from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
 from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
 
@@ -30,7 +30,7 @@ def on_incidents(study: SeriesRun) -> dict[str, Table]:
     def measure(series: LabelledSeries, seed: int) -> dict[str, float]:
         first, labels, leeway = series.training, series.labels[series.training :], LEEWAY["series"]
         stream = study.fit(series.rows[:first], seed).stream()
-        flags = stream.judge(series.rows).flags[first:]
+        flags = stream.score(series.rows).flags[first:]
         spans = [
             (max(own.start - first, 0), own.end + 1 - first) for own in stream.alarms() if own.end >= first
         ]
@@ -77,7 +77,7 @@ def long_runs(study: SeriesRun) -> dict[str, Table]:
         rows = STEADY[kind](np.random.default_rng(seed), TRAINING_ROWS + HEALTHY_ROWS)[:, None]
         stream = study.fit(rows[:TRAINING_ROWS], seed).stream(adapt)
         shares = [
-            stream.judge(own).flags.mean()
+            stream.score(own).flags.mean()
             for own in np.split(rows[TRAINING_ROWS:], HEALTHY_ROWS // PIECE_ROWS)
         ]
         alarms = stream.alarms()

@@ -12,8 +12,8 @@ from neuroevo.bench.series.study import SeriesRun
 from neuroevo.bench.series.thresholds import autoregressive
 from neuroevo.bench.speed.commands import watch
 from neuroevo.bench.speed.timing import Bench, Job
-from neuroevo.detectors.loading import load
-from neuroevo.detectors.novelty import NoveltyDetector
+from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.detectors.store import load
 from neuroevo.errors import require_library
 
 FITTED_ROWS, CHANNELS, BATCH_ROWS, STREAMED_ROWS, REPEATS = 10_000, 8, 50_000, 3000, 5

@@ -13,8 +13,8 @@ import numpy as np
 
 from neuroevo.bench.results import ResultLog
 from neuroevo.bench.series.evolved_view import EvolvedPrediction
-from neuroevo.detectors.novelty import NoveltyDetector
-from neuroevo.detectors.views import VIEWS, Calendar, Prediction, View
+from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.detectors.series.views import VIEWS, Calendar, Prediction, View
 from neuroevo.tasks.series_sets import LabelledSeries, read_collection
 
 OURS = "NoveltyDetector"

@@ -7,10 +7,10 @@ import numpy as np
 
 KINDS = ("anomaly", "frozen sensor", "missing readings", "new state")
 ANOMALY, FROZEN, MISSING, NEW_STATE = range(4)
-# By how many times its bar an alarm's peak is.
+# By how many times its threshold an alarm's peak is.
 SEVERITIES = {"high": 5.0, "medium": 2.0, "low": 0.0}
 
-# What a series' model tells its pager of each channel: its novelty in signals of at most PROMPT_SPAN rows,
+# What a series' model tells its tracker of each channel: its novelty in signals of at most PROMPT_SPAN rows,
 # in all signals that end with their windows, and in those that compare seasons; what it has got used to; and
 # any kind of stall.
 EVIDENCE, PROMPT_SPAN = 5, 8
@@ -50,7 +50,7 @@ def severity_rank(timed: TimedAlarm) -> float:
 
 
 class Episode(NamedTuple):
-    """An alarm as a pager sees it, on the clock of the grid."""
+    """An alarm as a tracker sees it, on the clock of the grid."""
 
     start: int
     end: int
@@ -58,7 +58,7 @@ class Episode(NamedTuple):
     score: float
     blame: np.ndarray
     kind: int
-    excess: float  # its peak novelty over the bar, or NaN where scores have no such scale
+    excess: float  # its peak novelty over the threshold, or NaN where scores have no such scale
 
 
 class Policy(NamedTuple):
@@ -68,7 +68,7 @@ class Policy(NamedTuple):
     least_duration: int = 1
 
 
-class Pager(Protocol):
+class Tracker(Protocol):
     """Turns scored rows into episodes, however the rows are cut."""
 
     closed: list[Episode]  # for the caller to take

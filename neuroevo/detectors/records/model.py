@@ -9,26 +9,26 @@ from typing import Any, Self
 import numpy as np
 
 from neuroevo._runtime.jit import compiled
-from neuroevo.detectors.alarms.bar import records_bar
+from neuroevo._runtime.words import counted
 from neuroevo.detectors.alarms.episodes import EVIDENCE, Policy
-from neuroevo.detectors.alarms.merging import MergingPager
+from neuroevo.detectors.alarms.thresholds import records_threshold
+from neuroevo.detectors.alarms.tracker import MergingTracker
 from neuroevo.detectors.baseline import FLAGGED_PACE, PULL_LIMIT, follow
+from neuroevo.detectors.feedback.inputs import InputLayout
+from neuroevo.detectors.feedback.learnt import Feedback
+from neuroevo.detectors.feedback.network import NetworkRun
 from neuroevo.detectors.kernel_detector import KernelDetector
-from neuroevo.detectors.learning.inputs import InputLayout
-from neuroevo.detectors.learning.lessons import Lessons
-from neuroevo.detectors.learning.pupil import Pupil
 from neuroevo.detectors.mixture import (
     FURTHEST,
-    Results,
     lanes,
     most_normal_completion,
     novelty_of,
     score_with_gaps,
     share_blame,
 )
-from neuroevo.detectors.protocol import MAX_CHANNELS, Explanation
+from neuroevo.detectors.model import MAX_CHANNELS, Explanation, Results
+from neuroevo.detectors.series.views.together import named_partners
 from neuroevo.detectors.stored_arrays import require_array, require_positive
-from neuroevo.detectors.views.together import named_partners
 from neuroevo.errors import InputError, require_between
 
 KERNEL_ARRAYS = ("means", "whitening", "log_weights")
@@ -72,6 +72,7 @@ def _score(
 @dataclass(frozen=True, eq=False)
 class RecordsModel:
     kind, version, warmup = "records", 2, 0
+    on_grid, explains, has_budget = False, True, True
 
     table: np.ndarray  # [5, channels]
     kernels: KernelDetector  # on levels
@@ -79,7 +80,7 @@ class RecordsModel:
     follow_rate: float = 1 / 512  # of an adapting stream's baselines
     flagged_pace: float = FLAGGED_PACE
     pull_limit: float = PULL_LIMIT
-    lessons: Lessons | None = None
+    feedback: Feedback | None = None
 
     @property
     def input_layout(self) -> InputLayout:
@@ -100,12 +101,13 @@ class RecordsModel:
     def waits(self) -> dict[str, int]:
         return {}
 
-    def pager(self, run: "RecordsRun", threshold: float, policy: Policy) -> MergingPager:
+    def tracker(self, run: "RecordsRun", threshold: float, policy: Policy) -> MergingTracker:
         """Without a budget, each flagged record is an alarm."""
         if policy.least_duration > 1:
             raise InputError("least_duration is for a series: records do not follow each other")
-        bar = records_bar(self.held_out, policy.budget) if policy.budget else threshold
-        return MergingPager(self.kind, self.channels, bar)
+        if policy.budget:
+            threshold = records_threshold(self.held_out, policy.budget)
+        return MergingTracker(self.kind, self.channels, threshold)
 
     def start(self, threshold: float, adapt: bool) -> "RecordsRun":
         return RecordsRun(self, threshold, adapt)
@@ -113,7 +115,9 @@ class RecordsModel:
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self.start(0.0, False).advance(np.ascontiguousarray(rows), 0)[0]
 
-    def hindsight(self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool) -> Results:
+    def hindsight(
+        self, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
+    ) -> Results:
         """A record has no neighbours to look at."""
         return self.start(threshold, adapt).advance(rows, 0)
 
@@ -130,7 +134,12 @@ class RecordsModel:
         return expected, nearest
 
     def explain(
-        self, run: "RecordsRun", rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
+        self,
+        run: "RecordsRun",
+        rows: np.ndarray,
+        clock: int,
+        local_time: np.ndarray | None,
+        names: Sequence[str],
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         scores, contributions, origins = np.empty(len(rows)), np.empty(rows.shape), np.empty(rows.shape)
         for at in range(len(rows)):
@@ -156,14 +165,13 @@ class RecordsModel:
         return origin + scale * self.expected(levels)[0][0], scale * self.table[BAND]
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        count = len(self.kernels.means)
-        return {"model": f"EBFDD with {count} elliptical kernel{'s' * (count > 1)}"}
+        return {"model": f"EBFDD with {counted(len(self.kernels.means), 'elliptical kernel')}"}
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"table": self.table, "held_out": self.held_out} | {
             name: getattr(self.kernels, name) for name in KERNEL_ARRAYS
         }
-        taught, patterns = self.lessons.to_stored() if self.lessons else ({}, {})
+        taught, patterns = self.feedback.to_stored() if self.feedback else ({}, {})
         return {name: getattr(self, name) for name in ("kind", *NUMBERS)} | taught, arrays | patterns
 
     @classmethod
@@ -178,8 +186,8 @@ class RecordsModel:
         held_out = np.sort(arrays["held_out"])
         require_array("held_out", held_out, np.float64, (max(len(held_out), 2),))
         numbers = {name: float(fields[name]) for name in NUMBERS}
-        lessons = Lessons.from_stored(fields, arrays, InputLayout(0, table.shape[1]))
-        return cls(table, kernels, held_out, **numbers, lessons=lessons)
+        feedback = Feedback.from_stored(fields, arrays, InputLayout(0, table.shape[1]))
+        return cls(table, kernels, held_out, **numbers, feedback=feedback)
 
 
 class RecordsRun:
@@ -190,23 +198,29 @@ class RecordsRun:
         following = model.follow_rate * adapt, model.flagged_pace, model.pull_limit
         self._settings = np.array([-np.logaddexp.reduce(weights), len(weights), threshold, *following])
         self._room = max(BLOCK_VALUES // model.channels, 1)
-        self._pupil = model.lessons and Pupil(model.lessons, np.empty((model.channels, 0)), self._room)
+        self._network = model.feedback and NetworkRun(
+            model.feedback, np.empty((model.channels, 0)), self._room
+        )
 
     def advance(
-        self, rows: np.ndarray, clock: int, wall: np.ndarray | None = None, inputs: np.ndarray | None = None
+        self,
+        rows: np.ndarray,
+        clock: int,
+        local_time: np.ndarray | None = None,
+        inputs: np.ndarray | None = None,
     ) -> Results:
         """``inputs`` takes what a network reads."""
         scores, contributions = score_with_gaps(rows, self._model.kernels, self.scaling, self._score)
-        if self._pupil:
+        if self._network:
             with np.errstate(over="ignore"):
                 levels = np.ascontiguousarray(
                     ((rows - self._model.table[ORIGIN]) / self._model.table[SCALE]).T
                 )
             for start in range(0, len(rows), self._room):
                 block = scores[start : start + self._room], contributions[start : start + self._room]
-                self._pupil.revise(NO_VOTES, levels, start, *block, np.zeros((*block[1].shape, EVIDENCE)))
+                self._network.revise(NO_VOTES, levels, start, *block, np.zeros((*block[1].shape, EVIDENCE)))
                 if inputs is not None:
-                    inputs[start : start + self._room] = self._pupil.inputs[: len(block[0])]
+                    inputs[start : start + self._room] = self._network.inputs[: len(block[0])]
         return scores, contributions
 
     def accept(self, clock: int) -> None:

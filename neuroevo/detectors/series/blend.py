@@ -11,8 +11,8 @@ from neuroevo._runtime.jit import compiled, inlined, lean
 from neuroevo.detectors.alarms.episodes import ABSORBED, PROMPT, PROMPT_SPAN, SEASONAL, STALLED, WINDOWED
 from neuroevo.detectors.series.scaling import ABSURDITY, GRAIN, NOISE, ROUNDING, STALL, Scaling
 from neuroevo.detectors.series.settling import CENTRE, SAMPLES, SHUFFLE, STRETCH, note
+from neuroevo.detectors.series.views.base import ECHOES, ENDS, Layout, View
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
-from neuroevo.detectors.views.base import ECHOES, ENDS, Layout, View
 
 # A signal's spread is from its median to a high quantile, or a share of the way to a far one if that is more.
 HIGH, FAR, FAR_SHARE = 0.95, 0.999, 0.1
@@ -63,7 +63,7 @@ def blend_rows(
 ) -> None:
     """Fills the last three from ``start`` to ``stop``. ``votes`` is like ``raw``, and takes them unweighted.
 
-    ``accepted`` is the clock when the present was last accepted as normal, and ``evidence`` is for the pager.
+    ``accepted`` is the clock when the present was last accepted as normal. ``evidence`` is for the tracker.
     """
     loudest, stride, share, least, widening = rules[0], int(rules[1]), rules[2], rules[3], rules[4]
     quick_stride = int(rules[5])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neuroevo.detectors.protocol import Explanation
+from neuroevo.detectors.model import Explanation
 from neuroevo.detectors.series.blend import WEIGHT
 from neuroevo.detectors.series.run import SeriesRun
 from neuroevo.detectors.series.scaling import ABSURDITY, OFFSET, ORIGIN, SCALE
@@ -54,7 +54,7 @@ def expectations(run: SeriesRun) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explain(
-    run: SeriesRun, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
+    run: SeriesRun, rows: np.ndarray, clock: int, local_time: np.ndarray | None, names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, Explanation]:
     objections, why = Objections(run, names), Explanation.blank(rows.shape)
 
@@ -63,4 +63,4 @@ def explain(
         is_absurd = run.extras[ABSURDITY, :, : run.count]
         why.reasons[start:stop] = np.where(is_absurd, "spike", objections.of(run.votes[:, : run.count])).T
 
-    return *run.advance(rows, clock, wall, read), why
+    return *run.advance(rows, clock, local_time, read), why

@@ -1,21 +1,39 @@
-"""Fitting views to series, and calibrating them on blocks that they did not see."""
+"""Fitting views to series, and calibrating them on blocks that they did not see.
+
+The base model is fitted without labels, and gets its thresholds once they have taught it.
+"""
 
 import logging
 import time
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detectors.protocol import BAND_SHARE, Settings
-from neuroevo.detectors.series.blend import Blend
-from neuroevo.detectors.series.panel import Panel
-from neuroevo.detectors.series.scaling import GRAIN, LIMIT
+from neuroevo.detectors.alarms.episodes import EVIDENCE, PROMPT
+from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_threshold, stretch_peaks
+from neuroevo.detectors.alarms.tracker import BLIP
+from neuroevo.detectors.feedback.examples import Examples
+from neuroevo.detectors.feedback.kept import KeptRows
+from neuroevo.detectors.feedback.learnt import Feedback, Spec
+from neuroevo.detectors.feedback.marks import INCIDENT, is_false
+from neuroevo.detectors.feedback.network import taught_scores
+from neuroevo.detectors.feedback.outcome import with_network
+from neuroevo.detectors.model import BAND_SHARE, Fitted, Settings
+from neuroevo.detectors.recordings import Recordings
+from neuroevo.detectors.series import hindsight
+from neuroevo.detectors.series.blend import Blend, blend_rows
+from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.series.run import NEVER
+from neuroevo.detectors.series.scaling import EXTRAS, GRAIN, LIMIT
 from neuroevo.detectors.series.seasons import season_and_cycle, season_lags
-from neuroevo.detectors.series.training_rows import TrainingRows
-from neuroevo.detectors.views.base import Rows, Training, View
+from neuroevo.detectors.series.settling import SAMPLES, STRIDE, blank_rings
+from neuroevo.detectors.series.training_rows import TrainingRows, training_rows
+from neuroevo.detectors.series.views.base import Panel, Rows, Training, View
+from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 BLOCKS = 4
 WINDOWS, FEWEST_WINDOWS = 4000, 400
@@ -24,6 +42,8 @@ LEAD_IN_ROWS = 256
 PROGRESS_SECONDS = 10
 
 log = logging.getLogger(__name__)
+
+MOST_PROFILED = 200
 
 
 class HeldOut(NamedTuple):
@@ -42,7 +62,7 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
     longest = max(stop - start for start, stop in rows.recordings)
     seasons, cycles = np.array([season_and_cycle(channel, longest) for channel in levels]).T
     lags, calendars = zip(
-        *map(partial(season_lags, wall=rows.wall, day=rows.day), levels, seasons), strict=True
+        *map(partial(season_lags, local_time=rows.local_time, day=rows.day), levels, seasons), strict=True
     )
     training = Training(
         levels=levels,
@@ -52,7 +72,7 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
         limits=table[:, LIMIT].copy(),
         windows=max(settings.scaled(WINDOWS), FEWEST_WINDOWS),
         random=np.random.default_rng(settings.seed),
-        wall=rows.wall,
+        local_time=rows.local_time,
         calendars=np.array(calendars),
         device="cpu" if settings.device == "auto" else settings.device,
     )
@@ -69,7 +89,7 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
         for begin, end in rows.recordings:
             if (first := max(begin, start)) < (last := min(end, stop)):
                 raw[:, first:last], expected = _look(
-                    fitted[-1], levels[:, begin:last], rows.wall[begin:last], first - begin
+                    fitted[-1], levels[:, begin:last], rows.local_time[begin:last], first - begin
                 )
                 misses[:, :, first:last] = np.abs(levels[:, first:last] - expected)
         if time.monotonic() - told > PROGRESS_SECONDS:
@@ -82,14 +102,16 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
 
 
 def _look(
-    views: Sequence[View], levels: np.ndarray, wall: np.ndarray, first: int
+    views: Sequence[View], levels: np.ndarray, local_time: np.ndarray, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Raw scores and expected levels, for a recording's rows from ``first`` on."""
     start = max(first - LEAD_IN_ROWS, 0)
     panel = Panel(views, levels.shape[1] - start)
     padded = np.ascontiguousarray(np.pad(levels, ((0, 0), (panel.reach, 0)), constant_values=np.nan))
-    wall = np.append(np.full(panel.reach, np.nan), wall)
-    panel.score(Rows(padded, panel.reach + start, padded.shape[1], start, 0.0, np.zeros(levels.shape), wall))
+    local_time = np.append(np.full(panel.reach, np.nan), local_time)
+    panel.score(
+        Rows(padded, panel.reach + start, padded.shape[1], start, 0.0, np.zeros(levels.shape), local_time)
+    )
     return panel.raw[:, first - start :], panel.expected[:, :, first - start :]
 
 
@@ -97,3 +119,112 @@ def _band(misses: np.ndarray) -> float:
     """With nothing to go by, wider than any other."""
     known = misses[~np.isnan(misses)]
     return float(np.quantile(known, BAND_SHARE)) if len(known) else 1e6
+
+
+class SeriesBaseModel:
+    def __init__(self, given: Recordings, settings: Settings, kinds: Sequence[type[View]]) -> None:
+        self._given, self._rate = given, settings.false_alarm_rate
+        self._held_out = held_out = hold_out(training_rows(given), settings, kinds)
+        views = tuple(type(view).fit(held_out.training) for view in held_out.views[0])
+        self.model = SeriesModel(held_out.rows.scaling, views, held_out.blend)
+        self.kept = KeptRows.of(given, "series")
+        self._edges = np.cumsum(np.append(0, held_out.rows.sources >= 0))[held_out.edges]
+
+    @cached_property
+    def examples(self) -> Examples:
+        blocks = zip(self._held_out.views, pairwise(self._edges), strict=True)
+        inputs = np.concatenate([self._inputs(views, *block) for views, block in blocks])
+        return Examples(self.model.input_layout, inputs, self.kept.marks)
+
+    def finish(self, network: Spec | None) -> Fitted:
+        rows, given, model = self._held_out.rows, self._given, self.model
+        changes, normal = np.zeros((2, len(rows.sources))), ~np.isnan(rows.levels).all(0)
+        if network:
+            examples = self.examples
+            blend = np.expm1(examples.inputs[:, 0].astype(float))
+            change = np.expm1(taught_scores(with_network(examples, network), examples.inputs)) - blend
+            both = np.maximum(change, 0), np.maximum(-change, 0) / np.maximum(blend, 1e-12)
+            changes[:, rows.sources >= 0] = both * examples.is_quiet
+        causal, later, tracked = (
+            novelty[normal] for novelty in _novelty(model, self._held_out.raw, *changes)
+        )
+        quantile = quantile_threshold(causal, self._rate)
+        model = replace(
+            model,
+            hindsight_gain=quantile / quantile_threshold(later, self._rate),
+            peaks=stretch_peaks(tracked),
+        )
+        threshold = float(np.log1p(quantile * margin_for_few_rows(len(causal), self._rate)))
+        if network:
+            model = replace(model, feedback=with_network(self.examples, network, threshold))
+        if is_false(self.kept.marks).any():
+            model = replace(
+                model, feedback=self._with_profiles(model.feedback or Feedback.of(model.input_layout))
+            )
+        learnt = int(np.isin(np.unique(given.places), rows.sources).sum())
+        return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places])
+
+    def _with_profiles(self, feedback: Feedback) -> Feedback:
+        kept, width = self.kept, feedback.false_alarms.shape[1]
+
+        def profiles(marked: np.ndarray) -> np.ndarray:
+            """Of the latest stretches, by views that have not seen them, and by those that have."""
+            found = []
+            for start, stop in incidents_in(marked, LEEWAY["series"])[-MOST_PROFILED:]:
+                block = self._held_out.views[self._edges.searchsorted(start, "right") - 1]
+                for views in (block, self.model.views):
+                    run = replace(self.model, views=views, feedback=feedback).start(np.inf, False)
+                    first, run.wants_traits = self._lead_in(start), True
+                    run.advance(kept.rows[first:stop], 0, kept.local_time[first:stop])
+                    found.append([*run.traits[start - first :].max(0), stop - start])
+            return np.array(found).reshape(-1, width)
+
+        return replace(
+            feedback, false_alarms=profiles(is_false(kept.marks)), incidents=profiles(kept.marks == INCIDENT)
+        )
+
+    def _lead_in(self, row: int) -> int:
+        """Where a stream must start to have settled by a kept row."""
+        begin = self.kept.starts[self.kept.starts.searchsorted(row, "right") - 1]
+        return max(row - SAMPLES * STRIDE - max(view.wait for view in self.model.views), begin)
+
+    def _inputs(self, views: tuple[View, ...], start: int, stop: int) -> np.ndarray:
+        """Of some kept rows."""
+        kept, layout = self.kept, self.model.input_layout
+        model, found = replace(self.model, views=views), []
+        for begin, end in pairwise([*kept.starts, len(kept.rows)]):
+            if (first := max(begin, start)) < (last := min(end, stop)):
+                lead = self._lead_in(first)
+                found.append(
+                    inputs_of(model, kept.rows[lead:last], kept.local_time[lead:last])[first - lead :]
+                )
+        return np.concatenate([np.empty((0, layout.width), np.float32), *found])
+
+
+def inputs_of(model: SeriesModel, rows: np.ndarray, local_time: np.ndarray) -> np.ndarray:
+    """What a network would read of one recording."""
+    model = replace(model, feedback=Feedback.of(model.input_layout))
+    run, inputs = model.start(np.inf, False), np.empty((len(rows), model.input_layout.width), np.float32)
+
+    def note(start: int, stop: int) -> None:
+        assert run.network is not None
+        inputs[start:stop] = run.network.inputs[: stop - start]
+
+    run.advance(rows, 0, local_time, note)
+    return inputs
+
+
+def _novelty(
+    model: SeriesModel, raw: np.ndarray, added: np.ndarray, faded: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Causal, with hindsight, and as the tracker takes it, after a network's changes."""
+    channels, rows, signals = raw.shape
+    votes, scores, changes = np.empty_like(raw), np.empty(rows), np.zeros((rows + 1, channels))
+    table, no_extras = model.blend.table, np.zeros((EXTRAS, channels, rows))
+    evidence, rings = np.empty((rows, channels, EVIDENCE)), blank_rings(channels, signals)
+    outputs = votes, scores, np.empty((rows, channels)), evidence
+    blend_rows(raw, no_extras, table, model.blend_rules, rings, 0, NEVER, 0, rows, *outputs)
+    hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
+    energies = changes.cumsum(0)[:-1] * (1 - faded[:, None]) + added[:, None]
+    causal, later = np.expm1(scores) * (1 - faded) + added, np.expm1(hindsight.smoothed(model, energies)[0])
+    return causal, later, causal - model.alarm_rules[BLIP] * evidence[:, :, PROMPT].sum(1) * (1 - faded)

@@ -1,18 +1,12 @@
 """Scores for a finished recording: votes go to the rows that they were about, and are smoothed both ways."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from neuroevo._runtime.jit import compiled
 from neuroevo.detectors.series.blend import WEIGHT, share_rows
+from neuroevo.detectors.series.parameters import SeriesParameters
+from neuroevo.detectors.series.run import SeriesRun
 from neuroevo.detectors.series.scaling import ABSURDITY
-
-if TYPE_CHECKING:
-    from neuroevo.detectors.series.model import SeriesModel
-
-# Incidents come in all lengths, so the votes count as they are and at each of these widths, in rows.
-WIDTHS = (4.0, 16.0, 40.0)
 
 
 @compiled
@@ -36,28 +30,28 @@ def spread_back(
 
 
 def energies_of(
-    model: "SeriesModel", rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool
+    model: SeriesParameters, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
 ) -> np.ndarray:
     """Each channel's votes on each row, ``[rows, channels]``."""
-    run, spans = model.start(threshold, adapt), model.spans
+    run, spans = SeriesRun(model, threshold, adapt), model.spans
     changes, blend = np.zeros((len(rows) + 1, model.channels)), np.empty(len(rows))
 
     def spread(start: int, stop: int) -> None:
-        if pupil := run.pupil:
-            run.votes[:, : stop - start] *= pupil.kept[: stop - start, None]
-            blend[start:stop] = pupil.inputs[: stop - start, 0]
+        if network := run.network:
+            run.votes[:, : stop - start] *= network.kept[: stop - start, None]
+            blend[start:stop] = network.inputs[: stop - start, 0]
         spread_back(run.votes, run.extras, model.blend.table, spans, start, stop, changes)
 
-    scores, contributions = run.advance(rows, 0, wall, spread)
+    scores, contributions = run.advance(rows, 0, local_time, spread)
     energies = changes.cumsum(0)[:-1]
-    if run.pupil:
+    if run.network:
         # A network has learnt to speak on the labelled rows themselves, so what it adds stays where it is.
         added = np.maximum(1 - np.expm1(blend) / np.maximum(np.expm1(scores), 1e-12), 0)
         energies += model.channels * added[:, None] * contributions
     return energies
 
 
-def smoothed(model: "SeriesModel", energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def smoothed(model: SeriesParameters, energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Scores and contributions, on the scale of the model's threshold."""
     from scipy.ndimage import gaussian_filter1d
 

@@ -1,22 +1,18 @@
 """Scoring one recording. Batches and streams both come through here, so they cannot differ."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import EVIDENCE
-from neuroevo.detectors.learning.profiles import write_traits
-from neuroevo.detectors.learning.pupil import Pupil
+from neuroevo.detectors.feedback.network import NetworkRun
+from neuroevo.detectors.feedback.suppression import write_traits
 from neuroevo.detectors.series.blend import TAIL, WEIGHT, blend_rows
-from neuroevo.detectors.series.panel import Panel
+from neuroevo.detectors.series.parameters import SeriesParameters
 from neuroevo.detectors.series.scaling import EXTRAS, ROUNDING
 from neuroevo.detectors.series.settling import blank_rings
-from neuroevo.detectors.views.base import ECHOES, Rows
+from neuroevo.detectors.series.views.base import ECHOES, Panel, Rows
 from neuroevo.tables.grid import MOST_FILLED
-
-if TYPE_CHECKING:
-    from neuroevo.detectors.series.model import SeriesModel
 
 # Rows are scored in blocks of about this many values, which stay in the cache.
 BLOCK_VALUES, FEWEST_ROWS = 16_384, 32
@@ -24,20 +20,20 @@ NEVER = -(2**62)
 
 
 class SeriesRun:
-    def __init__(self, model: "SeriesModel", threshold: float, adapt: bool) -> None:
+    def __init__(self, model: SeriesParameters, threshold: float, adapt: bool) -> None:
         self.model, self._threshold, self._adapt = model, threshold, adapt
         self._rings, self._accepted = blank_rings(*model.spans.shape), np.array([NEVER])
         self._furnish(FEWEST_ROWS)
         # How many rows the last block had.
         self.count = 0
-        # What the pager needs to know of the rows that were scored last.
+        # What the tracker needs to know of the rows that were scored last.
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
-        self.wants_traits = bool(model.lessons and len(model.lessons.false_alarms))
+        self.wants_traits = bool(model.feedback and len(model.feedback.false_alarms))
         self.traits = np.empty((0, model.blend.table.shape[1] + 3 * model.channels))
         # Seasons are left out, since an alarm early in a file has none.
         self._heard = 1.0 * (model.blend.table[:, :, WEIGHT] > 0) * (model.blend.table[:, :, TAIL] != ECHOES)
-        # Whether a row was flagged in the last lesson, and in this one.
+        # Whether a row was flagged in the last period of one pace, and in this one.
         self._flagged = np.zeros(2, bool)
 
     def _furnish(self, room: int) -> None:
@@ -47,15 +43,15 @@ class SeriesRun:
         self.votes, self.extras = np.empty_like(self.panel.raw), np.empty((EXTRAS, model.channels, room))
         self._rounding, self.end = self.extras[ROUNDING], self.panel.reach
         self.levels = np.full((model.channels, self.end + self.end // 16 + room), np.nan)
-        self._wall = np.full(self.levels.shape[1], np.nan)
+        self._local_time = np.full(self.levels.shape[1], np.nan)
         self._blend_inputs = self.panel.raw, self.extras, model.blend.table, model.blend_rules, self._rings
-        self.pupil = Pupil(model.lessons, model.blend.shares, room) if model.lessons else None
+        self.network = NetworkRun(model.feedback, model.blend.shares, room) if model.feedback else None
 
     def advance(
         self,
         rows: np.ndarray,
         clock: int,
-        wall: np.ndarray | None = None,
+        local_time: np.ndarray | None = None,
         after_block: Callable[[int, int], None] | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scores and contributions. ``after_block(start, stop)`` may read the tables of those rows."""
@@ -70,7 +66,7 @@ class SeriesRun:
         while start < total:
             count, pace = min(total - start, self._room), 0.0
             if self._adapt:
-                # The pace changes only between lessons, which the clock fixes however the rows are cut.
+                # The pace changes only between periods, which the clock fixes however the rows are cut.
                 count = min(count, model.lesson_rows - clock % model.lesson_rows)
                 pace = model.flagged_pace if self._flagged[0] else 1.0
             if self.end + count > self.levels.shape[1]:
@@ -78,16 +74,18 @@ class SeriesRun:
             first, stop = self.end, start + count
             self.end, self.count = self.end + count, count
             model.scaling.read(rows[start:stop], self._scaling, pace, self.levels, first, self.extras)
-            self._wall[first : self.end] = np.nan if wall is None else wall[start:stop]
-            self.panel.score(Rows(self.levels, first, self.end, clock, pace, self._rounding, self._wall))
+            self._local_time[first : self.end] = np.nan if local_time is None else local_time[start:stop]
+            self.panel.score(
+                Rows(self.levels, first, self.end, clock, pace, self._rounding, self._local_time)
+            )
             outputs = self.votes, scores, contributions, self.evidence
             blend_rows(*self._blend_inputs, clock, accepted, start, stop, *outputs)
-            if self.pupil:
+            if self.network:
                 block = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
-                self.pupil.revise(self.votes, self.levels, first, *block)
+                self.network.revise(self.votes, self.levels, first, *block)
                 if self.wants_traits:
                     write_traits(
-                        self.pupil.inputs, self.votes, self._heard, block[1], self.traits[start:stop]
+                        self.network.inputs, self.votes, self._heard, block[1], self.traits[start:stop]
                     )
             clock += count
             if self._adapt:
@@ -103,11 +101,11 @@ class SeriesRun:
         self._rewind()
         recent = {
             "recent": self.levels[:, : self.end],
-            "wall": self._wall[: self.end],
+            "wall": self._local_time[: self.end],
             "scaling": self._scaling,
         }
         learnt = {"flagged": self._flagged, "settling": self._rings, "accepted": self._accepted}
-        learnt |= {"pupil": self.pupil.memory} if self.pupil else {}
+        learnt |= {"pupil": self.network.memory} if self.network else {}
         return recent | learnt | self.panel.memories()
 
     def accept(self, clock: int) -> None:
@@ -121,5 +119,5 @@ class SeriesRun:
 
     def _rewind(self) -> None:
         reach = self.panel.reach
-        self._wall[:reach] = self._wall[self.end - reach : self.end]
+        self._local_time[:reach] = self._local_time[self.end - reach : self.end]
         self.levels[:, :reach], self.end = self.levels[:, self.end - reach : self.end], reach

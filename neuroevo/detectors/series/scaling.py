@@ -9,8 +9,8 @@ import numpy as np
 from neuroevo._runtime.jit import inlined, lean
 from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
 from neuroevo.detectors.baseline import PULL_LIMIT, follow
+from neuroevo.detectors.series.views.base import Layout
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
-from neuroevo.detectors.views.base import Layout
 from neuroevo.errors import InputError
 from neuroevo.metrics.ranges import runs_of
 
@@ -111,9 +111,15 @@ def _read(
                     pull = min(max(away, -fitted[PULL]), fitted[PULL])
                     memory[SWING] += min(fitted[SWING_RATE] * fitted[RATE], 1.0) * (pull - memory[SWING])
                     pull = memory[SWING]
-                own_pace = max(pace, fitted[DRIFT]) if pace else 1.0
+                channel_pace = max(pace, fitted[DRIFT]) if pace else 1.0
                 follow(
-                    memory, pull, fitted[RATE], own_pace, fitted[PULL], fitted[SLOPE], fitted[SPEED_WITHIN]
+                    memory,
+                    pull,
+                    fitted[RATE],
+                    channel_pace,
+                    fitted[PULL],
+                    fitted[SLOPE],
+                    fitted[SPEED_WITHIN],
                 )
                 if abs(away) < fitted[PULL] and memory[SEEN] * fitted[RATE] < 1:
                     # A drifting channel may start anywhere, so its baseline begins as the mean so far.

@@ -37,7 +37,7 @@ def season_and_cycle(levels: np.ndarray, longest_recording: int) -> tuple[int, i
     return season, max(min(cycle, longest_recording // LEAST_CYCLES), SHORTEST_CYCLE)
 
 
-def season_lags(levels: np.ndarray, season: int, wall: np.ndarray, day: float) -> tuple[list[int], int]:
+def season_lags(levels: np.ndarray, season: int, local_time: np.ndarray, day: float) -> tuple[list[int], int]:
     """The three lags at which a channel repeats, and the rows in the day or week that it follows, if any.
 
     ``day`` is in rows, and 0 without a clock. A season that is clearly shorter than a day is the plant's own.
@@ -45,9 +45,11 @@ def season_lags(levels: np.ndarray, season: int, wall: np.ndarray, day: float) -
     rows, plain = round(day), [season, 2 * season, 3 * season]
     if not 1 <= rows <= LONGEST_SPAN // 7 or abs(day - rows) > 1e-6 or 0 < season < 0.9 * rows:
         return plain, 0
-    daily, weekly = (_correlation_after(levels, wall, days * rows) for days in (1, 7))
+    daily, weekly = (_correlation_after(levels, local_time, days * rows) for days in (1, 7))
     best = max(daily, weekly)
-    if best < LEAST_CORRELATION or (season and _correlation_after(levels, wall, season) > best + CYCLE_SLACK):
+    if best < LEAST_CORRELATION or (
+        season and _correlation_after(levels, local_time, season) > best + CYCLE_SLACK
+    ):
         return plain, 0
     if weekly > daily + SEASON_SLACK and 21 * rows <= LONGEST_SPAN:
         return [7 * rows, 14 * rows, 21 * rows], 7 * rows
@@ -55,17 +57,19 @@ def season_lags(levels: np.ndarray, season: int, wall: np.ndarray, day: float) -
     return [rows, 2 * rows, 7 * rows], rows
 
 
-def _correlation_after(levels: np.ndarray, wall: np.ndarray, lag: int) -> float:
+def _correlation_after(levels: np.ndarray, local_time: np.ndarray, lag: int) -> float:
     """Between rows that are ``lag`` apart by the clock. 0 unless the data spans a few such lags."""
-    known = ~(np.isnan(levels) | np.isnan(wall))
-    levels, wall = levels[known], np.floor(wall[known] + 0.25)
-    _, later, earlier = np.intersect1d(wall, wall + lag, return_indices=True)
-    if len(later) < SHORTEST_SEASON or lag < 2 or np.ptp(wall) < LEAST_CALENDARS * lag:
+    known = ~(np.isnan(levels) | np.isnan(local_time))
+    levels, local_time = levels[known], np.floor(local_time[known] + 0.25)
+    _, later, earlier = np.intersect1d(local_time, local_time + lag, return_indices=True)
+    if len(later) < SHORTEST_SEASON or lag < 2 or np.ptp(local_time) < LEAST_CALENDARS * lag:
         return 0.0
     now, then = levels[later] - levels.mean(), levels[earlier] - levels.mean()
     # A slow wander correlates at every lag.
     between = (
-        np.interp(wall[later] - lag / 2, *(array[np.argsort(wall)] for array in (wall, levels)))
+        np.interp(
+            local_time[later] - lag / 2, *(array[np.argsort(local_time)] for array in (local_time, levels))
+        )
         - levels.mean()
     )
     energy = max(now @ now + then @ then, 1e-12) / 2

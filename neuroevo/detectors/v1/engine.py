@@ -130,7 +130,7 @@ def _predict(program: Program, state: State, signals: np.ndarray) -> None:
 
 
 @hot
-def _judge(
+def _score_views(
     program: Program, state: State, signals: np.ndarray, pooled: bool, work: np.ndarray, out: np.ndarray
 ) -> float:
     """Writes each channel's contribution, and gives the row's novelty."""
@@ -215,7 +215,7 @@ def run(
     for time in range(len(rows)):
         _read(program, state, rows[time], (rows_seen + time) % len(state.recent), signals)
         _predict(program, state, signals)
-        scores[time] = math.log1p(_judge(program, state, signals, pooled, work, contributions[time]))
+        scores[time] = math.log1p(_score_views(program, state, signals, pooled, work, contributions[time]))
         learning = scores[time] < learn_below
         if learning:
             _learn(program, state, signals)

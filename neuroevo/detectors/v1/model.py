@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neuroevo.detectors.kernel_detector import KernelDetector
-from neuroevo.detectors.protocol import MAX_CHANNELS
+from neuroevo.detectors.model import MAX_CHANNELS
 from neuroevo.errors import InputError, require_between, require_one_of
 from neuroevo.models.dpc.spec import is_general, parse
 

@@ -1,14 +1,15 @@
 """A version 1 model in the shape of today's."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import Policy
-from neuroevo.detectors.alarms.merging import MergingPager
-from neuroevo.detectors.mixture import Results, score_with_gaps
+from neuroevo.detectors.alarms.tracker import MergingTracker
+from neuroevo.detectors.mixture import score_with_gaps
+from neuroevo.detectors.model import Results
 from neuroevo.detectors.v1 import engine
 from neuroevo.detectors.v1.description import describe_model
 from neuroevo.detectors.v1.model import Model
@@ -17,7 +18,7 @@ from neuroevo.errors import InputError
 
 
 class FirstModel:
-    version = 1
+    version, on_grid, explains, has_budget = 1, False, False, False
 
     def __init__(self, stored: Model) -> None:
         self.stored, self.program = stored, compile_model(stored)
@@ -29,19 +30,21 @@ class FirstModel:
     def waits(self) -> dict[str, int]:
         return {"the detector": self.warmup}
 
-    def pager(self, run: Any, threshold: float, policy: Policy) -> MergingPager:
+    def tracker(self, run: Any, threshold: float, policy: Policy) -> MergingTracker:
         if policy != Policy():
             raise InputError("a detector from a version 1 file has no budget or least duration: fit it again")
-        return MergingPager(self.kind, self.channels, threshold, self.warmup)
+        return MergingTracker(self.kind, self.channels, threshold, self.warmup)
 
     def start(self, threshold: float, adapt: bool) -> "FirstRun":
         return FirstRun(self, threshold if adapt else -math.inf)
 
-    def hindsight(self, rows: np.ndarray, wall: np.ndarray | None, threshold: float, adapt: bool) -> NoReturn:
+    def hindsight(
+        self, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
+    ) -> NoReturn:
         raise InputError("a detector from a version 1 file has no hindsight: fit it again")
 
     def explain(
-        self, run: Any, rows: np.ndarray, clock: int, wall: np.ndarray | None, names: Sequence[str]
+        self, run: Any, rows: np.ndarray, clock: int, local_time: np.ndarray | None, names: Sequence[str]
     ) -> NoReturn:
         raise InputError("a detector from a version 1 file cannot explain its scores: fit it again")
 
@@ -54,13 +57,17 @@ class FirstModel:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return self.stored.to_stored()
 
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(Model.from_stored(fields, arrays))
+
 
 class FirstRun:
     def __init__(self, model: FirstModel, learn_below: float) -> None:
         self._stored, self._program, self._learn_below = model.stored, model.program, learn_below
         self._state = blank_state(model.program)
 
-    def advance(self, rows: np.ndarray, clock: int, wall: np.ndarray | None) -> Results:
+    def advance(self, rows: np.ndarray, clock: int, local_time: np.ndarray | None) -> Results:
         tables, memory, pooled = tuple(self._program), tuple(self._state), self._stored.pooled
 
         def score(piece: np.ndarray) -> Results:

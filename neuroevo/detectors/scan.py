@@ -1,0 +1,161 @@
+"""Finding what is unusual in data that has no known-normal part. No row is scored by a model that saw it."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+
+from neuroevo.detectors.alarms.episodes import Alarm, Policy
+from neuroevo.detectors.alarms.thresholds import quantile_threshold
+from neuroevo.detectors.alarms.tracker import MergingTracker
+from neuroevo.detectors.context import Context, ContextModel
+from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.detectors.model import Explanation, FittedModel, Results, Settings
+from neuroevo.detectors.recordings import Recordings, refuse_other_shapes, times_of
+from neuroevo.detectors.series import hindsight
+from neuroevo.detectors.series.fitting import LEAD_IN_ROWS, hold_out
+from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.series.training_rows import training_rows
+from neuroevo.detectors.series.views import VIEWS
+from neuroevo.detectors.stream import Stream
+from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns
+from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.grid import Times
+
+# Beside the share of rows that was asked for, any with this many times the median novelty is flagged.
+STANDS_OUT = 5.0
+# A long fault is unusual to its end.
+NEVER_SETTLE = 2.0
+
+
+class Scan(NamedTuple):
+    """``alarms`` are the stretches whose ``scores`` reach the ``threshold``, the most unusual first."""
+
+    scores: np.ndarray
+    threshold: float
+    alarms: list[Alarm]
+
+
+class Fold(NamedTuple):
+    """A model, the rows that it is shown, and which of those it scores, having not been fitted to them."""
+
+    model: FittedModel
+    shown: np.ndarray
+    held_out: slice
+
+
+def scan(X: Any, **settings: Any) -> Scan:
+    """Rank what is unusual in one table. ``settings`` are those of ``NoveltyDetector``."""
+    X, detector = as_pandas(X), NoveltyDetector(**settings)
+    columns = Columns.choose(X, context=detector.context)
+    times = times_of(X, columns)
+    if detector.kind == "series":
+        refuse_other_shapes(X, columns, times)
+    stream = held_out_stream(detector, X, columns, times)
+    scores = stream.score(columns.values(X), times).scores
+    return Scan(scores, stream.threshold, sorted(stream.alarms(), key=lambda alarm: -alarm.score))
+
+
+def held_out_stream(detector: NoveltyDetector, table: Any, columns: Columns, times: Times | None) -> Stream:
+    """Gives back a table's scores when it is shown that table. The detector lends only its settings."""
+    if detector.adapt or detector.false_alarms or detector.least_duration:
+        raise InputError("adapt, a budget or a least duration does not apply to scan, which only ranks")
+    given, settings = detector.prepare([table], None, columns, [times])
+    is_series = detector.kind == "series"
+    context = None if settings.context is None else Context.fit(given, settings.context, is_series)
+    measured = context.measured(given, is_series) if context else given
+    scores, contributions, folds = (_series if is_series else _records)(measured, settings)
+    if context:
+        folds = [fold._replace(model=ContextModel(context, fold.model)) for fold in folds]
+    novelty = np.expm1(scores[given.places])
+    flagged_from = min(
+        quantile_threshold(novelty, settings.false_alarm_rate), STANDS_OUT * quantile_threshold(novelty, 0.5)
+    )
+    model = HeldOutModel(detector.kind, given, (scores, contributions), folds)
+    return Stream(model, columns, float(np.log1p(flagged_from)), given.clock)
+
+
+class HeldOutModel:
+    """The scores of one recording, worked out beforehand. It needs no memory, so it is its own run."""
+
+    version, warmup, explains, has_budget = 2, 0, True, False
+
+    def __init__(self, kind: str, given: Recordings, results: Results, folds: list[Fold]) -> None:
+        self.kind, self.on_grid, self.channels = kind, kind == "series", results[1].shape[1]
+        self.waits: dict[str, int] = {}
+        self._given, self._results, self._folds = given, results, folds
+        self._explanation: Explanation | None = None
+
+    def tracker(self, run: Any, threshold: float, policy: Policy) -> MergingTracker:
+        return MergingTracker(self.kind, self.channels, threshold)
+
+    def start(self, threshold: float, adapt: bool) -> Self:
+        return self
+
+    def advance(self, rows: np.ndarray, clock: int, local_time: np.ndarray | None) -> Results:
+        scores, contributions = self._results
+        return scores[clock : clock + len(rows)], contributions[clock : clock + len(rows)]
+
+    def hindsight(
+        self, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
+    ) -> Results:
+        """Its scores have that already."""
+        return self._results
+
+    def explain(
+        self, run: Any, rows: np.ndarray, clock: int, local_time: np.ndarray | None, names: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+        self._explanation = self._explanation or self._explain_all(names)
+        why = Explanation(*(part[clock : clock + len(rows)] for part in self._explanation))
+        return *self.advance(rows, clock, local_time), why
+
+    def expectation(self, run: Any, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(self.channels, np.nan), np.full(self.channels, np.nan)
+
+    def accept(self, clock: int) -> NoReturn:
+        raise InputError("a scan has no present to accept")
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def to_stored(self) -> NoReturn:
+        raise InputError("a scan has no state to keep")
+
+    def _explain_all(self, names: Sequence[str]) -> Explanation:
+        (rows,), local_time = self._given.tables, self._given.local_time
+        whole = Explanation.blank(rows.shape)
+        for model, shown, held_out in self._folds:
+            told = model.explain(model.start(0.0, False), rows[shown], 0, local_time[shown], names)
+            for everything, part in zip(whole, told[2], strict=True):
+                everything[shown[held_out]] = part[held_out]
+        return whole
+
+
+def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
+    (rows,), training, folds = given.tables, training_rows(given), []
+    held_out, energies = hold_out(training, settings, VIEWS), np.empty(rows.shape)
+    edges = [0, *training.sources[held_out.edges[1:-1]], len(rows)]
+    for views, (start, stop) in zip(held_out.views, pairwise(edges), strict=True):
+        model = SeriesModel(training.scaling, views, held_out.blend, settling_share=NEVER_SETTLE)
+        margin = max(view.reach for view in views) + LEAD_IN_ROWS
+        shown = np.arange(max(start - margin, 0), min(stop + margin, len(rows)))
+        folds.append(Fold(model, shown, unseen := slice(start - shown[0], stop - shown[0])))
+        energies[start:stop] = hindsight.energies_of(model, rows[shown], given.local_time[shown], 0.0, False)[
+            unseen
+        ]
+    return *hindsight.smoothed(model, energies), folds
+
+
+def _records(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
+    from neuroevo.detectors.records.fitting import FOLDS, cross_fit
+
+    (rows,) = given.tables
+    found, turns = cross_fit(rows, given.labels, settings), np.zeros(len(rows), int)
+    turns[found.used] = np.arange(len(found.used)) % FOLDS
+    folds = [Fold(model, np.flatnonzero(turns == at), slice(None)) for at, model in enumerate(found.models)]
+    scores, contributions = np.empty(len(rows)), np.empty(rows.shape)
+    for model, shown, _ in folds:
+        scores[shown], contributions[shown] = model.hindsight(rows[shown], None, 0.0, False)
+    return scores, contributions, folds

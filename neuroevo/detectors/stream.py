@@ -1,0 +1,385 @@
+"""What every row is scored through, whichever kind of detector: a time grid, a model, and a tracker."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neuroevo._runtime import storage
+from neuroevo._runtime.warnings import warn
+from neuroevo.detectors.alarms.episodes import Alarm, Policy
+from neuroevo.detectors.alarms.log import AlarmLog, Landmark
+from neuroevo.detectors.alarms.policy import Setting
+from neuroevo.detectors.model import Explanation, Model, Results, Run
+from neuroevo.detectors.plain import FLOAT, PlainRun, needs_fit
+from neuroevo.detectors.store import migrated
+from neuroevo.errors import InputError
+from neuroevo.tables.columns import Columns, column_names
+from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.grid import Clock, Grid, Moment, Placement, Times
+
+PIECE_VALUES = 2**17
+# Of a stream's first rows, this share flagged shows data of another kind. They are too few to have settled.
+OPENING_ROWS, LEAST_OPENING, UNLIKE_SHARE = 700, 30, 0.9
+# A stream whose alarms nobody asks for keeps only the latest.
+KEPT_ALARMS = 1000
+NO_POLICY = Policy()
+
+
+class Scored(NamedTuple):
+    """For rows as they were given. One that came before has no score."""
+
+    scores: np.ndarray
+    flags: np.ndarray
+    contributions: np.ndarray  # [rows, channels]
+    explanation: Explanation | None
+    order: np.ndarray  # of the rows that were scored, in time
+
+
+class StreamOptions(NamedTuple):
+    """None keeps the detector's own setting."""
+
+    adapt: bool | None = None
+    false_alarms: Setting = None
+    least_duration: Setting = None
+    keeps_state: bool = False
+
+    def require_none(self) -> None:
+        """For a detector that has no such settings."""
+        flags = {"--adapt": self.adapt, "--false-alarms": self.false_alarms}
+        flags |= {"--least-duration": self.least_duration, "--state": self.keeps_state or None}
+        if given := [flag for flag, value in flags.items() if value is not None]:
+            raise needs_fit(given[0])
+
+
+class OtherDetector(InputError):
+    """A state is whole, but is not this detector's."""
+
+
+class Stream:
+    """Carries a detector's history on from row to row, in constant memory. Get one from ``stream()``.
+
+    The grid gives each row a *slot*, and leaves slots empty for rows that are absent. The model scores the
+    slots, the tracker makes alarms of those scores, and the ``log`` tells them in the user's rows and times.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        columns: Columns,
+        threshold: float,
+        clock: Clock | None = None,
+        adapt: bool = False,
+        policy: Policy = NO_POLICY,
+    ) -> None:
+        self.threshold, self.clock = threshold, clock
+        self._model, self._columns, self._adapt, self._policy = model, columns, adapt, policy
+        self._warmup, self._shape = model.warmup, (model.channels,)
+        self._run, self.log, self._grid = self._blank_parts()
+        self._plain_run = self._run if isinstance(self._run, PlainRun) else None
+        self.rows_seen = self._slots_seen = 0
+        self._has_alarm = False  # whether one was open or had closed, after the latest rows
+        self._opening: list[bool] = []
+
+    # For users.
+
+    def step(self, row: Any) -> float:
+        """The score of one row: a sequence in the features' order, or a mapping by name.
+
+        For a detector from ``fit``, NaN is missing, a row that has its time goes on the grid, and one that
+        came before has the score NaN.
+        """
+        if (run := self._plain_run) is not None:
+            score = run.step(row)
+            if score >= self.threshold or self._has_alarm:
+                self._record_untimed((np.array([score]), run.last_contributions()))
+            else:
+                # The tracker has nothing to do, and asking it would take as long as an evolved network does.
+                self._count(1, 1)
+            return score
+        if type(row) is not np.ndarray and self._grid and (frame := self._with_time(row)) is not None:
+            return self.extend(frame)[0].item()
+        return self._extend_untimed(self._values(row)[None])[0].item()
+
+    def extend(self, values: Any) -> Any:
+        """Scores for ``[rows, features]`` or a DataFrame, and each feature's part in each row's novelty.
+
+        A detector from ``evolve`` or ``train`` gives the scores alone.
+        """
+        if (run := self._plain_run) is not None:
+            return self._record_untimed(run.extend(run.finite_table(values)))[0]
+        if type(values) is np.ndarray or not self._is_named(values := as_pandas(values)):
+            return self._extend_untimed(values)
+        scored = self.score_table(values)
+        if len(scored.order) < len(scored.scores):
+            warn("a row that came before was skipped, and has no score")
+        del self.log.closed[:-KEPT_ALARMS]
+        return scored.scores, scored.contributions
+
+    def alarms(self) -> list[Alarm]:
+        """Those that have closed since the last call, and then any that is open."""
+        return [timed.alarm for timed in self.log.take_with_open()]
+
+    def accept(self) -> None:
+        """Take the present as normal: any alarm closes, and the next rows show what to expect from now on."""
+        self._run.accept(self._slots_seen)
+        self.log.tracker.close()
+        self.log.settle(self._slots_seen, lambda _: Landmark(0, 0, ""))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        storage.write(path, *self.to_stored())
+
+    def restore(self, path: str | os.PathLike[str]) -> None:
+        """Go on from where a stream of the same detector was saved."""
+        self.restore_from(storage.read(path), path)
+
+    # For the commands.
+
+    def score(
+        self,
+        values: np.ndarray,
+        times: Times | None = None,
+        labels: Sequence[str] = (),
+        explain: bool = False,
+        hindsight: bool = False,
+    ) -> Scored:
+        """``hindsight`` is for a whole recording, and changes the scores but not the alarms."""
+        placed = (self._grid or Grid(None, 0)).place(times if self._grid else None, values)
+        first, size = self._slots_seen, max(PIECE_VALUES // values.shape[1], 1)
+        scores, contributions = np.full(len(values), np.nan), np.zeros(values.shape)
+        why, later = Explanation.blank(values.shape) if explain else None, None
+        if hindsight:
+            recording = placed.filled(values, 0, placed.size)
+            later = self._model.hindsight(recording, placed.wall, self.threshold, self._adapt)
+        landmark = partial(_landmark, placed, labels, self.rows_seen)
+        for start in range(0, placed.size, size):
+            stop = min(start + size, placed.size)
+            rows, local_time = placed.rows_in(start, stop), placed.wall
+            local_time = None if local_time is None else local_time[start:stop]
+            results, told = self._advance(placed.filled(values, start, stop), local_time, explain)
+            self._record(results, len(rows), partial(landmark, start))
+            if later:
+                results = later[0][start:stop], later[1][start:stop]
+            slots = placed.slots[rows] - start
+            scores[rows], contributions[rows] = results[0][slots], results[1][slots]
+            for whole, part in zip(why or (), told or (), strict=True):
+                whole[rows] = part[slots]
+        flags = (scores >= self.threshold) & (first + placed.slots >= self._warmup)
+        self._opening += flags[placed.order[: OPENING_ROWS - len(self._opening)]].tolist()
+        return Scored(scores, flags, contributions, why, placed.order)
+
+    def score_table(self, table: Any, **options: Any) -> Scored:
+        table = as_pandas(table)
+        return self.score(self._columns.values(table), self.times_of(table), **options)
+
+    def score_row(self, row: np.ndarray, time: Moment | None, label: str | None) -> tuple[float, bool] | None:
+        """The score and the flag of a live row, or None if it came before.
+
+        A row that simply follows the last skips placing, which takes ten times as long as scoring it.
+        """
+        followed = self._grid.follow(time, row) if self._grid and time else (1, math.nan)
+        if followed is None:
+            scored = self.score(row[None], time and time.as_times(), [] if label is None else [label])
+            return (scored.scores.item(), scored.flags.item()) if len(scored.order) else None
+        if not followed[0]:
+            return None
+        if self._grid and not time:
+            self._grid.pass_over(1)
+        seen, is_warm = self.rows_seen, self._slots_seen >= self._warmup
+        results = self._run.advance(row[None], self._slots_seen, np.array(followed[1:]))
+        self._record(results, 1, lambda _: Landmark(seen, seen, str(seen) if label is None else label))
+        score = results[0].item()
+        flag = is_warm and score >= self.threshold
+        if len(self._opening) < OPENING_ROWS:
+            self._opening.append(flag)
+        return score, flag
+
+    @property
+    def explains(self) -> bool:
+        return self._model.explains
+
+    @property
+    def spelling(self) -> str | None:
+        """Of the training data's times, or None if times are only labels."""
+        if self._grid is None:
+            return None
+        return self.clock.spelling if self.clock else ""
+
+    def spans(self) -> np.ndarray:
+        """As ``alarms``, but ``(start, stop)`` among the rows in time order."""
+        spans = [(timed.first, timed.first + timed.rows) for timed in self.log.take_with_open()]
+        return np.array(spans, np.int64).reshape(-1, 2)
+
+    def times_of(self, table: Any) -> Times | None:
+        if self.spelling is None or not hasattr(table, "iloc"):
+            return None
+        from neuroevo.tables.matching import frame_times
+
+        return frame_times(self._columns, table, self.spelling)
+
+    def expectation(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the row that was scored last: what each channel should have read, and within how much."""
+        return self._model.expectation(self._run, row)
+
+    def unlike_training(self) -> str | None:
+        if len(self._opening) < LEAST_OPENING or (share := np.mean(self._opening)) < UNLIKE_SHARE:
+            return None
+        return (
+            f"these rows are unlike the training data from the start: {share:.0%} of the first "
+            f"{len(self._opening):,} are flagged. Check the units and the columns, or fit again"
+        )
+
+    def rows_to_wait(self) -> tuple[int, int]:
+        """Until it flags any row, and until every part speaks."""
+        longest = max(self._model.waits.values(), default=0)
+        return max(self._warmup - self._slots_seen, 0), max(longest - self._slots_seen, 0)
+
+    def waiting_for_history(self, only_now: bool = False) -> str | None:
+        """What has to wait: from the start of a recording, or ``only_now``."""
+        seen = self._slots_seen if only_now else 0
+        waits = sorted(self._model.waits.items(), key=lambda wait: wait[1])
+        listed = ", ".join(f"{name} {rows:,}" for name, rows in waits if rows > seen)
+        return f"not judged in full until there are this many rows: {listed}" if listed else None
+
+    def to_stored(self) -> storage.Stored:
+        fields = {"detector": self._fingerprint, "rows_seen": self.rows_seen, "clock": self._slots_seen}
+        arrays = _state_of(self._run, self.log, self._grid)
+        return storage.Stored("stream", fields | {"alarm": self.log.to_fields()}, arrays, self._model.version)
+
+    def restore_from(self, stored: storage.Stored, path: str | os.PathLike[str]) -> None:
+        """If it is refused, the stream stays as it was."""
+        fingerprint = self._fingerprint
+        if stored.kind != "stream":
+            raise InputError(f"{path} holds a {stored.kind!r}, not the state of a stream")
+        if stored.fields.get("detector") != fingerprint:
+            raise OtherDetector(f"{path} is the state of another detector's stream")
+        run, log, grid = self._blank_parts()
+        with storage.checking(path):
+            _, fields, arrays, _ = migrated(stored)
+            for name, blank in _state_of(run, log, grid).items():
+                blank[...] = _checked(name, arrays[name], blank)
+            counts = fields["rows_seen"], fields["clock"]
+            if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
+                raise InputError(f"its count of rows is {counts[0]!r}")
+            log.restore(fields["alarm"])
+        self._run, self.log, self._grid = run, log, grid
+        self.rows_seen, self._slots_seen = counts
+
+    # The steps that all of those share.
+
+    def _blank_parts(self) -> tuple[Run, AlarmLog, Grid | None]:
+        model, columns = self._model, self._columns
+        run = model.start(self.threshold, self._adapt)
+        log = AlarmLog(model.tracker(run, self.threshold, self._policy), columns.features)
+        return run, log, Grid(self.clock, model.channels, columns.gathered) if model.on_grid else None
+
+    def _advance(
+        self, rows: np.ndarray, local_time: np.ndarray | None, explain: bool
+    ) -> tuple[Results, Explanation | None]:
+        if not explain:
+            return self._run.advance(rows, self._slots_seen, local_time), None
+        names = self._columns.features
+        scores, contributions, why = self._model.explain(self._run, rows, self._slots_seen, local_time, names)
+        return (scores, contributions), why
+
+    def _record(self, results: Results, rows: int, landmark: Callable[[int], Landmark]) -> None:
+        """From the next slots' scores to alarms. They hold so many ``rows``, which ``landmark`` finds."""
+        self._has_alarm = self.log.tracker.extend(*results, self._slots_seen)
+        if self._has_alarm:
+            self.log.settle(self._slots_seen, landmark)
+        self._count(len(results[0]), rows)
+
+    def _count(self, slots: int, rows: int) -> None:
+        self._slots_seen += slots
+        self.rows_seen += rows
+
+    def _record_untimed(self, results: Results) -> Results:
+        self._record(results, len(results[0]), self._numbered)
+        if self._has_alarm:
+            del self.log.closed[:-KEPT_ALARMS]
+        return results
+
+    def _numbered(self, slot: int) -> Landmark:
+        row = self.rows_seen + slot
+        return Landmark(row, row, str(row))
+
+    def _extend_untimed(self, rows: np.ndarray) -> Results:
+        """What ``score`` does, without placing, which would take longer than scoring one row."""
+        # One layout, so that kernels are compiled once.
+        if not (type(rows) is np.ndarray and rows.dtype == FLOAT and rows.flags.carray):
+            rows = np.require(rows, np.float64, ["C", "W", "A", "E"])
+        if rows.shape[1:] != self._shape:
+            raise InputError(f"rows must have shape [rows, {self._shape[0]}], not {list(rows.shape)}")
+        if self._grid:
+            self._grid.pass_over(len(rows))
+        return self._record_untimed(self._run.advance(rows, self._slots_seen, None))
+
+    def _is_named(self, table: Any) -> bool:
+        """Otherwise a DataFrame is taken as the array that it holds."""
+        if not (hasattr(table, "iloc") and table.ndim == 2):
+            return False
+        return self._columns.go_by_name(column_names(table)) or not self._columns.named
+
+    def _with_time(self, row: Any) -> Any:
+        """A row that has a time, as a DataFrame. A pandas row may have it as its name."""
+        if type(row) is dict and self._columns.time not in row:
+            return None
+        is_series = getattr(row, "ndim", 0) == 1 and hasattr(row, "iloc")
+        if not (is_series or isinstance(row, Mapping)):
+            return None
+        if self._columns.time not in row and not (is_series and isinstance(row.name, datetime)):
+            return None
+        import pandas as pd
+
+        return pd.DataFrame([row]).infer_objects()
+
+    def _values(self, row: Any) -> np.ndarray:
+        """Plain rows take a short cut. ``Columns`` deals with the rest, and explains what is wrong."""
+        if type(row) is np.ndarray and row.shape == self._shape and row.dtype == FLOAT:
+            return row
+        try:
+            cells = [row[name] for name in self._columns.features] if type(row) is dict else row
+            if type(cells) in (list, tuple):
+                values = np.asarray(cells, np.float64)
+                if values.shape == self._shape:
+                    return values
+        except (KeyError, TypeError, ValueError):
+            pass
+        return self._columns.row(row)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        fields, arrays = self._model.to_stored()
+        digest = hashlib.sha256(json.dumps([fields, self._columns.features], sort_keys=True).encode())
+        for array in arrays.values():
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def _landmark(placed: Placement, labels: Sequence[str], seen: int, start: int, slot: int) -> Landmark:
+    """Of a slot that is counted from ``start``, after ``seen`` rows. An empty one stands for the next row."""
+    place = int(np.searchsorted(placed.ordered_slots, start + slot))
+    given = int(placed.order[place])
+    replayed = int((placed.slots[:given] < 0).sum()) if len(placed.order) < len(placed.slots) else 0
+    row = seen + given - replayed
+    return Landmark(row, seen + place, labels[given] if labels else str(row))
+
+
+def _state_of(run: Run, log: AlarmLog, grid: Grid | None) -> dict[str, np.ndarray]:
+    of_grid = {"grid": grid.memory, "grid.row": grid.last_row} if grid else {}
+    return run.state() | log.tracker.state() | of_grid
+
+
+def _checked(name: str, array: np.ndarray, blank: np.ndarray) -> np.ndarray:
+    if (array.shape, array.dtype) != (blank.shape, blank.dtype):
+        raise InputError(f"{name!r} has the wrong shape")
+    # What starts as missing may be so again.
+    if not (np.isfinite(array) | np.isnan(blank)).all():
+        raise InputError(f"{name!r} holds a value that is not finite")
+    return array
