@@ -136,18 +136,19 @@ class DPCRun(PlainRun):
         self._ring, self._seen = np.empty((max(table.lags) + 1, *self._shape)), 0
         self._state = [tensor.numpy() for tensor in network.blank_state(torch.float32)]
         self._state[0][...] = plastic_weights
+        self._stepped_inputs = bytearray()
 
     def step(self, row: Any) -> float:
         if not (type(row) is np.ndarray and row.shape == self._shape and row.dtype == FLOAT):
             row = self._finite_row(row)
-        score = self._stepper.step(np.ascontiguousarray(row), self._seen)
-        if score < 0:
-            self._finite_row(row)  # Raises.
-        self._seen += 1
-        return score if score < LARGEST else LARGEST
+        self.stepped.append(score := self._step(row))
+        self._stepped_inputs += self._stepper.inputs.tobytes()
+        return score
 
-    def last_contributions(self) -> np.ndarray:
-        return self._contributions(self._stepper.inputs)
+    def take_stepped(self) -> Results:
+        scores, _ = super().take_stepped()
+        x, self._stepped_inputs = np.frombuffer(self._stepped_inputs, np.float32), bytearray()
+        return scores, self._contributions(x.reshape(len(scores), -1))
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self._pieces(rows, blames=False)[0]
@@ -179,6 +180,13 @@ class DPCRun(PlainRun):
                 paths[int(synapse["from"][1:])] += worth
         return paths
 
+    def _step(self, row: np.ndarray) -> float:
+        score = self._stepper.step(np.ascontiguousarray(row), self._seen)
+        if score < 0:
+            self._finite_row(row)  # Raises.
+        self._seen += 1
+        return score if score < LARGEST else LARGEST
+
     def _pieces(self, rows: np.ndarray, blames: bool) -> tuple[np.ndarray, np.ndarray]:
         size = min(PIECE_ROWS, PIECE_VALUES // self._table.columns)
         scores, parts = np.empty(len(rows)), np.zeros(rows.shape)
@@ -186,7 +194,7 @@ class DPCRun(PlainRun):
             piece, depth = slice(start, start + size), len(self._ring)
             recent = self._ring[np.arange(max(self._seen - depth, 0), self._seen) % depth]
             x = self._table(np.concatenate([recent, rows[piece]]), len(recent))
-            scores[piece] = self.step(rows[start]) if len(rows) == 1 else self._through_torch(x, rows[piece])
+            scores[piece] = self._step(rows[start]) if len(rows) == 1 else self._through_torch(x, rows[piece])
             if blames:
                 parts[piece] = self._contributions(x)
         return scores, parts

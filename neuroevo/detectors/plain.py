@@ -27,6 +27,7 @@ class PlainRun:
 
     def __init__(self, columns: Columns, score: Callable[[np.ndarray], np.ndarray]) -> None:
         self._columns, self._score, self._shape = columns, score, (len(columns.features),)
+        self.stepped: list[float] = []  # the scores that ``take_stepped`` has yet to give
 
     def advance(self, rows: np.ndarray, clock: int, local_time: np.ndarray | None) -> Results:
         complete, scores = np.isfinite(rows).all(1), np.full(len(rows), np.nan)
@@ -43,11 +44,13 @@ class PlainRun:
 
     def step(self, row: Any) -> float:
         """A sequence in the channels' order, or a mapping or pandas row by name. It must be finite."""
-        return self._score(self._finite_row(row)[None]).item()
+        self.stepped.append(score := self._score(self._finite_row(row)[None]).item())
+        return score
 
-    def last_contributions(self) -> np.ndarray:
-        """``[1, channels]``, of the row that ``step`` was last given."""
-        return np.zeros((1, *self._shape))
+    def take_stepped(self) -> Results:
+        """Of the rows that ``step`` has had since the last call."""
+        scores, self.stepped = np.array(self.stepped), []
+        return scores, np.zeros((len(scores), *self._shape))
 
     def finite_table(self, table: Any) -> np.ndarray:
         """A table with none of the channels' names is taken by position."""

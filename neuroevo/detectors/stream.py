@@ -29,6 +29,8 @@ PIECE_VALUES = 2**17
 OPENING_ROWS, LEAST_OPENING, UNLIKE_SHARE = 700, 30, 0.9
 # A stream whose alarms nobody asks for keeps only the latest.
 KEPT_ALARMS = 1000
+# A tracker's call takes longer than an evolved network's step, so it gets this many steps at once.
+TRACKED_STEPS = 128
 NO_POLICY = Policy()
 
 
@@ -81,10 +83,9 @@ class Stream:
         self.threshold, self.clock = threshold, clock
         self._model, self._columns, self._adapt, self._policy = model, columns, adapt, policy
         self._warmup, self._shape = model.warmup, (model.channels,)
-        self._run, self.log, self._grid = self._blank_parts()
+        self._run, self._log, self._grid = self._blank_parts()
         self._plain_run = self._run if isinstance(self._run, PlainRun) else None
         self.rows_seen = self._slots_seen = 0
-        self._has_alarm = False  # whether one was open or had closed, after the latest rows
         self._opening: list[bool] = []
 
     # For users.
@@ -97,11 +98,10 @@ class Stream:
         """
         if (run := self._plain_run) is not None:
             score = run.step(row)
-            if score >= self.threshold or self._has_alarm:
-                self._record_untimed((np.array([score]), run.last_contributions()))
-            else:
-                # The tracker has nothing to do, and asking it would take as long as an evolved network does.
-                self._count(1, 1)
+            self._slots_seen += 1
+            self.rows_seen += 1
+            if len(run.stepped) >= TRACKED_STEPS:
+                self._track_steps()
             return score
         if type(row) is not np.ndarray and self._grid and (frame := self._with_time(row)) is not None:
             return self.extend(frame)[0].item()
@@ -119,7 +119,7 @@ class Stream:
         scored = self.score_table(values)
         if len(scored.order) < len(scored.scores):
             warn("a row that came before was skipped, and has no score")
-        del self.log.closed[:-KEPT_ALARMS]
+        del self._log.closed[:-KEPT_ALARMS]
         return scored.scores, scored.contributions
 
     def alarms(self) -> list[Alarm]:
@@ -129,8 +129,8 @@ class Stream:
     def accept(self) -> None:
         """Take the present as normal: any alarm closes, and the next rows show what to expect from now on."""
         self._run.accept(self._slots_seen)
-        self.log.tracker.close()
-        self.log.settle(self._slots_seen, lambda _: Landmark(0, 0, ""))
+        self._log.tracker.close()
+        self._log.settle(self._slots_seen, lambda _: Landmark(0, 0, ""))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.write(path, *self.to_stored())
@@ -201,6 +201,11 @@ class Stream:
         return score, flag
 
     @property
+    def log(self) -> AlarmLog:
+        self._track_steps()
+        return self._log
+
+    @property
     def explains(self) -> bool:
         return self._model.explains
 
@@ -249,8 +254,10 @@ class Stream:
 
     def to_stored(self) -> storage.Stored:
         fields = {"detector": self._fingerprint, "rows_seen": self.rows_seen, "clock": self._slots_seen}
-        arrays = _state_of(self._run, self.log, self._grid)
-        return storage.Stored("stream", fields | {"alarm": self.log.to_fields()}, arrays, self._model.version)
+        arrays = _state_of(self._run, self._log, self._grid)
+        return storage.Stored(
+            "stream", fields | {"alarm": self._log.to_fields()}, arrays, self._model.version
+        )
 
     def restore_from(self, stored: storage.Stored, path: str | os.PathLike[str]) -> None:
         """If it is refused, the stream stays as it was."""
@@ -268,7 +275,7 @@ class Stream:
             if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
                 raise InputError(f"its count of rows is {counts[0]!r}")
             log.restore(fields["alarm"])
-        self._run, self.log, self._grid = run, log, grid
+        self._run, self._log, self._grid = run, log, grid
         self.rows_seen, self._slots_seen = counts
 
     # The steps that all of those share.
@@ -290,20 +297,24 @@ class Stream:
 
     def _record(self, results: Results, rows: int, landmark: Callable[[int], Landmark]) -> None:
         """From the next slots' scores to alarms. They hold so many ``rows``, which ``landmark`` finds."""
-        self._has_alarm = self.log.tracker.extend(*results, self._slots_seen)
-        if self._has_alarm:
-            self.log.settle(self._slots_seen, landmark)
-        self._count(len(results[0]), rows)
-
-    def _count(self, slots: int, rows: int) -> None:
-        self._slots_seen += slots
+        log = self.log
+        if log.tracker.extend(*results, self._slots_seen):
+            log.settle(self._slots_seen, landmark)
+        self._slots_seen += len(results[0])
         self.rows_seen += rows
 
     def _record_untimed(self, results: Results) -> Results:
         self._record(results, len(results[0]), self._numbered)
-        if self._has_alarm:
-            del self.log.closed[:-KEPT_ALARMS]
+        if len(self._log.closed) > KEPT_ALARMS:
+            del self._log.closed[:-KEPT_ALARMS]
         return results
+
+    def _track_steps(self) -> None:
+        """Records the rows that ``step`` has only counted."""
+        if (run := self._plain_run) is not None and (rows := len(run.stepped)):
+            self._slots_seen -= rows
+            self.rows_seen -= rows
+            self._record_untimed(run.take_stepped())
 
     def _numbered(self, slot: int) -> Landmark:
         row = self.rows_seen + slot

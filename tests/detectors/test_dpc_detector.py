@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import oracle
@@ -77,6 +78,42 @@ def test_channels_are_found_by_name_and_named_in_alarms(tmp_path):
     paged = detector.row_stream(StreamOptions())
     paged.score(ROWS + [0, 1000] * (np.arange(60) > 30)[:, None])
     assert paged.alarms()[-1].channels[0] == "Heat"
+
+
+@given(st.lists(st.integers(0, 300), max_size=4))
+def test_steps_and_pieces_raise_the_alarms_of_the_whole(cuts):
+    detector, rows = random_detector(1)[1], np.tile(ROWS, (5, 1))
+    rows[[20, 21, 127, 128, 299], [0, 0, 1, 1, 0]] += 1000
+    detector.threshold_ = float(np.quantile(detector.decision_function(rows), 0.97)) + 1e-3
+    whole, mixed = detector.stream(), detector.stream()
+    whole.score(rows)
+    for turn, piece in enumerate(np.split(rows, sorted(cuts))):
+        if turn % 2:
+            mixed.extend(piece)
+        else:
+            for row in piece:
+                mixed.step(row)
+    expected, found = ([(a.start, a.end, a.channels) for a in s.alarms()] for s in (whole, mixed))
+    assert found == expected != []
+    assert mixed.rows_seen == len(rows)
+
+
+def test_a_users_own_detector_needs_only_a_stream_that_steps():
+    class Sizes(neuroevo.Detector):
+        kind, n_features_in_, threshold_, warmup_ = "records", 1, 5.0, 0
+
+        def decision_function(self, X):
+            return np.abs(X)[:, 0]
+
+        def stream(self):
+            return SimpleNamespace(step=lambda row: abs(row[0]))
+
+        def save(self, path):
+            raise NotImplementedError
+
+    stream = Sizes().row_stream(StreamOptions())
+    assert stream.score(np.array([[1.0], [-7.0], [2.0]])).flags.tolist() == [False, True, False]
+    assert [alarm.start for alarm in stream.alarms()] == [1]
 
 
 def test_a_row_that_is_not_finite_leaves_a_stream_as_it_was():

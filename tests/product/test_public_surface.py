@@ -49,7 +49,7 @@ def returned_objects():
     """What users get from a call, and never import."""
     detector = neuroevo.load(HERE.parent / "samples" / "novelty-series-v2.safetensors")
     yield from members("stream", type(detector.stream()))
-    yield from (f"stream.{name}" for name in vars(detector.stream()) if not name.startswith("_"))
+    yield "stream.rows_seen"
     yield from (f"scan result.{name}" for name in Scan._fields)
     yield from (f"evaluation.{field.name}" for field in dataclasses.fields(Evaluation))
     yield from members("evaluation", Evaluation)

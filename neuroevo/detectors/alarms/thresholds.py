@@ -19,7 +19,7 @@ STRETCH_ROWS, MOST_STRETCHES, BLOCKS_PER_BUDGET = 10, 10, 10
 REACH, LARGEST_DEFAULT = 3.0, 50_000.0
 # The tail is drawn through these quantiles of the peaks, so a few incidents among them do not move it.
 MIDDLE, HIGH = 0.5, 0.9
-# Counting the peaks may then move it, but only so far: a large fault alarms however often it comes.
+# Counting the peaks may then move the result, but only so far: a large fault alarms however often it comes.
 MOST_LOWERED, MOST_RAISED = 0.5, 1.5
 LEAST_ALARM_THRESHOLD = 0.02
 # Records: the tail is fitted to this share of the held-out scores.
