@@ -13,8 +13,11 @@ PARTIAL = ".neuroevo-{}.partial"
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of ``path`` if the block ends well. A link is followed."""
+def replacing(path: str | os.PathLike[str], is_private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of ``path`` if the block ends well. A link is followed.
+
+    A new file that ``is_private`` can be read only by its owner. One that is replaced keeps its permissions.
+    """
     target = Path(path).resolve()
     partial = target.with_name(PARTIAL.format(uuid.uuid4().hex[:8]))
 
@@ -34,7 +37,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     with naming_the_target():
         if target.exists() and not target.is_file():
             raise OSError(None, "it is not an ordinary file")
-        output = Output(partial, "x")
+        output = Output(
+            partial, "x", opener=lambda name, flags: os.open(name, flags, 0o600 if is_private else 0o666)
+        )
     try:
         file = io.BufferedWriter(output)
         yield file
@@ -61,8 +66,8 @@ def _sync(folder: Path) -> None:
             os.close(descriptor)
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(path: str | os.PathLike[str], content: bytes, is_private: bool = False) -> None:
+    with replacing(path, is_private) as file:
         file.write(content)
 
 

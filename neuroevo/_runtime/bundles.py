@@ -24,11 +24,12 @@ def write(
     fields: Mapping[str, Any],
     names: Sequence[str],
     contents: Iterable[bytes],
+    is_private: bool = False,
 ) -> None:
     metadata = {"__metadata__": storage.metadata_of(kind, {**fields, "members": list(names)}, VERSION)}
     room = 8 * (1 + (len(json.dumps(metadata)) + ENTRY_BYTES * len(names)) // 8)
     entries, end = {}, 0
-    with replacing(path) as file:
+    with replacing(path, is_private) as file:
         file.seek(8 + room)
         for at, content in enumerate(contents):
             start, end = end, end + file.write(content)

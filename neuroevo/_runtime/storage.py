@@ -14,7 +14,7 @@ import safetensors.numpy
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo.errors import InputError
 
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 HEADER_KEY = "neuroevo"
 MIB = 2**20
 MAX_BYTES, MAX_HEADER_BYTES = 256 * MIB, 16 * MIB
@@ -37,9 +37,12 @@ def write(
     arrays: Mapping[str, np.ndarray],
     version: int = 1,
     max_bytes: int = MAX_BYTES,
+    is_private: bool = False,
 ) -> None:
     """``version`` is the oldest that has this layout, so that older releases open what they can."""
-    write_atomically(path, pack(path, Stored(kind, dict(fields), dict(arrays), version), max_bytes))
+    write_atomically(
+        path, pack(path, Stored(kind, dict(fields), dict(arrays), version), max_bytes), is_private
+    )
 
 
 def pack(name: str | os.PathLike[str], stored: Stored, max_bytes: int = MAX_BYTES) -> bytes:

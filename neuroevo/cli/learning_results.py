@@ -87,7 +87,7 @@ def _learn_fleet(
 
 
 def _packed(detector: Any) -> bytes:
-    return storage.pack("the detector", detector.to_stored())
+    return storage.pack("the detector", detector.to_stored(with_rows=True))
 
 
 def _lesson(content: bytes, truth: Truth, device: str) -> Lesson:

@@ -9,13 +9,18 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from neuroevo._runtime.warnings import collected, warn
-from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS
+from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS, NEW_STATE, TimedAlarm
 from neuroevo.detectors.alarms.policy import policy_of
-from neuroevo.detectors.feedback.marks import with_verdicts
+from neuroevo.detectors.alarms.thresholds import RECURRING
+from neuroevo.detectors.conditions.assembly import with_channels_of
+from neuroevo.detectors.conditions.model import ConditionedModel
+from neuroevo.detectors.feedback.marks import DOUBTFUL, INCIDENT, PLANNED, with_verdicts
 from neuroevo.detectors.feedback.outcome import Outcome
+from neuroevo.detectors.feedback.replay import Candidate, dulled_channels, lost_faults
 from neuroevo.detectors.fit_notes import FitNotes
 from neuroevo.detectors.fitting import base_model_of, teach
-from neuroevo.detectors.model import LEAST_ROWS, MAX_CHANNELS, Settings
+from neuroevo.detectors.model import LEAST_ROWS, MAX_CHANNELS, Fitted, Settings
+from neuroevo.detectors.private import Lineage
 from neuroevo.detectors.recordings import (
     Recordings,
     as_labels,
@@ -30,9 +35,15 @@ from neuroevo.errors import InputError, require_one_of
 from neuroevo.metrics.incidents import LEEWAY
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Times, learn_clock
+from neuroevo.tables.incidents import incident_rows
+from neuroevo.tables.names import quoted
 
 if TYPE_CHECKING:
     from neuroevo.detectors.fitting import BaseModel
+
+# Clear alarms that fill this share of some new rows are how the plant now runs, not faults among them.
+NEW_NORMAL_SHARE = 0.25
+REFIT = "If the plant has changed for good, fit again on rows from since"
 
 
 class NoveltyDetector(TrainedDetector, BaseEstimator):
@@ -46,9 +57,16 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     ``least_duration``, such as "5 min" or "10 rows", leaves out alarms that are briefer.
     ``device`` is where networks are evolved when there are labels: "auto", "cpu", "cuda" or "cuda:N".
     ``context`` names a column with a few states, such as idle and running, each of which has its own normal.
+
+    What is known beforehand, all optional:
+    ``causes``, such as ``["wind"]``, explain other channels and are not judged themselves.
+    ``direction``, such as ``{"power": "low"}``, is the side that matters: "high", "low" or "both".
+    ``limits``, such as ``{"bearing": (None, 90)}``, raise an alarm whatever was learnt.
+    ``least_deviation``, such as ``{"power": 100}``, is the least worth telling, in the channel's units.
+    ``exclude`` lists periods that are not learnt, as pairs of a first and a last time or row number.
     """
 
-    _views, _learns = VIEWS, True
+    _views = VIEWS
     # Of the rows that ``fit`` or ``update`` was last given.
     decision_scores_: np.ndarray
     labels_: np.ndarray
@@ -89,12 +107,15 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def fit_columns(self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]) -> Self:
         """``fit``, for a caller that has chosen the columns and read the times."""
         given, settings = self.prepare(tables, y, columns, times)
-        return self._learn(given, settings, columns)
+        policy_of(self.false_alarms, self.least_duration, given.clock)  # Refuses a budget before the work.
+        base = base_model_of(self.kind, given, settings, self._views)
+        return self.finish(base, teach(base, settings), given, columns)
 
     def update(self, rows: Any, y: Any = None) -> Self:
         """Learn from more rows, beside those that the detector has kept. Takes what ``fit`` does.
 
-        An alarm whose rows ``y`` marks 0 was false, and is not raised again. One left at NaN is not learnt.
+        An alarm whose rows ``y`` marks 0 was false. One left at NaN, or marked "planned", is not learnt.
+        No change is kept that would lose a clear fault: ``describe()["from labels"]`` says what was.
         """
         check_is_fitted(self)
         tables, stream = as_recordings(rows, self.kind == "series"), self.stream()
@@ -105,55 +126,122 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """``update``, for a caller that has read the times."""
         self.check_settings()
         if self._kept is None:
-            raise InputError(
-                "this detector is from a release that kept no rows to learn beside: fit it again"
-            )
+            raise InputError(f"{self._no_rows}: fit it again")
         require_one_of("kind, once fitted,", self.kind, [self._model.kind])
         recordings = [self._columns.values(table) for table in tables]
         if not all(map(len, recordings)):
             raise InputError("there are no rows to learn from")
         labels = as_labels(y, [len(recording) for recording in recordings])
-        if y is not None:
-            parts = np.split(labels, np.cumsum([len(recording) for recording in recordings])[:-1])
-            labels = np.concatenate([*map(self._marks, recordings, times, parts)])
-        new = on_a_grid(
-            recordings, labels, times if self.kind == "series" else [None] * len(tables), self._clock
-        )
-        return self._learn(
-            self._kept.followed_by(new, self._clock), self._settings(self._columns), self._columns
-        )
+        labels[self._excluded(recordings, times, is_fit=False)] = PLANNED
+        parts = np.split(labels, np.cumsum([len(recording) for recording in recordings])[:-1])
+        marks = [self._marks(*one, y is not None) for one in zip(recordings, times, parts, strict=True)]
+        on_grid = times if self.kind == "series" else [None] * len(tables)
+        new = on_a_grid(recordings, np.concatenate(marks), on_grid, self._clock)
+        doubted = int((new.labels == DOUBTFUL).sum())
+        told = [f"{doubted:,} rows are in alarms that have no verdict, and are not learnt"] if doubted else []
+        return self._relearn(self._kept.followed_by(new, self._clock), told)
 
-    def _marks(self, values: np.ndarray, times: Times | None, labels: np.ndarray) -> np.ndarray:
+    def _marks(
+        self, values: np.ndarray, times: Times | None, labels: np.ndarray, has_labels: bool
+    ) -> np.ndarray:
         stream, marks = self.stream(), labels.copy()
-        scored = stream.score(values, times)
-        alarms = [
-            (
-                timed.first,
-                timed.first + timed.rows,
-                self.kind == "series"
-                and timed.alarm.kind == KINDS[ANOMALY]
-                and timed.alarm.severity != "low",
-            )
-            for timed in stream.log.take_with_open()
-        ]
+        scored, alarms = stream.score(values, times), stream.log.take_with_open()
+        if not has_labels:
+            # The rows are said to be normal, but a few clear alarms among them are more likely faults.
+            alarms = [timed for timed in alarms if self._is_clear(timed)]
+            if len(alarms) >= RECURRING or sum(timed.rows for timed in alarms) > NEW_NORMAL_SHARE * len(
+                values
+            ):
+                alarms = []
+        spans = [(timed.first, timed.first + timed.rows, self._is_clear(timed)) for timed in alarms]
         order, leeway = scored.order, LEEWAY[self.kind].late
-        marks[order] = with_verdicts(labels[order], scored.flags[order], alarms, leeway)
+        marks[order] = with_verdicts(labels[order], scored.flags[order], spans, leeway)
         return marks
 
-    def _learn(self, given: Recordings, settings: Settings, columns: Columns) -> Self:
-        policy_of(self.false_alarms, self.least_duration, given.clock)  # Refuses a budget before the work.
-        base = base_model_of(self.kind, given, settings, self._views)
-        return self.finish(base, teach(base, settings), given, columns)
+    def _is_clear(self, timed: TimedAlarm) -> bool:
+        """A state that training never had is there to be learnt."""
+        alarm = timed.alarm
+        if self.kind == "records":
+            return alarm.severity == "high" and self._columns.context not in alarm.channels
+        is_anomaly = (
+            alarm.kind in (KINDS[ANOMALY], KINDS[NEW_STATE]) and self._columns.context not in alarm.channels
+        )
+        return is_anomaly and alarm.severity != "low"
+
+    def _excluded(
+        self, recordings: list[np.ndarray], times: Sequence[Times | None], is_fit: bool
+    ) -> np.ndarray:
+        """Which rows ``exclude`` covers. Row numbers count through the rows that ``fit`` is given, and no others."""
+        is_excluded, periods = np.zeros(sum(map(len, recordings)), bool), self.known().exclude
+        dated = [part for part in times if part is not None]
+        joined = None
+        if len(dated) == len(times):
+            seconds, offsets = (np.concatenate([part[field] for part in dated]) for field in range(2))
+            joined = dated[0]._replace(seconds=seconds, offsets=offsets)
+        if not is_fit:
+            periods = [period for period in periods if joined and joined.dated and not period[0].isdecimal()]
+        for period, rows in zip(periods, incident_rows(periods, joined, len(is_excluded)), strict=True):
+            is_excluded[rows] = True
+            if is_fit and not len(rows):
+                warn(f"the excluded period from {period[0]} lies outside the rows")
+        return is_excluded
+
+    def _relearn(self, given: Recordings, told: list[str]) -> Self:
+        """Keeps no change that loses a clear fault, and says what was kept."""
+        assert self._kept and self._lineage
+        settings, old = self._settings(self._columns), self._model
+        earlier = old if isinstance(old, ConditionedModel) and old.has_causes(settings) else None
+        base = base_model_of(self.kind, given, settings, self._views, earlier)
+        fitted, notes = self._finished(base, teach(base, settings), given, self._columns)
+        if earlier and isinstance(model := fitted.model, ConditionedModel):
+            dulled = dulled_channels(earlier, model, self._kept)
+            fitted = fitted._replace(model=with_channels_of(model, earlier, dulled))
+            if dulled:
+                names = quoted([self._columns.features[at] for at in dulled])
+                told.append(
+                    f"what is expected of {names} stays as it was, or clear faults would be lost. {REFIT}"
+                )
+                warn(told[-1])
+        if lost := lost_faults(
+            Candidate(old, self.threshold_), Candidate(fitted.model, fitted.threshold), base.kept
+        ):
+            told = [
+                f"nothing is learnt from the last rows, since {lost:,} of its clear faults would be lost. {REFIT}"
+            ]
+            warn(told[0])
+            self._notes = self._notes._replace(taught=[*dict.fromkeys([*self._notes.taught, *told])])
+            return self
+        notes = notes._replace(
+            taught=[*notes.taught, *told, "every clear fault that was replayed is still found"]
+        )
+        lineage = self._lineage._replace(updates=self._lineage.updates + 1)
+        return self._adopt(
+            fitted.model, fitted.threshold, notes, self._columns, given.clock, base.kept, lineage
+        )
 
     def finish(self, base: "BaseModel", outcome: Outcome, given: Recordings, columns: Columns) -> Self:
         """The end of a fit, for a caller that has run the search."""
+        fitted, notes = self._finished(base, outcome, given, columns)
+        lineage = Lineage.of(base.kept)
+        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, base.kept, lineage)
+
+    def _finished(
+        self, base: "BaseModel", outcome: Outcome, given: Recordings, columns: Columns
+    ) -> tuple[Fitted, FitNotes]:
+        """With the evolved network, unless that loses a clear fault which the blend finds."""
         budget = policy_of(self.false_alarms, self.least_duration, given.clock).budget
         with collected() as told:
-            fitted = base.finish(outcome.kept)
-            notes = FitNotes.of(fitted, given, columns.features, outcome)._replace(warned=told)
+            fitted = base.finish(None)
+            if outcome.network:
+                taught = base.finish(outcome.network)
+                outcome = outcome._replace(
+                    lost=lost_faults(Candidate(*fitted[:2]), Candidate(*taught[:2]), base.kept)
+                )
+                fitted = taught if outcome.kept else fitted
+            notes = FitNotes.of(fitted, given, columns.features, outcome)
             for warning in notes.warnings(budget):
                 warn(warning)
-        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, base.kept)
+        return fitted, notes._replace(warned=[*dict.fromkeys(told)])
 
     def prepare(
         self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]
@@ -164,7 +252,8 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
             raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
         recordings = [columns.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
-        known = np.isfinite(np.concatenate(recordings))[labels != 1]
+        labels[self._excluded(recordings, times, is_fit=True)] = PLANNED
+        known = np.isfinite(np.concatenate(recordings))[~(labels >= INCIDENT)]
         if (rows := int(known.any(1).sum())) < (least := LEAST_ROWS[self.kind]):
             raise InputError(
                 f"fitting {self.kind} needs at least {least} normal rows, not {rows} "
@@ -187,7 +276,12 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
 
     def _settings(self, columns: Columns) -> Settings:
         rate, effort = float(self.false_alarm_rate), float(self.effort)
-        return Settings(rate, effort, self._seed(), str(self.device), columns.context_at)
+        known = self.known()
+        known.for_tracker(columns.features)  # Refuses a name before the work.
+        causes = tuple(at for at in known.cause_places(columns.features) if at != columns.context_at)
+        if len(causes) + (columns.context is not None) >= len(columns.features):
+            raise InputError("every column is a cause: leave at least one to be judged")
+        return Settings(rate, effort, self._seed(), str(self.device), columns.context_at, causes)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neuroevo.detectors.alarms.thresholds import REACH
-from neuroevo.detectors.feedback.marks import INCIDENT, is_false
+from neuroevo.detectors.feedback.marks import INCIDENT, PLANNED, is_false
 from neuroevo.detectors.feedback.outcome import Outcome
 from neuroevo.detectors.model import Fitted
 from neuroevo.detectors.recordings import Recordings
@@ -46,7 +46,11 @@ class FitNotes(NamedTuple):
             lines.append(f"{names[channel]}: {count:,} {where} in row {first:,}")
         taught = [outcome.words()] if outcome.incidents else []
         if false := len(incidents_in(is_false(given.labels), LEEWAY[fitted.model.kind])):
-            taught.append(f"alarms like the {false:,} marked false are not raised again")
+            taught.append(
+                f"alarms like the {false:,} marked false are not raised again, unless they are gross"
+            )
+        if planned := int((given.labels == PLANNED).sum()):
+            taught.append(f"{planned:,} rows were planned or excluded, and are not learnt")
         labelled = int((given.labels == INCIDENT).sum())
         return cls(fitted.rows, labelled, len(suspects), fitted.calibration_rows, lines, taught, [])
 

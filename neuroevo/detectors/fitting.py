@@ -1,8 +1,11 @@
 """From recordings to a fitted model: a base model without labels, and then what labels add."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from neuroevo.detectors.conditions.assembly import Assembly, with_increments
+from neuroevo.detectors.conditions.counters import find_counters
+from neuroevo.detectors.conditions.model import ConditionedModel
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.feedback.examples import Examples
 from neuroevo.detectors.feedback.kept import KeptRows
@@ -17,7 +20,7 @@ from neuroevo.detectors.series.views import View
 if TYPE_CHECKING:
     from neuroevo.detectors.records.fitting import RecordsBaseModel
 
-    BaseModel: TypeAlias = "SeriesBaseModel | RecordsBaseModel | ContextBaseModel"
+    BaseModel: TypeAlias = "ConditionedBaseModel | RecordsBaseModel | ContextBaseModel"
 
 
 class ContextBaseModel:
@@ -27,23 +30,63 @@ class ContextBaseModel:
         self, kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]], channel: int
     ) -> None:
         self._context = Context.fit(given, channel, kind == "series")
-        self._inner = _plain_base_model(
-            kind, self._context.measured(given, kind == "series"), settings, views
-        )
-        self.model, self.kept = self._inner.model, KeptRows.of(given, kind)
+        self.inner = _plain_base_model(kind, self._context.measured(given, kind == "series"), settings, views)
+        self.model, self.kept = self.inner.model, KeptRows.of(given, kind)
 
     @property
     def examples(self) -> Examples:
-        return self._inner.examples
+        return self.inner.examples
 
     def finish(self, network: Spec | None) -> Fitted:
-        fitted = self._inner.finish(network)
+        fitted = self.inner.finish(network)
         return fitted._replace(model=ContextModel(self._context, fitted.model))
 
 
+class ConditionedBaseModel:
+    """A base model of a series: the views, and the conditions beside them.
+
+    The ``earlier`` model of a detector that is learning more settles how each channel is read.
+    """
+
+    def __init__(
+        self,
+        given: Recordings,
+        settings: Settings,
+        views: Sequence[type[View]],
+        earlier: ConditionedModel | None,
+    ) -> None:
+        is_counter = earlier.is_counter if earlier else find_counters(given.tables)
+        self._views: Any = _in_context("series", with_increments(given, is_counter), settings, views)
+        self.model, self.kept = self._views.model, KeptRows.of(given, "series")
+        learnt = (self._views if settings.context is None else self._views.inner).learnt
+        self._assembly = Assembly(
+            given, learnt, is_counter, settings, earlier.conditions if earlier else None
+        )
+
+    @property
+    def examples(self) -> Examples:
+        return self._views.examples
+
+    def finish(self, network: Spec | None) -> Fitted:
+        fitted = self._views.finish(network)
+        return fitted._replace(
+            model=self._assembly.model(fitted.model, fitted.novelty, self.kept, fitted.threshold)
+        )
+
+
 def base_model_of(
-    kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]]
+    kind: str,
+    given: Recordings,
+    settings: Settings,
+    views: Sequence[type[View]],
+    earlier: ConditionedModel | None = None,
 ) -> "BaseModel":
+    if kind == "series":
+        return ConditionedBaseModel(given, settings, views, earlier)
+    return _in_context(kind, given, settings, views)
+
+
+def _in_context(kind: str, given: Recordings, settings: Settings, views: Sequence[type[View]]) -> Any:
     if settings.context is None:
         return _plain_base_model(kind, given, settings, views)
     return ContextBaseModel(kind, given, settings, views, settings.context)
@@ -60,7 +103,7 @@ def _plain_base_model(
     return RecordsBaseModel(given, settings)
 
 
-def teach(base: "BaseModel", settings: Settings) -> Outcome:
+def teach(base: "BaseModel | SeriesBaseModel", settings: Settings) -> Outcome:
     if not (base.kept.marks == INCIDENT).any():
         return Outcome()
     if len(base.examples.incidents) < 2:

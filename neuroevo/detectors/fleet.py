@@ -5,9 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from neuroevo._runtime import bundles, storage
+from neuroevo.detectors.private import private_path
+from neuroevo.errors import InputError
 
 if TYPE_CHECKING:
     from neuroevo.detectors.trained import TrainedDetector
+
+PRIVATE_KIND = "fleet's training rows"
 
 
 class Fleet(Mapping[str, "TrainedDetector"]):
@@ -38,6 +42,22 @@ class Fleet(Mapping[str, "TrainedDetector"]):
         return f"<Fleet of {len(self):,} by {self.by!r}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file that ``neuroevo.load`` opens."""
+        """Write a file that ``neuroevo.load`` opens, and a private one beside it with the training rows."""
+        if learners := [name for name, detector in self.items() if detector.has_rows]:
+            rows = (storage.pack(name, self[name].private_part()) for name in learners)
+            bundles.write(private_path(path), PRIVATE_KIND, {}, learners, rows, is_private=True)
         contents = (storage.pack(name, detector.to_stored()) for name, detector in self.items())
         bundles.write(path, "fleet", {"by": self.by, "failed": self.failed}, list(self), contents)
+
+    def find_rows(self, path: str | os.PathLike[str]) -> None:
+        """Takes each machine's training rows from the private file beside ``path``, or notes why it cannot."""
+        private = private_path(path)
+        try:
+            for name, stored in bundles.members(private, storage.read(private)):
+                if name in self._detectors:
+                    self[name].take_rows(private, stored)
+            trouble: Exception = InputError(f"{private} has no rows of this machine")
+        except (OSError, InputError) as error:
+            trouble = error
+        for detector in self.values():
+            detector.lacks_rows(private, trouble)

@@ -9,6 +9,7 @@ from neuroevo.detectors.alarms.episodes import Policy, Tracker
 
 MAX_CHANNELS = {"series": 2000, "records": 2000}
 LEAST_ROWS = {"series": 30, "records": 5}
+MAX_EFFORT = 1000
 # The share of held-out readings within a normal band.
 BAND_SHARE = 0.997
 
@@ -24,6 +25,7 @@ class Settings(NamedTuple):
     seed: int
     device: str = "auto"
     context: int | None = None  # the channel that holds a state
+    causes: tuple[int, ...] = ()
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.effort))
@@ -127,3 +129,4 @@ class Fitted(NamedTuple):
     rows: int  # learnt from
     calibration_rows: int
     set_aside: np.ndarray  # bool [rows given, channels]
+    novelty: np.ndarray | None = None  # of a series' held-out rows, for each channel

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.alarms.episodes import Policy, Tracker
-from neuroevo.detectors.alarms.tracker import MergingTracker
+from neuroevo.detectors.alarms.merging import MergingTracker
 from neuroevo.detectors.model import Results, Run
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns, column_names

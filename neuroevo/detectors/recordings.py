@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo.detectors.feedback.marks import VERDICTS
 from neuroevo.errors import InputError
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.frames import as_pandas
@@ -90,26 +91,34 @@ def refuse_other_shapes(table: Any, columns: Columns, times: Times | None) -> No
 
 
 def as_labels(y: Any, lengths: list[int]) -> np.ndarray:
-    """1, 0 or NaN for each row of the recordings, end to end. ``y`` is flat, or has a part for each."""
+    """A mark or NaN for each row of the recordings, end to end. ``y`` is flat, or has a part for each."""
     if y is None:
         return np.full(sum(lengths), np.nan)
     in_parts = (
         isinstance(y, list | tuple) and len(y) == len(lengths) and all(np.ndim(part) == 1 for part in y)
     )
-    try:
-        parts = [_as_floats(part) for part in (y if in_parts else [y])]
-    except (TypeError, ValueError) as error:
-        raise InputError(f"y must be 0 (normal), 1 (anomalous) or NaN (unknown): {error}") from error
+    parts = [_as_marks(part) for part in (y if in_parts else [y])]
     sizes, wanted = [len(part) for part in parts], lengths if in_parts else [sum(lengths)]
     if sizes != wanted:
         raise InputError(f"y must have one label for each row: it has {sizes} and the rows are {wanted}")
-    labels = np.concatenate(parts)
-    if (wrong := ~(np.isin(labels, (0, 1)) | np.isnan(labels))).any():
-        raise InputError(f"y must be 0 (normal), 1 (anomalous) or NaN (unknown), not {labels[wrong][0]:g}")
-    return labels
+    return np.concatenate(parts)
 
 
-def _as_floats(labels: Any) -> np.ndarray:
-    if hasattr(labels, "iloc"):
-        labels = labels.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.asarray(labels, dtype=np.float64).ravel()
+def _as_marks(labels: Any) -> np.ndarray:
+    """From numbers, or the words of verdicts among them."""
+    wanted = 'y must be 0 (normal), 1 (anomalous), NaN (unknown) or "planned"'
+    try:
+        if hasattr(labels, "iloc"):
+            labels = labels.astype(object).where(labels.notna(), np.nan)
+        cells = np.asarray(labels).ravel()
+        worded = {word: cells == word for word in VERDICTS} if cells.dtype.kind in "OU" else {}
+        is_number = ~np.any([np.zeros(len(cells), bool), *worded.values()], axis=0)
+        marks = np.zeros(len(cells))
+        marks[is_number] = cells[is_number].astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{wanted}: {error}") from error
+    if (wrong := ~(np.isin(marks, (0, 1)) | np.isnan(marks))).any():
+        raise InputError(f"{wanted}, not {marks[wrong][0]:g}")
+    for word, is_word in worded.items():
+        marks[is_word] = VERDICTS[word]
+    return marks

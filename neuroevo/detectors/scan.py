@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import Alarm, Policy
+from neuroevo.detectors.alarms.merging import MergingTracker
 from neuroevo.detectors.alarms.thresholds import quantile_threshold
-from neuroevo.detectors.alarms.tracker import MergingTracker
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.model import Explanation, FittedModel, Results, Settings
@@ -62,6 +62,8 @@ def held_out_stream(detector: NoveltyDetector, table: Any, columns: Columns, tim
     """Gives back a table's scores when it is shown that table. The detector lends only its settings."""
     if detector.adapt or detector.false_alarms or detector.least_duration:
         raise InputError("adapt, a budget or a least duration does not apply to scan, which only ranks")
+    if told := detector.known().given():
+        raise InputError(f"{next(iter(told))} does not apply to scan, which only ranks")
     given, settings = detector.prepare([table], None, columns, [times])
     is_series = detector.kind == "series"
     context = None if settings.context is None else Context.fit(given, settings.context, is_series)

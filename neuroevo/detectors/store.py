@@ -38,6 +38,24 @@ def _first_stream(stored: storage.Stored) -> storage.Stored:
     return stored._replace(fields=fields | stored.fields, arrays=tracker | stored.arrays)
 
 
+def _second_novelty(stored: storage.Stored) -> storage.Stored:
+    """A series had no conditions. Records are as they were."""
+    if stored.fields["model"]["kind"] != "series":
+        return stored
+    from neuroevo.detectors.upgrade import upgraded
+
+    return upgraded(stored)
+
+
+def _second_stream(stored: storage.Stored) -> storage.Stored:
+    """A series had one alarm at a time, and its scaling counted stalls. Records are as they were."""
+    if "pager.channels" not in stored.arrays:
+        return stored
+    from neuroevo.detectors.upgrade import upgraded_state
+
+    return upgraded_state(stored)
+
+
 def _early_dpc(stored: storage.Stored) -> storage.Stored:
     """Networks once always adapted, and their channels had no names."""
     return stored._replace(fields={"adapts": True, "channels": ()} | stored.fields)
@@ -47,6 +65,8 @@ def _early_dpc(stored: storage.Stored) -> storage.Stored:
 MIGRATIONS: dict[tuple[str, int], Callable[[storage.Stored], storage.Stored]] = {
     ("novelty", 1): _first_novelty,
     ("stream", 1): _first_stream,
+    ("novelty", 2): _second_novelty,
+    ("stream", 2): _second_stream,
     ("dpc", 1): _early_dpc,
     ("dpc", 2): _early_dpc,
 }
@@ -59,8 +79,11 @@ def migrated(stored: storage.Stored) -> storage.Stored:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Validate and open a saved ``Detector``, or a ``Fleet`` of them."""
-    return _open(path, READERS)
+    """Validate and open a saved ``Detector``, or a ``Fleet`` of them, with any private file beside it."""
+    opened = _open(path, READERS)
+    if hasattr(opened, "find_rows"):
+        opened.find_rows(path)
+    return opened
 
 
 def load_for_scoring(path: str | os.PathLike[str]) -> "Detector | Fleet":

@@ -49,3 +49,17 @@ def require_positive(**arrays: np.ndarray) -> None:
     for name, array in arrays.items():
         if not (array > 0).all():
             raise InputError(f"{name} must be above 0")
+
+
+def record_type(*names: str) -> np.dtype:
+    """Named numbers for compiled code. All are float64, so a file or a state holds them as a plain table."""
+    return np.dtype([(name, np.float64) for name in names])
+
+
+def as_records(table: np.ndarray, kind: np.dtype) -> np.ndarray:
+    """A view of a table whose last axis is the fields."""
+    return table.view(kind)[..., 0]
+
+
+def as_table(records: np.ndarray) -> np.ndarray:
+    return records[..., None].view(np.float64)

@@ -123,14 +123,13 @@ class Stream:
         return scored.scores, scored.contributions
 
     def alarms(self) -> list[Alarm]:
-        """Those that have closed since the last call, and then any that is open."""
+        """Those that have closed since the last call, and then those that are open."""
         return [timed.alarm for timed in self.log.take_with_open()]
 
     def accept(self) -> None:
-        """Take the present as normal: any alarm closes, and the next rows show what to expect from now on."""
+        """Take the present as normal: open alarms close, and the next rows show what to expect from now on."""
         self._run.accept(self._slots_seen)
-        self._log.tracker.close()
-        self._log.settle(self._slots_seen, lambda _: Landmark(0, 0, ""))
+        self._log.accept()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.write(path, *self.to_stored())
@@ -269,12 +268,15 @@ class Stream:
         run, log, grid = self._blank_parts()
         with storage.checking(path):
             _, fields, arrays, _ = migrated(stored)
-            for name, blank in _state_of(run, log, grid).items():
+            blanks = _state_of(run, log, grid)
+            # What an earlier version did not keep starts afresh.
+            arrays = blanks | arrays if stored.version < self._model.version else arrays
+            for name, blank in blanks.items():
                 blank[...] = _checked(name, arrays[name], blank)
             counts = fields["rows_seen"], fields["clock"]
             if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
                 raise InputError(f"its count of rows is {counts[0]!r}")
-            log.restore(fields["alarm"])
+            log.restore(fields["alarm"], counts[1])
         self._run, self._log, self._grid = run, log, grid
         self.rows_seen, self._slots_seen = counts
 
@@ -297,14 +299,12 @@ class Stream:
 
     def _record(self, results: Results, rows: int, landmark: Callable[[int], Landmark]) -> None:
         """From the next slots' scores to alarms. They hold so many ``rows``, which ``landmark`` finds."""
-        log = self.log
-        if log.tracker.extend(*results, self._slots_seen):
-            log.settle(self._slots_seen, landmark)
+        self.log.extend(*results, self._slots_seen, landmark)
         self._slots_seen += len(results[0])
         self.rows_seen += rows
 
     def _record_untimed(self, results: Results) -> Results:
-        self._record(results, len(results[0]), self._numbered)
+        self._record(results, len(results[0]), partial(_numbered, self.rows_seen))
         if len(self._log.closed) > KEPT_ALARMS:
             del self._log.closed[:-KEPT_ALARMS]
         return results
@@ -315,10 +315,6 @@ class Stream:
             self._slots_seen -= rows
             self.rows_seen -= rows
             self._record_untimed(run.take_stepped())
-
-    def _numbered(self, slot: int) -> Landmark:
-        row = self.rows_seen + slot
-        return Landmark(row, row, str(row))
 
     def _extend_untimed(self, rows: np.ndarray) -> Results:
         """What ``score`` does, without placing, which would take longer than scoring one row."""
@@ -367,6 +363,8 @@ class Stream:
     @cached_property
     def _fingerprint(self) -> str:
         fields, arrays = self._model.to_stored()
+        if earlier := fields.get("earlier"):
+            return earlier
         digest = hashlib.sha256(json.dumps([fields, self._columns.features], sort_keys=True).encode())
         for array in arrays.values():
             digest.update(array.tobytes())
@@ -379,7 +377,12 @@ def _landmark(placed: Placement, labels: Sequence[str], seen: int, start: int, s
     given = int(placed.order[place])
     replayed = int((placed.slots[:given] < 0).sum()) if len(placed.order) < len(placed.slots) else 0
     row = seen + given - replayed
-    return Landmark(row, seen + place, labels[given] if labels else str(row))
+    is_absent = bool(placed.ordered_slots[place] != start + slot)
+    return Landmark(row, seen + place, labels[given] if labels else str(row), is_absent)
+
+
+def _numbered(seen: int, slot: int) -> Landmark:
+    return Landmark(seen + slot, seen + slot, str(seen + slot))
 
 
 def _state_of(run: Run, log: AlarmLog, grid: Grid | None) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -11,13 +12,17 @@ import numpy as np
 from neuroevo._runtime import storage
 from neuroevo._runtime.device import check_device
 from neuroevo._runtime.warnings import warn
+from neuroevo.detectors import private
 from neuroevo.detectors.alarms.episodes import Alarm
 from neuroevo.detectors.alarms.policy import Setting, check_policy, policy_of
 from neuroevo.detectors.base import Detector
+from neuroevo.detectors.conditions.model import ConditionedModel
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.feedback.kept import KeptRows
 from neuroevo.detectors.fit_notes import FitNotes
-from neuroevo.detectors.model import LEAST_ROWS, FittedModel
+from neuroevo.detectors.knowledge import Known
+from neuroevo.detectors.model import LEAST_ROWS, MAX_EFFORT, FittedModel
+from neuroevo.detectors.private import Lineage, private_path
 from neuroevo.detectors.records.model import RecordsModel
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.store import FIRST_MODEL
@@ -32,13 +37,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-MAX_EFFORT = 1000
 MODELS: dict[str, Any] = {"series": SeriesModel, "records": RecordsModel, FIRST_MODEL: FirstModel}
 
 
 class TrainedDetector(Detector):
-    _learns = False
-
     def __init__(
         self,
         kind: str = "series",
@@ -50,6 +52,11 @@ class TrainedDetector(Detector):
         least_duration: Setting = None,
         device: str = "auto",
         context: str | None = None,
+        causes: Sequence[str] | None = None,
+        direction: Mapping[str, str] | None = None,
+        limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+        least_deviation: Mapping[str, float] | None = None,
+        exclude: Any = None,
     ) -> None:
         self.kind = kind
         self.false_alarm_rate = false_alarm_rate
@@ -60,6 +67,11 @@ class TrainedDetector(Detector):
         self.least_duration = least_duration
         self.device = device
         self.context = context
+        self.causes = causes
+        self.direction = direction
+        self.limits = limits
+        self.least_deviation = least_deviation
+        self.exclude = exclude
 
     def decision_function(self, X: Any, hindsight: bool = False) -> np.ndarray:
         """A score for each row, from an empty history. Higher is more novel.
@@ -75,7 +87,7 @@ class TrainedDetector(Detector):
         waiting = stream.waiting_for_history(only_now=True)
         for finding in filter(None, [stream.unlike_training(), waiting and f"a recording is {waiting}"]):
             warn(finding)
-        return stream.alarms()
+        return [timed.alarm for timed in sorted(stream.log.take_with_open(), key=lambda timed: timed.first)]
 
     def explain(self, X: Any) -> "pd.DataFrame":
         """For each row and channel: ``share``, ``expected``, ``low``, ``high`` and ``reason``, as in
@@ -98,8 +110,15 @@ class TrainedDetector(Detector):
         adapt, budget, least = (
             default if given is None else given for default, given in zip(defaults, options, strict=False)
         )
-        policy = policy_of(budget, least, self._clock)
+        knowledge = self.known().for_tracker(self._columns.features)
+        policy = policy_of(budget, least, self._clock)._replace(knowledge=knowledge)
         return Stream(self._model, self._columns, self.threshold_, self._clock, bool(adapt), policy)
+
+    def known(self) -> Known:
+        known = Known.of(self.causes, self.direction, self.limits, self.least_deviation, self.exclude)
+        if self.kind != "series" and (told := [name for name in known.given() if name != "exclude"]):
+            raise InputError(f"{told[0]} is for a series, not for records")
+        return known
 
     def has_budget(self) -> bool:
         return self._model.has_budget
@@ -124,14 +143,46 @@ class TrainedDetector(Detector):
             ]
             or "none",
             "columns left out": [f"{name}: {why}" for name, why in self._columns.left_out.items()] or "none",
+            **({"known beforehand": lines} if (lines := self.known().described()) else {}),
             **self._notes.described(),
             **self._model.describe(self._columns.features),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        storage.write(path, *self.to_stored())
+        """Its training rows go into a private file beside it, which only ``update`` needs."""
+        stored = self.to_stored()
+        if self.has_rows:
+            storage.write(private_path(path), *self.private_part(), is_private=True)
+        storage.write(path, *stored)
 
-    def to_stored(self) -> storage.Stored:
+    @property
+    def has_rows(self) -> bool:
+        return self._kept is not None
+
+    def private_part(self) -> storage.Stored:
+        assert self._kept and self._lineage
+        return private.to_stored(self._kept, self._lineage)
+
+    def find_rows(self, path: str | os.PathLike[str]) -> None:
+        """Takes the training rows from the private file beside ``path``, or notes why it cannot."""
+        try:
+            self.take_rows(private_path(path), storage.read(private_path(path)))
+        except (OSError, InputError) as error:
+            self.lacks_rows(private_path(path), error)
+
+    def take_rows(self, name: os.PathLike[str], stored: storage.Stored) -> None:
+        if self._lineage and not self.has_rows:
+            self._kept = private.from_stored(name, stored, self._lineage, self._model.channels)
+
+    def lacks_rows(self, name: os.PathLike[str], error: Exception) -> None:
+        if self._lineage:
+            why = f"{name} cannot be read ({error.strerror})" if isinstance(error, OSError) else error
+            self._no_rows = (
+                f"learning needs the training rows that were saved beside this detector, and {why}"
+            )
+
+    def to_stored(self, with_rows: bool = False) -> storage.Stored:
+        """``with_rows`` is for passing it between processes."""
         self._require_fit()
         self.check_settings()
         model, arrays = self._model.to_stored()
@@ -146,7 +197,8 @@ class TrainedDetector(Detector):
             key: value if isinstance(value, str) else float(value) for key, value in policy.items() if value
         }
         fields: dict[str, Any] = {
-            "settings": settings,
+            "settings": settings | (known := self.known().given()),
+            "lineage": self._lineage,
             "columns": self._columns.to_fields(),
             "notes": self._notes._asdict(),
         }
@@ -155,14 +207,14 @@ class TrainedDetector(Detector):
             "model": model,
             "clock": self._clock and asdict(self._clock),
         }
-        arrays |= self._kept.to_arrays() if self._kept else {}
-        return storage.Stored("novelty", fields, arrays, self._model.version)
+        arrays |= self._kept.to_arrays() if self._kept and with_rows else {}
+        return storage.Stored("novelty", fields, arrays, 3 if known else self._model.version)
 
     @classmethod
     def _from_stored(cls, stored: storage.Stored) -> Self:
         fields = stored.fields
         require_one_of("kind", fields["model"]["kind"], list(MODELS))
-        model: FittedModel = MODELS[fields["model"]["kind"]].from_stored(fields["model"], stored.arrays)
+        model: Any = MODELS[fields["model"]["kind"]].from_stored(fields["model"], stored.arrays)
         columns = Columns.from_fields(fields["columns"])
         if len(columns.features) != model.channels:
             raise InputError(f"it names {len(columns.features)} features and models {model.channels}")
@@ -170,13 +222,17 @@ class TrainedDetector(Detector):
             model = ContextModel(
                 Context.from_arrays(stored.arrays, columns.context_at, model.channels), model
             )
+        if fields["model"]["kind"] == "series":
+            model = ConditionedModel.from_stored(model, fields["model"], stored.arrays)
         if not math.isfinite(fields["threshold"]):
             raise InputError("the threshold must be finite")
         detector = cls(model.kind, **fields["settings"], context=columns.context)
         detector.check_settings()
         notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields["clock"])
-        kept = KeptRows.from_arrays(stored.arrays, model.channels) if cls._learns else None
-        return detector._adopt(model, float(fields["threshold"]), notes, columns, clock, kept)
+        detector.known().for_tracker(columns.features)
+        kept, lineage = KeptRows.from_arrays(stored.arrays, model.channels), fields.get("lineage")
+        lineage = Lineage.from_fields(lineage) if lineage else kept and Lineage.of(kept)
+        return detector._adopt(model, float(fields["threshold"]), notes, columns, clock, kept, lineage)
 
     def _adopt(
         self,
@@ -186,8 +242,10 @@ class TrainedDetector(Detector):
         columns: Columns,
         clock: Clock | None,
         kept: KeptRows | None,
+        lineage: Lineage | None,
     ) -> Self:
-        self._kept = kept
+        self._kept, self._lineage = kept, lineage
+        self._no_rows = "this detector is from a release that kept no rows to learn beside"
         self._model, self._notes, self._columns, self._clock = model, notes, columns, clock
         self.threshold_, self.warmup_, self.n_features_in_ = threshold, model.warmup, model.channels
         if columns.named:
@@ -200,6 +258,7 @@ class TrainedDetector(Detector):
         require_one_of("kind", self.kind, list(LEAST_ROWS))
         check_policy(self.false_alarms, self.least_duration)
         check_device(self.device)
+        self.known()
         require_one_of("adapt", self.adapt, (False, True))
         if not (isinstance(self.false_alarm_rate, Real) and 0 < float(self.false_alarm_rate) < 1):
             raise InputError(f"false_alarm_rate must be above 0 and below 1, not {self.false_alarm_rate!r}")

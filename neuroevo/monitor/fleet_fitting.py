@@ -85,4 +85,6 @@ def _fitted(
 ) -> bytes:
     with collected() as told:
         data = training_data(tables, options, roles, settings.get("kind"))
-    return storage.pack("its detector", fit_to(estimator_for(data, settings), data, told).to_stored())
+    return storage.pack(
+        "its detector", fit_to(estimator_for(data, settings), data, told).to_stored(with_rows=True)
+    )

@@ -5,23 +5,26 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-KINDS = ("anomaly", "frozen sensor", "missing readings", "new state")
-ANOMALY, FROZEN, MISSING, NEW_STATE = range(4)
-# By how many times its threshold an alarm's peak is.
+KINDS = ("anomaly", "frozen sensor", "missing readings", "new state", "beyond limit")
+ANOMALY, FROZEN, MISSING, NEW_STATE, BEYOND_LIMIT = range(5)
+# By an episode's excess.
 SEVERITIES = {"high": 5.0, "medium": 2.0, "low": 0.0}
+RECOVERED, ACCEPTED = "recovered", "accepted"
 
-# What a series' model tells its tracker of each channel: its novelty in signals of at most PROMPT_SPAN rows,
-# in all signals that end with their windows, and in those that compare seasons; what it has got used to; and
-# any kind of stall.
-EVIDENCE, PROMPT_SPAN = 5, 8
-PROMPT, WINDOWED, SEASONAL, ABSORBED, STALLED = range(EVIDENCE)
+# What the views tell of each channel: its novelty before any settling, the part of that in signals of at most
+# PROMPT_SPAN rows, and any rounding of its readings that is coarser than in training.
+EVIDENCE, PROMPT_SPAN = 3, 8
+NOVELTY, PROMPT, ROUNDED = range(EVIDENCE)
+# A tracker dates an alarm back by at most this many slots, unless it has named the slot as pending.
+LOOK_BACK = 64
 
 
 @dataclass(frozen=True)
 class Alarm:
-    """Rows count from 0, as they were given. It opened at ``start``, and its cause last showed at ``end``.
+    """Rows count from 0, as they were given. Its cause first showed at ``start``, and last at ``end``.
 
-    The most responsible channel comes first. An alarm that ``is_open`` may go on in later rows.
+    The most responsible channel comes first. An alarm that ``is_open`` may go on in later rows. Any other was
+    ``closed_by`` the plant, as "recovered", or by a person, as "accepted".
     """
 
     start: int
@@ -32,6 +35,7 @@ class Alarm:
     kind: str = "anomaly"
     severity: str = ""
     is_open: bool = False
+    closed_by: str | None = None
 
 
 class TimedAlarm(NamedTuple):
@@ -43,6 +47,7 @@ class TimedAlarm(NamedTuple):
     start: str
     end: str
     peak: str
+    number: int = 0  # tells it from any other alarm that is open at the same time
 
 
 def severity_rank(timed: TimedAlarm) -> float:
@@ -58,7 +63,18 @@ class Episode(NamedTuple):
     score: float
     blame: np.ndarray
     kind: int
-    excess: float  # its peak novelty over the threshold, or NaN where scores have no such scale
+    excess: float  # how far from normal it has been, or NaN where scores have no such scale
+    closed_by: str | None = None
+    number: int = 0
+
+
+class Knowledge(NamedTuple):
+    """What an engineer has said of each channel, ``[channels]``."""
+
+    sign: np.ndarray  # 1 if only high readings matter, -1 if only low ones, and 0 for both
+    lowest: np.ndarray  # hard limits, or infinite
+    highest: np.ndarray
+    least_deviation: np.ndarray
 
 
 class Policy(NamedTuple):
@@ -66,6 +82,7 @@ class Policy(NamedTuple):
 
     budget: float | None = None
     least_duration: int = 1
+    knowledge: Knowledge | None = None
 
 
 class Tracker(Protocol):
@@ -73,14 +90,14 @@ class Tracker(Protocol):
 
     closed: list[Episode]  # for the caller to take
 
-    def extend(self, scores: np.ndarray, contributions: np.ndarray, clock: int) -> bool:
-        """Whether an episode is open or has closed."""
+    def extend(self, scores: np.ndarray, contributions: np.ndarray, clock: int) -> None: ...
 
-    def current(self) -> Episode | None: ...
+    def open(self) -> list[Episode]: ...
 
-    def lasted(self, episode: Episode) -> bool:
-        """Whether it is long enough to tell of."""
+    def pending(self) -> list[int]:
+        """The clocks that an episode has or may yet be given, beside those of ``open`` and the latest."""
 
-    def close(self) -> None: ...
+    def accept(self, clock: int) -> None:
+        """Closes every episode."""
 
     def state(self) -> dict[str, np.ndarray]: ...

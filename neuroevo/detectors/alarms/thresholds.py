@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neuroevo._runtime.jit import hot, internal
+from neuroevo._runtime.jit import compiled, hot, internal
 from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 
@@ -22,6 +22,8 @@ MIDDLE, HIGH = 0.5, 0.9
 # Counting the peaks may then move the result, but only so far: a large fault alarms however often it comes.
 MOST_LOWERED, MOST_RAISED = 0.5, 1.5
 LEAST_ALARM_THRESHOLD = 0.02
+# What a history shows this often, with so many quiet rows between, is a habit of the plant and not a fault.
+RECURRING, QUIET_ROWS = 5, 32
 # Records: the tail is fitted to this share of the held-out scores.
 RECORDS_TAIL = 0.03
 
@@ -85,6 +87,22 @@ def stretch_peaks(novelty: np.ndarray, rows: int = STRETCH_ROWS) -> np.ndarray:
     return np.maximum.reduceat(novelty, np.arange(0, max(len(novelty) - rows + 1, 1), rows))
 
 
+@compiled
+def recurring_peak(values: np.ndarray) -> float:
+    """The height that RECURRING separate stretches reach. A stretch lasts while it is half as high."""
+    left, height = values.copy(), 0.0
+    for _ in range(RECURRING if len(values) else 0):
+        top = left.argmax()
+        height = left[top]
+        for step in (-1, 1):
+            row, quiet = top + step, 0
+            while 0 <= row < len(left) and quiet < QUIET_ROWS:
+                quiet = 0 if values[row] > height / 2 else quiet + 1
+                left[row], row = 0.0, row + step
+        left[top] = 0.0
+    return height
+
+
 def block_stretches(budget: float) -> int:
     return int(min(max(budget / BLOCKS_PER_BUDGET // STRETCH_ROWS, 1), MOST_STRETCHES))
 
@@ -107,9 +125,9 @@ def alarm_threshold(peaks: np.ndarray, share: float) -> float:
     fitted = (high + (high - middle) * further) ** 2
     allowed, threshold = int(len(peaks) * share), 1.01 * fitted
     if allowed + 2 <= len(tops):
-        threshold = min(max(threshold, _ranked(tops, len(tops) - allowed - 2)), MOST_RAISED * fitted)
+        threshold = min(max(threshold, ranked(tops, len(tops) - allowed - 2)), MOST_RAISED * fitted)
     if 1 <= allowed <= len(tops):
-        threshold = max(min(threshold, _ranked(tops, len(tops) - allowed)), MOST_LOWERED * fitted)
+        threshold = max(min(threshold, ranked(tops, len(tops) - allowed)), MOST_LOWERED * fitted)
     return max(threshold, LEAST_ALARM_THRESHOLD)
 
 
@@ -121,12 +139,12 @@ def _gumbel(share: float) -> float:
 @hot
 def _quantile(values: np.ndarray, share: float) -> float:
     place = share * (len(values) - 1)
-    below, above = _ranked(values, int(place)), _ranked(values, min(int(place) + 1, len(values) - 1))
+    below, above = ranked(values, int(place)), ranked(values, min(int(place) + 1, len(values) - 1))
     return below + (place - int(place)) * (above - below)
 
 
 @hot
-def _ranked(values: np.ndarray, rank: int) -> float:
+def ranked(values: np.ndarray, rank: int) -> float:
     """Hoare's selection, which reorders them. Numba's sort is slow both to run and to compile."""
     low, high = 0, len(values) - 1
     while low < high:

@@ -1,332 +1,430 @@
-"""Opening and closing alarms, so that one incident is one alarm. docs/alarms.md has the rules.
-
-``SeriesTracker`` weighs the evidence of a series' views. ``MergingTracker`` only joins the rows over a
-threshold: for records, scans, and detectors with no views.
-"""
+"""Opening and closing a series' alarms, so that one fault is one alarm. docs/alarms.md has the rules."""
 
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled, hot
-from neuroevo.detectors.alarms import thresholds
+from neuroevo._runtime.jit import Record, compiled, hot
+from neuroevo.detectors.alarms import channels as watching
+from neuroevo.detectors.alarms.budget import Budget, note_novelty, present_threshold
+from neuroevo.detectors.alarms.calibration import Calibration
+from neuroevo.detectors.alarms.channels import BLOCKS, CHANNEL, TOLD, TRAITS, VIEWS, WATCHING
 from neuroevo.detectors.alarms.episodes import (
-    ABSORBED,
+    ACCEPTED,
     ANOMALY,
+    BEYOND_LIMIT,
+    FROZEN,
+    KINDS,
     MISSING,
     NEW_STATE,
-    PROMPT,
     PROMPT_SPAN,
-    SEASONAL,
-    STALLED,
-    WINDOWED,
+    RECOVERED,
+    ROUNDED,
+    SEVERITIES,
     Episode,
     Policy,
 )
-from neuroevo.detectors.alarms.thresholds import alarm_threshold
+from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, LASTING, MEMORY, PREDICTORS
+from neuroevo.detectors.alarms.stalls import STALL, note_reading
+from neuroevo.detectors.stored_arrays import as_records, as_table, record_type
 
-# A detector's file holds these: four shares of the threshold, a factor, four counts of rows, and the share of
-# novelty in short windows that is left out, since a blip matters less to a person than what lasts.
-RELEASE, FAINT, CLEAR, CLIP, WORSE, HOLD, GAP, GRACE, LONGEST, BLIP = range(10)
-RULES = np.array([0.8, 0.35, 0.7, 2.0, 1.25, 20, 30, 32, 1500, 0.4])
-# After those come a stream's own settings.
-BUDGET, REACH, BLOCK, WINDOW, ECHO = range(10, 15)
-KEPT_BLOCKS, ROWS_PER_THRESHOLD = 4096, 200
-# What an alarm has shown reaches HEARD after one to two periods. What is tolerated rests on the last kind.
-LAG_ROWS, PROMPT_LAG_ROWS, RECENT_ROWS = 16, 4, 200
-TOLERANCE = 1.5
+ALARM = record_type(
+    "status",
+    "number",
+    "start",
+    "end",
+    "peak",
+    "score",
+    "kind",
+    "excess",
+    "loudest",  # its channels' contributions at the peak
+    "active",  # the clock at which it last had any evidence
+    "shown_by",  # the plainest evidence that it has had
+)
+FREE, OPEN, CLOSED = range(3)
+# Long windows hold a fault after it is over, so an alarm ends when its plainest evidence does.
+LONG_VIEWS, PROMPT_VIEWS, GAUGE, LASTING_GAUGE = range(4)
+# A channel in an alarm, with its ceilings when it joined: only what it shows beyond those is this alarm's.
+MEMBER = record_type("is_in", "distance", "novelty", "blame")
+PLANT = record_type("local_time", "open", "opened")
+MEDIUM = SEVERITIES["medium"]
+FOREVER = 1e18
 
-# The memory. An alarm's start is -1 while none is open.
-START, END, PEAK, SCORE, KIND, EXCESS, HIGHEST, ACTIVE, LAST_PROMPT, LOUDEST_PROMPT, CALM_UNTIL = range(11)
-ABSORBED_BEFORE, THRESHOLD, BLOCKS, BLOCK_PEAK, BLOCK_FILL, THRESHOLD_BUDGET, BLOCK_ROWS = range(11, 18)
-# Rows of the table of channels. HEARD and HEARD_PROMPT are each followed by two periods not yet heard.
-BLAME, HOLDS, HEARD, HEARD_PROMPT, TOLD, TOLERATED, RECENT = 0, 1, 2, 5, 8, 9, 10
 
-# In a series, rows with at most this many quiet ones between them are one alarm.
-MERGE_GAP = 10
+class Tracking(NamedTuple):
+    most_open: int = 32  # beyond that, a fault joins the newest alarm
+    together_rows: int = 16  # faults that begin this close together are one
+    rising_rows: int = 48  # that the longest gauge takes to fill
+    release: float = 0.8  # of the threshold for novelty
+    prompt: float = 0.35  # of that threshold: so much in short windows shows that the cause is still there
+    named: float = 0.25  # of the most novel channel's novelty, for another to share its alarm
+    medium: float = 20.0  # times the novelty at which a row is flagged
+    new_state_rows: int = 800
+    accepting_rows: int = 128
+
+
+TRACKING = Tracking()
+
+
+class Fitted(NamedTuple):
+    traits: np.ndarray
+    thresholds: np.ndarray  # [channels, GAUGES]
+    is_due: np.ndarray  # [channels, hours of the week]
+    ties: np.ndarray  # [channels, a few], the channels that each is predicted from
+    told: np.ndarray
+    day: float  # in rows
+    window: int  # the longest of the views
+    medium_novelty: float
+
+
+class Memory(NamedTuple):
+    plant: np.ndarray
+    alarms: np.ndarray
+    members: np.ndarray  # [alarms, channels]
+    channels: np.ndarray
+    stalls: np.ndarray
+    windows: np.ndarray  # [channels, predictors, MEMORY]
+    gauges: np.ndarray
+    ceilings: np.ndarray
+
+
+class Seen(NamedTuple):
+    """What a run has made of its latest rows."""
+
+    rows: np.ndarray
+    local_time: np.ndarray  # or empty
+    conditions: np.ndarray  # [rows, channels, predictors, (deviation, expected, spread)]
+    evidence: np.ndarray  # of the views
 
 
 @hot
-def _open(memory: np.ndarray, channels: np.ndarray, now: int, absorbed: float, grace: float) -> None:
-    memory[:ABSORBED_BEFORE], channels[:TOLD] = 0.0, 0.0
-    memory[START] = memory[END] = memory[PEAK] = memory[ACTIVE] = memory[LAST_PROMPT] = now
-    memory[CALM_UNTIL], memory[ABSORBED_BEFORE] = now + grace, absorbed
+def _watch(at: int, row: int, now: int, seen: Seen, fitted: Fitted, memory: Memory) -> None:
+    """Works out what one channel shows in this row."""
+    channel, traits, told, gauges = memory.channels[at], fitted.traits[at], fitted.told[at], memory.gauges[at]
+    reading, evidence, found = seen.rows[row, at], seen.evidence[row, at], seen.conditions[row, at]
+    times = memory.plant[0].local_time, seen.local_time[row] if len(seen.local_time) else np.nan, fitted.day
+    reading = (
+        reading
+        if traits.lowest <= reading <= traits.highest or not traits.highest > traits.lowest
+        else np.nan
+    )
+    stall = note_reading(reading, now, times, fitted.is_due[at], traits, memory.stalls[at])
+    if stall == FROZEN and evidence[ROUNDED] >= traits.usual_step:
+        stall = 0
+    if stall:
+        channel.fault = stall
+        memory.windows[at], gauges[:] = 0.0, 0.0
+    elif not math.isnan(reading):
+        channel.fault = 0 if told.lowest <= reading <= told.highest else BEYOND_LIMIT
+    if not (stall or math.isnan(found[0, 0])):
+        watching.measure(found, now, told, channel, memory.windows[at], gauges)
+    else:
+        gauges[JUMP] = 0.0
+    watching.weigh_gauges(gauges, fitted.thresholds[at], traits, channel)
+    watching.weigh_views(evidence, traits, told, channel)
+    watching.find_rise(now, gauges, fitted.thresholds[at], memory.ceilings[at], memory.windows[at], channel)
+    if stall:
+        channel.novelty = channel.prompt = channel.fresh = 0.0
+    if math.isnan(reading):
+        channel.is_off = False
 
 
 @hot
-def _hear(channels: np.ndarray, channel: int, first: int, value: float, turns: bool) -> None:
-    if turns:
-        channels[first, channel] = max(channels[first, channel], channels[first + 1, channel])
-        channels[first + 1, channel], channels[first + 2, channel] = channels[first + 2, channel], 0.0
-    channels[first + 2, channel] = max(channels[first + 2, channel], value)
+def _open(start: float, now: int, kind: int, memory: Memory) -> int:
+    newest = 0
+    for slot in range(len(memory.alarms)):
+        alarm, plant = memory.alarms[slot], memory.plant[0]
+        if alarm.status == FREE:
+            plant.open, plant.opened = plant.open + 1, plant.opened + 1
+            alarm.status, alarm.number, alarm.kind, alarm.start = OPEN, plant.opened, kind, start
+            alarm.end = alarm.peak = alarm.active = now
+            alarm.score, alarm.excess, alarm.loudest, alarm.shown_by = 0.0, 0.0, -1.0, LONG_VIEWS
+            for member in memory.members[slot]:
+                member.is_in, member.blame = False, 0.0
+            return slot
+        newest = slot if alarm.number > memory.alarms[newest].number else newest
+    return newest
 
 
 @hot
-def _tolerable(channels: np.ndarray, channel: int) -> float:
-    return TOLERANCE * max(channels[RECENT, channel], channels[RECENT + 1, channel])
+def _join(slot: int, at: int, fitted: Fitted, memory: Memory) -> None:
+    member, channel = memory.members[slot, at], memory.channels[at]
+    if not member.is_in:
+        member.is_in, channel.alarms = True, channel.alarms + 1
+        member.distance, member.novelty = watching.usual_distance(fitted.thresholds[at], memory.ceilings[at])
 
 
 @hot
-def _remember(channels: np.ndarray, parts: np.ndarray, now: int, release: float) -> None:
-    """Keeps each channel's recent peak, and tolerates little more than that."""
-    turns, tolerated = now % RECENT_ROWS == 0, 0.0
-    for channel in range(len(parts)):
-        if turns:
-            peak = _tolerable(channels, channel)
-            channels[TOLERATED, channel] = min(channels[TOLERATED, channel], peak)
-            channels[RECENT, channel], channels[RECENT + 1, channel] = channels[RECENT + 1, channel], 0.0
-            tolerated += channels[TOLERATED, channel]
-        channels[RECENT + 1, channel] = max(channels[RECENT + 1, channel], parts[channel])
-    if turns and tolerated < release:
-        channels[TOLERATED] = 0.0
+def _is_stall(kind: float) -> bool:
+    return kind == MISSING or kind == FROZEN  # noqa: SIM109
+
+
+@hot
+def _raise_fault(at: int, now: int, fitted: Fitted, memory: Memory) -> None:
+    """A stall or a broken limit gets an alarm, unless it is the name of one that has just opened."""
+    kind, stall, found = memory.channels[at].fault, memory.stalls[at], -1
+    onset = stall.silent_since if kind == MISSING else stall.still_since if kind == FROZEN else now
+    for slot in range(len(memory.alarms)):
+        alarm, is_in = memory.alarms[slot], memory.members[slot, at].is_in
+        if alarm.status != OPEN:
+            continue
+        is_recent = alarm.start >= onset - TRACKING.together_rows
+        if alarm.kind == ANOMALY and is_in and is_recent and kind != MISSING:
+            alarm.kind = kind
+        if alarm.kind == kind and (is_in or (is_recent and alarm.start <= onset + TRACKING.together_rows)):
+            found = slot
+    _join(found if found >= 0 else _open(onset, now, kind, memory), at, fitted, memory)
+
+
+@hot
+def _shared_alarm(at: int, fitted: Fitted, memory: Memory) -> int:
+    """The open alarm that a channel's new evidence belongs to, or -1: one that began with it, or on a tie."""
+    channel, found = memory.channels[at], -1
+    for slot in range(len(memory.alarms)):
+        alarm, members = memory.alarms[slot], memory.members[slot]
+        if alarm.status != OPEN or alarm.kind == MISSING:
+            continue
+        if abs(alarm.start - channel.onset) <= TRACKING.together_rows:
+            return slot
+        # A fault that is only subtle cannot account for a gross one.
+        if not members[at].is_in and (channel.rise < 1 or alarm.shown_by >= GAUGE or alarm.kind == FROZEN):
+            for source in fitted.ties[at]:
+                found = slot if members[source].is_in else found
+    return found
+
+
+@hot
+def _raise_alarms(now: int, threshold: float, fitted: Fitted, memory: Memory) -> float:
+    """Gives the row's novelty beyond what has had its alarm."""
+    fresh = most = 0.0
+    for channel in memory.channels:
+        fresh, most = fresh + channel.fresh, max(most, channel.fresh)
+    for at in range(len(memory.channels)):
+        channel = memory.channels[at]
+        if channel.fault and channel.fault != channel.told_fault:
+            _raise_fault(at, now, fitted, memory)
+            channel.rising_until = max(
+                channel.rising_until, now + TRACKING.rising_rows * (not _is_stall(channel.fault))
+            )
+        elif channel.rise >= 1 or (fresh >= threshold and channel.fresh >= TRACKING.named * most):
+            slot = _shared_alarm(at, fitted, memory)
+            _join(slot if slot >= 0 else _open(channel.onset, now, ANOMALY, memory), at, fitted, memory)
+            channel.rising_until = now + TRACKING.rising_rows
+        channel.told_fault = channel.fault
+    return fresh
+
+
+@hot
+def _weigh(
+    alarm: Record, members: np.ndarray, threshold: float, fitted: Fitted, memory: Memory
+) -> tuple[int, bool]:
+    """The plainest evidence that the alarm has in this row, or -1, and whether its cause may still be there."""
+    shown_by, is_active, novelty, prompt = -1, False, 0.0, 0.0
+    for at in range(len(members)):
+        member, channel = members[at], memory.channels[at]
+        if not member.is_in:
+            continue
+        if channel.fault and channel.fault == alarm.kind:
+            shown_by, is_active, alarm.excess = LASTING_GAUGE, True, max(alarm.excess, MEDIUM)
+            member.blame = max(member.blame, 10.0)
+        if _is_stall(alarm.kind):
+            continue
+        # Nobody knows that a fault is gone while its sensor is stalled.
+        distance = channel.distance - member.distance
+        is_active |= distance >= WATCHING.release or _is_stall(channel.fault)
+        if distance >= WATCHING.release and channel.is_off and (distance >= 1 or alarm.shown_by >= GAUGE):
+            shown_by = max(shown_by, LASTING_GAUGE if channel.window >= LASTING and distance >= 1 else GAUGE)
+        novelty += max(channel.novelty - member.novelty, 0.0)
+        prompt += max(channel.prompt - member.novelty, 0.0)
+        parts = (1 + channel.distance) * (1 + channel.alone) * (1 + channel.novelty / threshold)
+        member.blame, alarm.excess = max(member.blame, math.log(parts)), max(alarm.excess, channel.excess)
+        if not fitted.traits[at].is_steady:
+            alarm.excess = max(alarm.excess, MEDIUM * channel.novelty / fitted.medium_novelty)
+    # The views lag, and may adapt, so they do not prolong a fault that gauges have measured for long.
+    if novelty >= TRACKING.release * threshold and alarm.shown_by < LASTING_GAUGE:
+        return max(shown_by, PROMPT_VIEWS if prompt >= TRACKING.prompt * threshold else LONG_VIEWS), True
+    return shown_by, is_active
+
+
+@hot
+def _follow(
+    slot: int,
+    now: int,
+    score: float,
+    contributions: np.ndarray,
+    threshold: float,
+    fitted: Fitted,
+    memory: Memory,
+) -> None:
+    alarm, members = memory.alarms[slot], memory.members[slot]
+    shown_by, is_active = _weigh(alarm, members, threshold, fitted, memory)
+    if shown_by >= 0 and now - alarm.end > fitted.window:
+        alarm.shown_by = min(alarm.shown_by, shown_by) if shown_by < GAUGE else alarm.shown_by
+    if shown_by >= min(alarm.shown_by, GAUGE) or alarm.loudest < 0:
+        alarm.end, alarm.shown_by, loudness = now, max(alarm.shown_by, shown_by), 0.0
+        for at in range(len(members)):
+            loudness += contributions[at] if members[at].is_in else 0.0
+        if loudness > alarm.loudest:
+            alarm.loudest, alarm.peak, alarm.score = loudness, now, score
+    if alarm.kind == ANOMALY and alarm.end - alarm.start >= TRACKING.new_state_rows:
+        alarm.kind = NEW_STATE
+    if is_active:
+        alarm.active = now
+    elif now - alarm.active > WATCHING.calm_rows or _is_stall(alarm.kind):
+        _close(alarm, members, now, fitted, memory)
+
+
+@hot
+def _close(alarm: Record, members: np.ndarray, now: int, fitted: Fitted, memory: Memory) -> None:
+    alarm.status = CLOSED
+    memory.plant[0].open -= 1
+    for at in range(len(members)):
+        channel = memory.channels[at]
+        if members[at].is_in:
+            channel.alarms -= 1
+            # Windows still hold the fault, and a baseline that followed it takes about as long to come back.
+            echo = alarm.end + fitted.window + 2 * (alarm.end - alarm.start)
+            channel.echo_until = max(channel.echo_until, echo)
+            channel.rising_until = min(channel.rising_until, now)
+            if _is_stall(alarm.kind):
+                memory.ceilings[at, watching.NEWER, VIEWS] = fitted.medium_novelty
+                channel.echo_until = now + fitted.window
 
 
 @compiled
-def _page(
+def _track(
     scores: np.ndarray,
     contributions: np.ndarray,
-    evidence: np.ndarray,
     first: int,
     clock: int,
-    rules: np.ndarray,
-    memory: np.ndarray,
-    channels: np.ndarray,
+    seen: Seen,
+    fitted: Fitted,
+    memory: Memory,
+    budget: np.ndarray,
     peaks: np.ndarray,
 ) -> int:
-    """Stops at the row before which the open alarm must be closed, or at the end."""
+    """Tracks rows from ``first`` on. Gives the one in which an alarm closed, or else their count."""
+    plant, block_rows = memory.plant[0], max(WATCHING.ceiling_rows, fitted.window)
     for row in range(first, len(scores)):
-        now, parts, told = clock + row, contributions[row], evidence[row]
-        if not memory[THRESHOLD]:
-            known = int(min(max(memory[BLOCKS], 1), len(peaks)))
-            budget = min(rules[BUDGET], rules[REACH] * max(memory[BLOCKS], 1) * rules[BLOCK])
-            memory[THRESHOLD] = alarm_threshold(peaks[:known], rules[BLOCK] / budget)
-        threshold, is_open = memory[THRESHOLD], memory[START] >= 0
-        novelty = prompt = windowed = seasonal = absorbed = rise = held = loudest = 0.0
-        is_held, is_wild, stalling = False, False, -1
-        # A fault has not shown its worst until it has met every part of a cycle.
-        worse = rules[WORSE] ** (3 if now - memory[START] < rules[WINDOW] else 1)
-        for channel in range(len(parts)):
-            signs, tolerated = told[channel], channels[TOLERATED, channel]
-            part, quick = max(parts[channel] - tolerated, 0.0), max(signs[PROMPT] - tolerated, 0.0)
-            novelty, prompt, absorbed = (
-                novelty + part - rules[BLIP] * quick,
-                prompt + quick,
-                absorbed + signs[ABSORBED],
-            )
-            seasonal += max(signs[SEASONAL] - tolerated, 0.0)
-            windowed += max(signs[WINDOWED] - tolerated, 0.0)
-            if signs[STALLED] and not channels[TOLD, channel]:
-                stalling = channel
-            if is_open and channels[HOLDS, channel]:
-                is_held, held = True, held + part
-                # A silent sensor that comes back with a wild reading has a fault of another kind.
-                is_wild |= memory[KIND] == MISSING and not signs[STALLED] and part >= 2 * threshold
-            elif is_open:
-                # Long windows go on filling after a fault has begun, so they must rise much further.
-                sudden = 2 * (quick - worse * channels[HEARD_PROMPT, channel])
-                rise += max(sudden, part - 4 * rules[WORSE] * channels[HEARD, channel], 0.0)
-            loudest = max(loudest, channels[BLAME, channel])
-        if is_open:
-            is_calm = now <= memory[CALM_UNTIL]
-            is_other = rise >= max(threshold, held, novelty / 10)
-            # A lasting fault may show in only a part of each season.
-            pause = max(2 * rules[GAP], min(memory[END] - memory[START], rules[WINDOW]))
-            is_again = memory[LOUDEST_PROMPT] >= rules[CLEAR] * threshold and now - memory[END] > pause
-            is_again = is_again and prompt >= rules[CLEAR] * threshold and novelty >= threshold
-            is_new_stall = stalling >= 0 and channels[BLAME, stalling] < loudest / 4
-            if is_wild or (not is_calm and (is_other or is_again or is_new_stall)):
-                return row
-            if now - memory[ACTIVE] > rules[HOLD]:
-                return row
-            if now - memory[START] >= rules[LONGEST] and not is_held:
-                for channel in range(len(parts)):
-                    channels[TOLERATED, channel] = _tolerable(channels, channel)
-                memory[KIND] = memory[KIND] or NEW_STATE
-                return row
-        elif novelty >= threshold or stalling >= 0:
-            _open(memory, channels, now, absorbed, rules[GRACE])
-            is_open = True
-        if is_open:
-            for channel in range(len(parts)):
-                stall, tolerated = told[channel, STALLED], channels[TOLERATED, channel]
-                if stall and not channels[TOLD, channel]:
-                    channels[HOLDS, channel], memory[KIND], is_held = 1, stall, True
-                elif channels[HOLDS, channel] and not stall:
-                    # A sensor that comes back jumps, which is no new fault.
-                    channels[HOLDS, channel], memory[CALM_UNTIL] = 0, now + rules[GRACE]
-                part, turns = max(parts[channel] - tolerated, 0.0), now % LAG_ROWS == 0
-                channels[BLAME, channel] += part * (novelty >= rules[FAINT] * threshold)
-                channels[BLAME, channel] += channels[HOLDS, channel] * max(novelty, threshold)
-                _hear(channels, channel, HEARD, part, turns)
-                _hear(
-                    channels,
-                    channel,
-                    HEARD_PROMPT,
-                    told[channel, PROMPT] - tolerated,
-                    now % PROMPT_LAG_ROWS == 0,
-                )
-            memory[EXCESS] = max(memory[EXCESS], novelty / threshold, 2.0 * is_held)
-            prompt += seasonal * (now - memory[START] < rules[ECHO])
-            memory[LOUDEST_PROMPT] = max(memory[LOUDEST_PROMPT], prompt)
-            # Ordinary noise should not draw out a loud alarm.
-            usual = min(max(threshold, memory[LOUDEST_PROMPT] / 2), 2 * threshold)
-            is_prompt = prompt >= rules[FAINT if now - memory[END] <= rules[GAP] else CLEAR] * usual
-            memory[LAST_PROMPT] = now if is_prompt or is_held else memory[LAST_PROMPT]
-            # Once the cause has shown in short windows, long ones count only when they no longer hold it.
-            if memory[LOUDEST_PROMPT] >= rules[CLEAR] * threshold:
-                shows = windowed >= rules[RELEASE] * threshold and now - memory[LAST_PROMPT] > rules[WINDOW]
-            else:
-                shows = novelty >= rules[RELEASE] * threshold
-            if is_held or is_prompt or shows or memory[START] == now:
-                memory[END] = now
-                if novelty > memory[HIGHEST]:
-                    memory[HIGHEST], memory[PEAK], memory[SCORE] = novelty, now, scores[row]
-            if is_held or novelty >= rules[RELEASE] * threshold:
-                memory[ACTIVE] = now
-            is_lasting = memory[KIND] == ANOMALY and memory[END] - memory[START] > rules[LONGEST] / 3
-            if is_lasting and absorbed - memory[ABSORBED_BEFORE] >= max(threshold / 2, novelty):
-                memory[KIND] = NEW_STATE
-        for channel in range(len(parts)):
-            channels[TOLD, channel] = told[channel, STALLED]
-        _remember(channels, parts, now, rules[RELEASE] * threshold)
-        # However long and loud, an alarm adds one peak of bounded size, so it cannot lift the threshold far.
-        memory[BLOCK_PEAK] = max(memory[BLOCK_PEAK], min(novelty, rules[CLIP] * threshold))
-        memory[BLOCK_FILL] += not is_open or memory[START] == now
-        if memory[BLOCK_FILL] >= rules[BLOCK] and not is_open:
-            sign = -1 if memory[BLOCK_PEAK] >= rules[CLIP] * threshold else 1
-            peaks[int(memory[BLOCKS]) % len(peaks)] = sign * memory[BLOCK_PEAK]
-            memory[BLOCKS] += 1
-            memory[BLOCK_PEAK] = memory[BLOCK_FILL] = 0.0
-            memory[THRESHOLD] = (
-                threshold if memory[BLOCKS] % math.ceil(ROWS_PER_THRESHOLD / rules[BLOCK]) else 0.0
-            )
+        now, threshold, is_calm, has_closed = clock + row, present_threshold(budget[0], peaks), True, False
+        for at in range(len(memory.channels)):
+            _watch(at, row, now, seen, fitted, memory)
+        plant.local_time = seen.local_time[row] if len(seen.local_time) else np.nan
+        fresh = _raise_alarms(now, threshold, fitted, memory)
+        for slot in range(len(memory.alarms) if plant.open else 0):
+            if memory.alarms[slot].status == OPEN:
+                _follow(slot, now, scores[row], contributions[row], threshold, fitted, memory)
+                is_calm, has_closed = False, has_closed or memory.alarms[slot].status == CLOSED
+        for at in range(len(memory.channels)):
+            channel = memory.channels[at]
+            if channel.alarms or now <= max(channel.rising_until, channel.echo_until) + 1:
+                watching.move_ceilings(now, block_rows, memory.gauges[at], memory.ceilings[at], channel)
+        note_novelty(fresh, is_calm, budget[0], peaks)
+        if has_closed:
+            return row
     return len(scores)
 
 
-class EvidenceSource(Protocol):
-    evidence: np.ndarray
+class Witness(Protocol):
+    seen: Seen
 
 
 class SeriesTracker:
-    """``window`` is the longest of the model's, and ``echo`` the soonest that a season may give, in rows."""
-
     def __init__(
         self,
-        run: EvidenceSource,
-        held_out: np.ndarray,
-        rules: np.ndarray,
+        run: Witness,
+        calibration: Calibration,
         policy: Policy,
+        day: float,
         window: int,
-        echo: int,
+        threshold: float,
     ) -> None:
-        budget, reach = (
-            (policy.budget, math.inf) if policy.budget else (thresholds.LARGEST_DEFAULT, thresholds.REACH)
-        )
-        stretches = thresholds.block_stretches(budget)
+        """``day`` and the views' longest ``window`` are in rows. ``threshold`` is the score that flags a row."""
+        count = len(calibration.traits)
+        told = np.column_stack(policy.knowledge or np.array([[0], [-np.inf], [np.inf], [0]]).repeat(count, 1))
         self._run, self._least = run, policy.least_duration
-        # A long window is looked at only now and then, so its score outlasts it a little.
-        self._rules = np.append(
-            rules,
-            [
-                budget,
-                reach,
-                stretches * thresholds.STRETCH_ROWS,
-                window + window // 8 + 2 * PROMPT_SPAN,
-                echo,
-            ],
+        self._fitted = Fitted(
+            as_records(calibration.traits, TRAITS),
+            calibration.thresholds,
+            calibration.is_due,
+            calibration.ties,
+            as_records(np.ascontiguousarray(told, float), TOLD),
+            float(day),
+            # A long window is looked at only now and then, so its score outlasts it a little.
+            window + window // 8 + 2 * PROMPT_SPAN,
+            TRACKING.medium * max(math.expm1(min(threshold, 700)), 1e-3),
         )
-        self._held_out = thresholds.stretch_peaks(held_out, stretches)[-KEPT_BLOCKS:]
-        self._memory, self._peaks = np.zeros(BLOCK_ROWS + 1), np.zeros(KEPT_BLOCKS)
-        self._channels = np.zeros((RECENT + 2, run.evidence.shape[1]))
-        self._memory[START], self._is_checked = -1, False
+        self._memory = memory = Memory(
+            np.zeros(1, PLANT),
+            np.zeros(TRACKING.most_open, ALARM),
+            np.zeros((TRACKING.most_open, count), MEMBER),
+            np.zeros(count, CHANNEL),
+            np.zeros(count, STALL),
+            np.zeros((count, PREDICTORS, MEMORY)),
+            np.zeros((count, GAUGES)),
+            np.zeros((count, len(BLOCKS), GAUGES + 1)),
+        )
+        memory.plant["local_time"] = memory.stalls["reading"] = np.nan
+        memory.channels["rising_until"] = memory.channels["echo_until"] = -1
+        self._budget, self._is_matched = Budget(calibration.peaks, calibration.habit, policy.budget), False
+        self._tables = self._fitted, memory, self._budget.record, self._budget.peaks
         self.closed: list[Episode] = []
 
-    def extend(self, scores: np.ndarray, contributions: np.ndarray, clock: int) -> bool:
-        if not self._is_checked:
-            self._match_budget()
-        row, tables = 0, (self._rules, self._memory, self._channels, self._peaks)
-        while (row := _page(scores, contributions, self._run.evidence, row, clock, *tables)) < len(scores):
-            self.close()
-        return bool(self.closed) or self._memory.item(START) >= 0
+    def extend(self, scores: np.ndarray, contributions: np.ndarray, clock: int) -> None:
+        if not self._is_matched:
+            self._budget.match()
+            self._is_matched = True
+        row = -1
+        while (row := _track(scores, contributions, row + 1, clock, self._run.seen, *self._tables)) < len(
+            scores
+        ):
+            self._take(CLOSED, RECOVERED)
 
-    def current(self) -> Episode | None:
-        start, end, peak, score, kind, excess = self._memory[:HIGHEST].tolist()
-        if start < 0:
-            return None
-        return Episode(
-            int(start), int(end), int(peak), score, self._channels[BLAME].copy(), int(kind), excess
-        )
+    def open(self) -> list[Episode]:
+        return self._episodes(OPEN, None) if self._memory.plant.item()[1] else []
 
-    def lasted(self, episode: Episode) -> bool:
-        """A cause shows for up to a short window longer than it lasts."""
-        return self._least <= 1 or episode.end - episode.start + 1 >= self._least + PROMPT_SPAN
-
-    def close(self) -> None:
-        if episode := self.current():
-            self.closed.append(episode)
-        self._memory[START] = -1
-
-    def state(self) -> dict[str, np.ndarray]:
-        return {"pager": self._memory, "pager.channels": self._channels, "pager.peaks": self._peaks}
-
-    def _match_budget(self) -> None:
-        """A state may have been saved under another budget, and its blocks may then be of another length."""
-        if self._memory[BLOCK_ROWS] != self._rules[BLOCK]:
-            self._peaks[: len(self._held_out)], self._memory[BLOCKS] = self._held_out, len(self._held_out)
-            self._memory[BLOCK_ROWS] = self._rules[BLOCK]
-        if self._memory[THRESHOLD_BUDGET] != self._rules[BUDGET]:
-            self._memory[THRESHOLD_BUDGET], self._memory[THRESHOLD] = self._rules[BUDGET], 0
-        self._is_checked = True
-
-
-class MergingTracker:
-    """Each record is an alarm of its own. Scores that are ``graded`` are ``log(1 + novelty)``."""
-
-    def __init__(
-        self, kind: str, channels: int, threshold: float, warmup: int = 0, graded: bool = True
-    ) -> None:
-        self._reach, self._threshold, self._warmup = (
-            MERGE_GAP + 1 if kind == "series" else 0,
-            threshold,
-            warmup,
-        )
-        self._unit = math.expm1(min(threshold, 700)) if graded and threshold > 0 else math.nan
-        # The open alarm's start, or -1, and its end, peak and score.
-        self._memory, self._blame = np.array([-1.0, 0, 0, 0]), np.zeros(channels)
-        self.closed: list[Episode] = []
-
-    def extend(self, scores: np.ndarray, contributions: np.ndarray, clock: int) -> bool:
-        memory = self._memory
-        for at in (scores >= self._threshold).nonzero()[0].tolist():
-            if (row := clock + at) < self._warmup:
-                continue
-            if row - memory[1] > self._reach:
-                self.close()
-            if memory[0] < 0 or scores[at] > memory[3]:
-                memory[2:] = row, scores[at]
-            memory[:2] = row if memory[0] < 0 else memory[0], row
-            self._blame += contributions[at]
-        if memory[0] >= 0 and clock + len(scores) - memory[1] > self._reach:
-            self.close()
-        return bool(self.closed) or memory[0] >= 0
-
-    def current(self) -> Episode | None:
-        start, end, peak, score = self._memory.tolist()
-        excess = math.expm1(min(score, 700)) / self._unit
+    def pending(self) -> list[int]:
+        stalls, alarms = self._memory.stalls, self._memory.alarms
+        onsets = stalls["silent_since"][stalls["is_silent"] > 0], stalls["still_since"][stalls["still"] > 0]
+        # An alarm that is too brief to tell of may yet last.
+        untold = alarms[alarms["status"] == OPEN]
         return (
-            None
-            if start < 0
-            else Episode(int(start), int(end), int(peak), score, self._blame.copy(), ANOMALY, excess)
+            np.unique(np.concatenate([*onsets, untold["start"], untold["end"], untold["peak"]]))
+            .astype(int)
+            .tolist()
         )
 
-    def lasted(self, episode: Episode) -> bool:
-        return True
-
-    def close(self) -> None:
-        if episode := self.current():
-            self.closed.append(episode)
-        self._memory[0], self._blame[:] = -1, 0
+    def accept(self, clock: int) -> None:
+        """A stall or a broken limit that is accepted is told again only if it ends and comes back."""
+        self._take(OPEN, ACCEPTED)
+        memory = self._memory
+        memory.plant["open"] = memory.channels["alarms"] = memory.windows[:] = memory.gauges[:] = 0
+        memory.channels["rising_until"] = clock + TRACKING.accepting_rows + self._fitted.window
+        memory.channels["echo_until"] = FOREVER
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"pager": self._memory, "pager.blame": self._blame}
+        named = self._memory._asdict().items()
+        tables = {f"tracker.{name}": as_table(part) if part.dtype.names else part for name, part in named}
+        return tables | self._budget.state()
+
+    def _take(self, status: int, closed_by: str) -> None:
+        self.closed += self._episodes(status, closed_by)
+        statuses = self._memory.alarms["status"]
+        statuses[statuses == status] = FREE
+
+    def _episodes(self, status: int, closed_by: str | None) -> list[Episode]:
+        """Those that have lasted long enough to tell of, in the order of their opening."""
+        found, alarms = [], self._memory.alarms
+        for slot in np.flatnonzero(alarms["status"] == status).tolist():
+            _, number, start, end, peak, score, kind, excess, _, _, shown_by = alarms[slot].item()
+            # To the views, a cause shows for up to a short window longer than it lasts.
+            lag = PROMPT_SPAN if shown_by < GAUGE and self._least > 1 else 0
+            if end - start + 1 >= self._least + lag:
+                blame, kind = self._memory.members["blame"][slot].copy(), int(kind) % len(KINDS)
+                found.append(
+                    Episode(
+                        int(start), int(end), int(peak), score, blame, kind, excess, closed_by, int(number)
+                    )
+                )
+        return sorted(found, key=lambda episode: episode.number)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.feedback.inputs import InputLayout
-from neuroevo.detectors.feedback.marks import DOUBTFUL, INCIDENT, is_left_out
+from neuroevo.detectors.feedback.marks import INCIDENT, is_left_out
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 FOLDS = 4
@@ -35,7 +35,7 @@ class Examples(NamedTuple):
 
     @property
     def is_normal(self) -> np.ndarray:
-        return (self.marks != INCIDENT) & (self.marks != DOUBTFUL)
+        return ~(self.marks >= INCIDENT)
 
     @property
     def is_quiet(self) -> np.ndarray:

@@ -56,6 +56,10 @@ class KeptRows(NamedTuple):
         starts = starts_among(kept, given) if kind == "series" else np.zeros(1, np.int64)
         return cls(rows[kept], given.labels[kept], given.local_time[kept], starts)
 
+    def recordings(self, clock: Clock | None) -> Recordings:
+        tables = np.split(self.rows, self.starts[1:])
+        return Recordings(tables, self.marks, self.local_time, np.arange(len(self.rows)), clock)
+
     def followed_by(self, new: Recordings, clock: Clock | None) -> Recordings:
         return Recordings(
             [*np.split(self.rows, self.starts[1:]), *new.tables],

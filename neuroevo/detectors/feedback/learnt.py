@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from neuroevo.detectors.feedback.inputs import LEAKS, InputLayout
-from neuroevo.detectors.feedback.suppression import LIKENESS, REACH
+from neuroevo.detectors.feedback.patterns import REACH
 from neuroevo.detectors.stored_arrays import LONGEST_SPAN
 from neuroevo.errors import InputError, require_between
 from neuroevo.models.dpc.spec import parse
@@ -23,7 +23,7 @@ Spec = dict[str, Any]
 class Feedback:
     layout: InputLayout
     network: Spec | None  # a DPC network of fixed synapses, whose ``y`` is a score
-    # The profiles of a series' alarms, or the patterns of records.
+    # The patterns of records. A series has none: its tracker is told of false alarms.
     false_alarms: np.ndarray
     incidents: np.ndarray
     sure: float = 0.0  # the blend's novelty counts in full from here on, and fades below
@@ -34,8 +34,8 @@ class Feedback:
     @classmethod
     def of(cls, layout: InputLayout, network: Spec | None = None, sure: float = 0.0) -> Self:
         """With no false alarms."""
-        none = np.empty((0, known_width(layout)))
-        return cls(layout, network, none, none, sure, reach=LIKENESS if layout.signals else REACH)
+        none = np.empty((0, layout.width))
+        return cls(layout, network, none, none, sure)
 
     @cached_property
     def terms(self) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +57,8 @@ class Feedback:
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in ("network", "sure", "calm", "leaks", "reach")}
-        return {"lessons": fields}, {"lessons.false": self.false_alarms, "lessons.real": self.incidents}
+        patterns = {"lessons.false": self.false_alarms, "lessons.real": self.incidents}
+        return {"lessons": fields}, {} if self.layout.signals else patterns
 
     @classmethod
     def from_stored(
@@ -65,18 +66,19 @@ class Feedback:
     ) -> Self | None:
         if "lessons" not in fields:
             return None
-        stored, patterns = dict(fields["lessons"]), [arrays[f"lessons.{name}"] for name in ("false", "real")]
+        stored, none = dict(fields["lessons"]), np.empty((0, layout.width))
+        patterns = [none if layout.signals else arrays[f"lessons.{name}"] for name in ("false", "real")]
         for known in patterns:
-            is_table = known.shape[1:] == (known_width(layout),) and known.dtype == np.float64
+            is_table = known.shape[1:] == (layout.width,) and known.dtype == np.float64
             if not (is_table and len(known) <= MOST_KNOWN and (np.abs(known) < 1e12).all()):
                 raise InputError("the patterns of its alarms do not fit its views")
-        leaks, reach = (tuple(map(float, stored[name])) for name in ("leaks", "reach"))
+        leaks, reach = tuple(map(float, stored["leaks"])), tuple(map(float, stored["reach"][: len(REACH)]))
         require_between("the number of time constants", len(leaks), len(LEAKS), len(LEAKS))
         for leak in leaks:
             require_between("a time constant", leak, 1, LONGEST_SPAN)
-        is_ordered = len(reach) == len(LIKENESS if layout.signals else REACH) and reach[0] < reach[1]
+        is_ordered = len(reach) == len(REACH) and reach[0] < reach[1]
         if not (is_ordered and all(0 <= bound < 1e6 for bound in reach)):
-            raise InputError(f"the reach of a false alarm cannot be {reach[:9]}")
+            raise InputError(f"the reach of a false alarm cannot be {reach}")
         require_between("the novelty that counts in full", stored["sure"], 0, 1e300)
         require_between("the calm score", stored["calm"], 0, 700)
         if (network := stored["network"]) is not None:
@@ -101,7 +103,3 @@ def is_plain_sum(network: Spec) -> bool:
     """Whether each row's ``y`` depends on that row's inputs alone."""
     has_state = any(synapse.get("plastic") or synapse.get("delay") for synapse in network["synapses"])
     return not (has_state or network.get("leaks") or network.get("outputs"))
-
-
-def known_width(layout: InputLayout) -> int:
-    return layout.signals + 3 * layout.channels + 1 if layout.signals else layout.width

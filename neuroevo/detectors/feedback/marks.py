@@ -1,4 +1,4 @@
-"""What is known of each training row. Users give 1, 0 or NaN, and an update adds three marks of its own."""
+"""What is known of each training row. Users give a verdict or none, and an update adds three marks."""
 
 from collections.abc import Iterable
 
@@ -7,8 +7,10 @@ import numpy as np
 from neuroevo.metrics.ranges import runs_of
 
 # A doubtful row was in an alarm that got no verdict: it is learnt neither as normal nor as a fault. An oddity
-# is a false alarm that was loud and brief. It is only suppressed, since learning it would dull the views.
-MARKS = ODDITY, FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL = -2.0, -1.0, 0.0, 1.0, 2.0
+# is a false alarm that was loud and brief. It is not learnt, since that would dull the views. A planned row
+# was meant: it is not learnt either, and an alarm on it is neither right nor wrong.
+MARKS = ODDITY, FALSE_ALARM, NORMAL, INCIDENT, DOUBTFUL, PLANNED = -2.0, -1.0, 0.0, 1.0, 2.0, 3.0
+VERDICTS = {"real": INCIDENT, "false": NORMAL, "planned": PLANNED}
 LONGEST_ODDITY, WIDEST_MARGIN = 200, 100
 
 
@@ -53,7 +55,9 @@ def with_verdicts(
         is_near = (labels[max(start - leeway, 0) : stop + leeway] == INCIDENT).any()
         is_singled_out = np.isnan(labels[max(start - 1, 0) : stop + 1 + leeway]).any()
         if is_normal.any() and (is_singled_out or not is_near):
-            within[within != INCIDENT] = ODDITY if is_loud and len(within) <= LONGEST_ODDITY else FALSE_ALARM
+            within[~(within >= INCIDENT)] = (
+                ODDITY if is_loud and len(within) <= LONGEST_ODDITY else FALSE_ALARM
+            )
         else:
             within[np.isnan(within)] = DOUBTFUL
     return marks

@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot, lean
-from neuroevo.detectors.alarms.episodes import PROMPT, SEASONAL, WINDOWED
+from neuroevo.detectors.alarms.episodes import NOVELTY
 from neuroevo.detectors.feedback.inputs import gather
 from neuroevo.detectors.feedback.learnt import ACTIVATION, SOURCE, TARGET, Feedback
-from neuroevo.detectors.feedback.suppression import nearest, write_pattern
+from neuroevo.detectors.feedback.patterns import nearest, write_pattern
 from neuroevo.models.dpc.activation import activate
 
 # Past this, a network's score grows as its logarithm, so that its novelty stays finite and in order.
@@ -91,9 +91,10 @@ def _revise(
         if score < blend:
             kept[row] = share = math.expm1(score) / novelty
             for channel in range(channels):
+                # What has settled is no longer in the blend, and must not fade with it.
+                left = evidence[row, channel, NOVELTY] - (1 - share) * contributions[row, channel]
+                evidence[row, channel, NOVELTY] = max(left, 0.0)
                 contributions[row, channel] *= share
-                for part in (PROMPT, WINDOWED, SEASONAL):
-                    evidence[row, channel, part] *= share
         elif score > blend:
             credit[:] = 0.0
             if score > calm:
@@ -107,7 +108,7 @@ def _revise(
                 share = contributions[row, channel] / novelty if novelty > 0 else 1 / channels
                 part = added * (credit[channel] + rest * share) / (named + rest)
                 contributions[row, channel] += part
-                evidence[row, channel, WINDOWED] += part
+                evidence[row, channel, NOVELTY] += part
 
 
 class NetworkRun:
@@ -120,9 +121,7 @@ class NetworkRun:
         self.kept = np.empty(room)
         self._shares, self._leaks = shares, np.array(feedback.leaks)
         rules = np.array([feedback.calm, *feedback.reach[:2], layout.signals, feedback.sure])
-        false, real = (
-            known[: 0 if layout.signals else None] for known in (feedback.false_alarms, feedback.incidents)
-        )
+        false, real = feedback.false_alarms, feedback.incidents
         work = np.ones(layout.width + 1 + len(terms)), np.empty(layout.channels + layout.width)
         self._tables = self.inputs, terms, weights, false, real, rules, *work, self.kept
 

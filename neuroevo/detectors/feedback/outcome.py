@@ -1,4 +1,4 @@
-"""Whether an evolved network is kept, and the feedback that a detector is left with."""
+"""How an evolved network did, and the feedback that a detector is left with."""
 
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     incidents: int = 0
     blend: float = 0.0
     evolved: float = 0.0
+    lost: int = 0  # clear faults that it would hide
 
     @classmethod
     def of(cls, examples: Examples, network: Spec, held_out: np.ndarray) -> Self:
@@ -33,7 +34,8 @@ class Outcome(NamedTuple):
 
     @property
     def kept(self) -> Spec | None:
-        return self.network if self.evolved > self.blend else None
+        """Its precision on a few incidents is too noisy to decide by."""
+        return None if self.lost else self.network
 
     def words(self) -> str:
         if self.network is None:
@@ -42,7 +44,11 @@ class Outcome(NamedTuple):
             f"on {self.incidents:,} incidents, each held out in turn, average precision is {self.blend:.3f} "
             f"for the blend and {self.evolved:.3f} with evolution"
         )
-        return f"{'an evolved network is kept' if self.kept else 'the blend stays'}: {figures}"
+        if self.lost:
+            return (
+                f"the blend stays, since an evolved network lost {self.lost:,} of its clear faults: {figures}"
+            )
+        return f"an evolved network is kept: {figures}"
 
 
 def _tails(scores: np.ndarray) -> np.ndarray:

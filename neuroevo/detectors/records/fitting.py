@@ -16,7 +16,7 @@ from neuroevo.detectors.feedback.learnt import MOST_KNOWN, Feedback, Spec
 from neuroevo.detectors.feedback.marks import FALSE_ALARM, INCIDENT, NORMAL, is_left_out, is_telling
 from neuroevo.detectors.feedback.network import taught_scores
 from neuroevo.detectors.feedback.outcome import with_network
-from neuroevo.detectors.feedback.suppression import patterns_of
+from neuroevo.detectors.feedback.patterns import patterns_of
 from neuroevo.detectors.kernel_detector import KernelDetector
 from neuroevo.detectors.mixture import most_normal_completion
 from neuroevo.detectors.model import BAND_SHARE, Fitted, Settings

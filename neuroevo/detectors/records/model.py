@@ -11,8 +11,8 @@ import numpy as np
 from neuroevo._runtime.jit import compiled
 from neuroevo._runtime.words import counted
 from neuroevo.detectors.alarms.episodes import EVIDENCE, Policy
+from neuroevo.detectors.alarms.merging import MergingTracker
 from neuroevo.detectors.alarms.thresholds import records_threshold
-from neuroevo.detectors.alarms.tracker import MergingTracker
 from neuroevo.detectors.baseline import FLAGGED_PACE, PULL_LIMIT, follow
 from neuroevo.detectors.feedback.inputs import InputLayout
 from neuroevo.detectors.feedback.learnt import Feedback

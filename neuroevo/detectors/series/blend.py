@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from neuroevo._runtime.jit import compiled, inlined, lean
-from neuroevo.detectors.alarms.episodes import ABSORBED, PROMPT, PROMPT_SPAN, SEASONAL, STALLED, WINDOWED
-from neuroevo.detectors.series.scaling import ABSURDITY, GRAIN, NOISE, ROUNDING, STALL, Scaling
+from neuroevo.detectors.alarms.episodes import NOVELTY, PROMPT, PROMPT_SPAN, ROUNDED
+from neuroevo.detectors.series.scaling import ABSURDITY, GRAIN, NOISE, ROUNDING, Scaling
 from neuroevo.detectors.series.settling import CENTRE, SAMPLES, SHUFFLE, STRETCH, note
 from neuroevo.detectors.series.views.base import ECHOES, ENDS, Layout, View
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
@@ -72,7 +72,7 @@ def blend_rows(
         is_sampled, since = now % stride == 0, now - accepted - SAMPLES * quick_stride
         for channel in range(np.uint64(len(table))):
             rounding, absurd = extras[ROUNDING, channel, row], extras[ABSURDITY, channel, row]
-            energy = prompt = windowed = seasonal = absorbed = 0.0
+            energy = unsettled = prompt = 0.0
             for signal in range(np.uint64(table.shape[1])):
                 calibration, ring = table[channel, signal], rings[channel, signal]
                 excess = (
@@ -82,23 +82,19 @@ def blend_rows(
                 if (is_sampled or is_accepting) and abs(excess) < np.inf:
                     turn = now // quick_stride * SHUFFLE if is_accepting else now // stride
                     note(ring, turn, excess, share, least, widening)
-                if ring[CENTRE]:
-                    excess = (excess - ring[CENTRE]) / ring[STRETCH]
-                    absorbed += calibration[WEIGHT] * vote(ring[CENTRE] + ring[STRETCH] - 1)
-                votes[channel, row, signal], excess = 0.0, absurd or (0.0 if is_accepting else excess)
-                if not excess > 0:
-                    continue
-                votes[channel, row, signal] = cast = vote(excess)
+                cast = vote(absurd or excess)
+                # Earlier seasons echo a lasting fault long after it is over, so they raise no alarm.
+                unsettled += calibration[WEIGHT] * cast if calibration[TAIL] != ECHOES else 0.0
+                if calibration[TAIL] == ENDS and calibration[SPAN] <= PROMPT_SPAN:
+                    prompt += calibration[WEIGHT] * cast
+                if not absurd and (is_accepting or ring[CENTRE]):
+                    cast = 0.0 if is_accepting else vote((excess - ring[CENTRE]) / ring[STRETCH])
+                votes[channel, row, signal] = cast
                 energy += calibration[WEIGHT] * cast
-                seasonal += calibration[WEIGHT] * cast if calibration[TAIL] == ECHOES else 0.0
-                if calibration[TAIL] == ENDS:
-                    windowed += calibration[WEIGHT] * cast
-                    prompt += calibration[WEIGHT] * cast if calibration[SPAN] <= PROMPT_SPAN else 0.0
             contributions[start + row, channel], told = energy, evidence[start + row, channel]
-            told[PROMPT], told[WINDOWED] = prompt / len(table), windowed / len(table)
-            told[SEASONAL] = seasonal / len(table)
-            told[ABSORBED], told[STALLED] = absorbed / len(table), extras[STALL, channel, row]
+            told[NOVELTY], told[PROMPT], told[ROUNDED] = unsettled, prompt / len(table), rounding
         scores[start + row] = share_out(contributions[start + row], loudest)
+        share_out(evidence[start + row, :, NOVELTY], loudest)
 
 
 @compiled
@@ -123,8 +119,9 @@ class Blend(StoredArrays):
         views: Sequence[View],
         scaling: Scaling,
         levels: np.ndarray,
+        causes: Sequence[int],
     ) -> Self:
-        """``raw [channels, time, signals]`` is held out."""
+        """``raw [channels, time, signals]`` is held out. The ``causes`` have no say."""
         signals, spans = (
             [signal for view in views for signal in view.signals],
             np.hstack([view.spans for view in views]),
@@ -139,6 +136,7 @@ class Blend(StoredArrays):
                 table[channel, at] = median, spread, weight, slack, spans[channel, at], signal.tail
             weights = table[channel, :, WEIGHT]
             weights *= _say(levels[channel]) / max(weights.sum(), 1)
+        table[list(causes), :, WEIGHT] = 0
         table[:, :, WEIGHT] /= max(table[:, :, WEIGHT].sum(1).mean(), LEAST_SAY)
         return cls(table, bands)
 

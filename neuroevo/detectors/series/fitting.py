@@ -13,13 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detectors.alarms.episodes import EVIDENCE, PROMPT
-from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_threshold, stretch_peaks
-from neuroevo.detectors.alarms.tracker import BLIP
+from neuroevo.detectors.alarms.episodes import EVIDENCE, NOVELTY
+from neuroevo.detectors.alarms.thresholds import margin_for_few_rows, quantile_threshold
 from neuroevo.detectors.feedback.examples import Examples
 from neuroevo.detectors.feedback.kept import KeptRows
 from neuroevo.detectors.feedback.learnt import Feedback, Spec
-from neuroevo.detectors.feedback.marks import INCIDENT, is_false
 from neuroevo.detectors.feedback.network import taught_scores
 from neuroevo.detectors.feedback.outcome import with_network
 from neuroevo.detectors.model import BAND_SHARE, Fitted, Settings
@@ -33,7 +31,6 @@ from neuroevo.detectors.series.seasons import season_and_cycle, season_lags
 from neuroevo.detectors.series.settling import SAMPLES, STRIDE, blank_rings
 from neuroevo.detectors.series.training_rows import TrainingRows, training_rows
 from neuroevo.detectors.series.views.base import Panel, Rows, Training, View
-from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 BLOCKS = 4
 WINDOWS, FEWEST_WINDOWS = 4000, 400
@@ -42,8 +39,6 @@ LEAD_IN_ROWS = 256
 PROGRESS_SECONDS = 10
 
 log = logging.getLogger(__name__)
-
-MOST_PROFILED = 200
 
 
 class HeldOut(NamedTuple):
@@ -98,7 +93,8 @@ def hold_out(rows: TrainingRows, settings: Settings, kinds: Sequence[type[View]]
     bands = (
         np.array([[_band(channel) for channel in view] for view in misses]).T + 2 * training.grain[:, None]
     )
-    return HeldOut(rows, training, edges, fitted, raw, Blend.fit(raw, bands, fitted[0], rows.scaling, levels))
+    blend = Blend.fit(raw, bands, fitted[0], rows.scaling, levels, settings.causes)
+    return HeldOut(rows, training, edges, fitted, raw, blend)
 
 
 def _look(
@@ -127,7 +123,7 @@ class SeriesBaseModel:
         self._held_out = held_out = hold_out(training_rows(given), settings, kinds)
         views = tuple(type(view).fit(held_out.training) for view in held_out.views[0])
         self.model = SeriesModel(held_out.rows.scaling, views, held_out.blend)
-        self.kept = KeptRows.of(given, "series")
+        self.kept, self.learnt = KeptRows.of(given, "series"), held_out.rows
         self._edges = np.cumsum(np.append(0, held_out.rows.sources >= 0))[held_out.edges]
 
     @cached_property
@@ -145,43 +141,14 @@ class SeriesBaseModel:
             change = np.expm1(taught_scores(with_network(examples, network), examples.inputs)) - blend
             both = np.maximum(change, 0), np.maximum(-change, 0) / np.maximum(blend, 1e-12)
             changes[:, rows.sources >= 0] = both * examples.is_quiet
-        causal, later, tracked = (
-            novelty[normal] for novelty in _novelty(model, self._held_out.raw, *changes)
-        )
+        causal, later, tracked = (part[normal] for part in _novelty(model, self._held_out.raw, *changes))
         quantile = quantile_threshold(causal, self._rate)
-        model = replace(
-            model,
-            hindsight_gain=quantile / quantile_threshold(later, self._rate),
-            peaks=stretch_peaks(tracked),
-        )
+        model = replace(model, hindsight_gain=quantile / quantile_threshold(later, self._rate))
         threshold = float(np.log1p(quantile * margin_for_few_rows(len(causal), self._rate)))
         if network:
             model = replace(model, feedback=with_network(self.examples, network, threshold))
-        if is_false(self.kept.marks).any():
-            model = replace(
-                model, feedback=self._with_profiles(model.feedback or Feedback.of(model.input_layout))
-            )
         learnt = int(np.isin(np.unique(given.places), rows.sources).sum())
-        return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places])
-
-    def _with_profiles(self, feedback: Feedback) -> Feedback:
-        kept, width = self.kept, feedback.false_alarms.shape[1]
-
-        def profiles(marked: np.ndarray) -> np.ndarray:
-            """Of the latest stretches, by views that have not seen them, and by those that have."""
-            found = []
-            for start, stop in incidents_in(marked, LEEWAY["series"])[-MOST_PROFILED:]:
-                block = self._held_out.views[self._edges.searchsorted(start, "right") - 1]
-                for views in (block, self.model.views):
-                    run = replace(self.model, views=views, feedback=feedback).start(np.inf, False)
-                    first, run.wants_traits = self._lead_in(start), True
-                    run.advance(kept.rows[first:stop], 0, kept.local_time[first:stop])
-                    found.append([*run.traits[start - first :].max(0), stop - start])
-            return np.array(found).reshape(-1, width)
-
-        return replace(
-            feedback, false_alarms=profiles(is_false(kept.marks)), incidents=profiles(kept.marks == INCIDENT)
-        )
+        return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places], tracked)
 
     def _lead_in(self, row: int) -> int:
         """Where a stream must start to have settled by a kept row."""
@@ -214,17 +181,34 @@ def inputs_of(model: SeriesModel, rows: np.ndarray, local_time: np.ndarray) -> n
     return inputs
 
 
+def held_out_novelty(held_out: HeldOut) -> np.ndarray:
+    """``[rows, channels]``, as the tracker takes it."""
+    model = SeriesModel(held_out.rows.scaling, held_out.views[0], held_out.blend)
+    unchanged = np.zeros(held_out.raw.shape[1])
+    return _novelty(model, held_out.raw, unchanged, unchanged)[2][~np.isnan(held_out.rows.levels).all(0)]
+
+
 def _novelty(
     model: SeriesModel, raw: np.ndarray, added: np.ndarray, faded: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Causal, with hindsight, and as the tracker takes it, after a network's changes."""
+    """Causal, with hindsight, and each channel's as the tracker takes it, after a network's changes."""
     channels, rows, signals = raw.shape
     votes, scores, changes = np.empty_like(raw), np.empty(rows), np.zeros((rows + 1, channels))
-    table, no_extras = model.blend.table, np.zeros((EXTRAS, channels, rows))
+    table, no_extras, parts = (
+        model.blend.table,
+        np.zeros((EXTRAS, channels, rows)),
+        np.empty((rows, channels)),
+    )
     evidence, rings = np.empty((rows, channels, EVIDENCE)), blank_rings(channels, signals)
-    outputs = votes, scores, np.empty((rows, channels)), evidence
-    blend_rows(raw, no_extras, table, model.blend_rules, rings, 0, NEVER, 0, rows, *outputs)
+    blend_rows(
+        raw, no_extras, table, model.blend_rules, rings, 0, NEVER, 0, rows, votes, scores, parts, evidence
+    )
     hindsight.spread_back(votes, no_extras, table, model.spans, 0, rows, changes)
     energies = changes.cumsum(0)[:-1] * (1 - faded[:, None]) + added[:, None]
     causal, later = np.expm1(scores) * (1 - faded) + added, np.expm1(hindsight.smoothed(model, energies)[0])
-    return causal, later, causal - model.alarm_rules[BLIP] * evidence[:, :, PROMPT].sum(1) * (1 - faded)
+    shares = (parts + 1e-12) / (parts + 1e-12).sum(1, keepdims=True)
+    return (
+        causal,
+        later,
+        np.maximum(evidence[:, :, NOVELTY] - faded[:, None] * parts, 0) + added[:, None] * shares,
+    )

@@ -1,13 +1,12 @@
-"""The model of a series, as a stream uses it: its run, its tracker, hindsight and explanations."""
+"""The views of a series, as a stream uses them: their run, hindsight and explanations."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from neuroevo.detectors.alarms.episodes import Policy, Tracker
-from neuroevo.detectors.alarms.tracker import SeriesTracker
-from neuroevo.detectors.feedback.suppression import FalseAlarmMatcher, SuppressingTracker
+from neuroevo.detectors.alarms.episodes import Policy
+from neuroevo.detectors.alarms.merging import MergingTracker
 from neuroevo.detectors.model import Explanation
 from neuroevo.detectors.series import explaining, hindsight
 from neuroevo.detectors.series.parameters import SeriesParameters
@@ -16,23 +15,15 @@ from neuroevo.detectors.series.scaling import COARSEST, DRIFT, HOLD
 
 
 class SeriesModel(SeriesParameters):
-    warmup, on_grid, explains, has_budget = 0, True, True, True
+    warmup, on_grid, explains, has_budget = 0, True, True, False
 
     @property
     def waits(self) -> dict[str, int]:
         return {view.name: view.wait for view in self.views if view.wait > 1}
 
-    def tracker(self, run: SeriesRun, threshold: float, policy: Policy) -> Tracker:
-        echoes = [view.first_echo for view in self.views if view.first_echo]
-        plain = SeriesTracker(
-            run, self.peaks, self.alarm_rules, policy, int(self.spans.max()), min(echoes, default=0)
-        )
-        if not (self.feedback and run.wants_traits):
-            return plain
-        known = self.feedback.false_alarms, self.feedback.incidents
-        return SuppressingTracker(
-            plain, FalseAlarmMatcher(self.input_layout, *known, self.feedback.reach), run
-        )
+    def tracker(self, run: SeriesRun, threshold: float, policy: Policy) -> MergingTracker:
+        """Without conditions beside them, views give only their flags."""
+        return MergingTracker(self.kind, self.channels, threshold)
 
     def start(self, threshold: float, adapt: bool) -> SeriesRun:
         return SeriesRun(self, threshold, adapt)

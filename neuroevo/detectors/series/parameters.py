@@ -1,13 +1,12 @@
 """What a fitted model of a series holds, which is all that its scores depend on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from neuroevo.detectors.alarms.tracker import RULES
 from neuroevo.detectors.baseline import FLAGGED_PACE
 from neuroevo.detectors.feedback.inputs import InputLayout
 from neuroevo.detectors.feedback.learnt import Feedback
@@ -16,7 +15,7 @@ from neuroevo.detectors.series import settling
 from neuroevo.detectors.series.blend import LOUDEST, Blend
 from neuroevo.detectors.series.scaling import Scaling
 from neuroevo.detectors.series.views import VIEWS, View
-from neuroevo.detectors.stored_arrays import LONGEST_SPAN, require_array
+from neuroevo.detectors.stored_arrays import LONGEST_SPAN
 from neuroevo.errors import InputError, require_between, require_one_of
 
 PACE_ROWS = 16
@@ -37,15 +36,11 @@ NUMBERS = {
 
 @dataclass(frozen=True, eq=False)
 class SeriesParameters:
-    kind, version = "series", 2
+    kind, version = "series", 3
 
     scaling: Scaling
     views: tuple[View, ...]
     blend: Blend
-    peaks: np.ndarray = field(
-        default_factory=lambda: np.zeros(1)
-    )  # of held-out novelty, for the tracker's threshold
-    alarm_rules: np.ndarray = field(default_factory=RULES.copy)
     loudest: float = LOUDEST
     settling_stride: int = settling.STRIDE
     settling_share: float = settling.SHARE
@@ -82,7 +77,6 @@ class SeriesParameters:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in (*NUMBERS, "kind", "hindsight_widths")}
         arrays = self.scaling.to_arrays("scaling") | self.blend.to_arrays("blend")
-        arrays |= {"peaks": self.peaks, "paging": self.alarm_rules}
         for view in self.views:
             arrays |= view.to_arrays(f"views.{view.name}")
         taught, patterns = self.feedback.to_stored() if self.feedback else ({}, {})
@@ -109,11 +103,6 @@ class SeriesParameters:
         for width in widths:
             require_between("a width", width, 1, LONGEST_SPAN)
         numbers = {name: type(getattr(cls, name))(fields[name]) for name in NUMBERS}
-        peaks, alarm_rules = arrays["peaks"].copy(), arrays["paging"].copy()
-        require_array("peaks", peaks, np.float64, (len(peaks),))
-        require_array("paging", alarm_rules, np.float64, RULES.shape)
         scaling = Scaling.from_arrays("scaling", arrays, channels)
         feedback = Feedback.from_stored(fields, arrays, InputLayout(signals, channels))
-        return cls(
-            scaling, views, blend, peaks, alarm_rules, **numbers, hindsight_widths=widths, feedback=feedback
-        )
+        return cls(scaling, views, blend, **numbers, hindsight_widths=widths, feedback=feedback)

@@ -6,12 +6,11 @@ import numpy as np
 
 from neuroevo.detectors.alarms.episodes import EVIDENCE
 from neuroevo.detectors.feedback.network import NetworkRun
-from neuroevo.detectors.feedback.suppression import write_traits
-from neuroevo.detectors.series.blend import TAIL, WEIGHT, blend_rows
+from neuroevo.detectors.series.blend import blend_rows
 from neuroevo.detectors.series.parameters import SeriesParameters
 from neuroevo.detectors.series.scaling import EXTRAS, ROUNDING
 from neuroevo.detectors.series.settling import blank_rings
-from neuroevo.detectors.series.views.base import ECHOES, Panel, Rows
+from neuroevo.detectors.series.views.base import Panel, Rows
 from neuroevo.tables.grid import MOST_FILLED
 
 # Rows are scored in blocks of about this many values, which stay in the cache.
@@ -29,10 +28,6 @@ class SeriesRun:
         # What the tracker needs to know of the rows that were scored last.
         self.evidence = np.empty((0, model.channels, EVIDENCE))
         self._scaling = model.scaling.blank_memory()
-        self.wants_traits = bool(model.feedback and len(model.feedback.false_alarms))
-        self.traits = np.empty((0, model.blend.table.shape[1] + 3 * model.channels))
-        # Seasons are left out, since an alarm early in a file has none.
-        self._heard = 1.0 * (model.blend.table[:, :, WEIGHT] > 0) * (model.blend.table[:, :, TAIL] != ECHOES)
         # Whether a row was flagged in the last period of one pace, and in this one.
         self._flagged = np.zeros(2, bool)
 
@@ -61,8 +56,6 @@ class SeriesRun:
             self._enlarge()
         scores, contributions, start = np.empty(total), np.empty(rows.shape), 0
         self.evidence, accepted = np.empty((*rows.shape, EVIDENCE)), self._accepted.item()
-        if self.wants_traits:
-            self.traits = np.empty((total, self.traits.shape[1]))
         while start < total:
             count, pace = min(total - start, self._room), 0.0
             if self._adapt:
@@ -83,10 +76,6 @@ class SeriesRun:
             if self.network:
                 block = scores[start:stop], contributions[start:stop], self.evidence[start:stop]
                 self.network.revise(self.votes, self.levels, first, *block)
-                if self.wants_traits:
-                    write_traits(
-                        self.network.inputs, self.votes, self._heard, block[1], self.traits[start:stop]
-                    )
             clock += count
             if self._adapt:
                 self._flagged[1] |= max(scores[start:stop].tolist()) >= self._threshold

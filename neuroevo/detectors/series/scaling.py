@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from neuroevo._runtime.jit import inlined, lean
-from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
 from neuroevo.detectors.baseline import PULL_LIMIT, follow
 from neuroevo.detectors.series.views.base import Layout
 from neuroevo.detectors.stored_arrays import StoredArrays, require_positive
@@ -39,18 +38,18 @@ SELDOM_SHARE, STOPPED_SHARE = 0.15, 0.9
 # This many new readings in a row that are all round show an export with fewer decimals than in training.
 ROUND_READINGS = 6
 
-# A sensor has stalled when it is silent or still for this many times as long as ever in training.
-STALL_MARGIN, LEAST_SILENCE, LEAST_STILLNESS = 3, 30, 20
+# Such a sensor is overdue after this many of its longest pauses. A stop lasts at least so many rows.
+OVERDUE, LEAST_STOP = 3, 30
 
 # Columns of `Scaling.table`.
 ORIGIN, SCALE, LIMIT, GRAIN, NOISE, HOLD, DRIFT, SLOPE, RATE, PULL, RESOLUTION, PROOF, COARSEST = range(13)
-ABSURD_FROM, SILENT_FROM, STILL_FROM, SWING_RATE, SPEED_WITHIN = range(13, 18)
+ABSURD_FROM, SWING_RATE, SPEED_WITHIN = range(13, 16)
 # Columns of its memory.
-BASELINE, SPEED, SWING, SEEN, HELD, AGE, STILL, CHANGES, LATEST, DECIMAL = range(10)
-# What `read` gives beside the levels: the baseline, any rounding coarser than in training, the size of an
-# absurd level, and any stall.
-EXTRAS = 4
-OFFSET, ROUNDING, ABSURDITY, STALL = range(EXTRAS)
+BASELINE, SPEED, SWING, SEEN, HELD, AGE, CHANGES, LATEST, DECIMAL = range(9)
+# What `read` gives beside the levels: the baseline, any rounding coarser than in training, and the size of an
+# absurd level.
+EXTRAS = 3
+OFFSET, ROUNDING, ABSURDITY = range(EXTRAS)
 
 
 @inlined
@@ -90,7 +89,6 @@ def _read(
             else:
                 if reading != memory[HELD] and reading != 0:
                     _note_decimals(reading, fitted, memory)
-                memory[STILL] = memory[STILL] + 1 if reading == memory[HELD] else 1
                 memory[HELD], memory[AGE] = reading, 0
             level = (reading - fitted[ORIGIN]) / fitted[SCALE]
             extras[ABSURDITY, channel, row], size = 0.0, abs(level - share * memory[BASELINE])
@@ -100,10 +98,7 @@ def _read(
                 memory[BASELINE], memory[SPEED], memory[SEEN] = fitted[DRIFT] * level, fitted[SLOPE], 1
             extras[OFFSET, channel, row] = baseline = share * memory[BASELINE]
             rounding = memory[DECIMAL] / fitted[SCALE] * (memory[DECIMAL] > 1.5 * fitted[RESOLUTION])
-            # Readings that are rounded past their noise repeat of themselves.
-            is_still = memory[STILL] >= fitted[STILL_FROM] and rounding < fitted[NOISE] / 2
             extras[ROUNDING, channel, row] = rounding
-            extras[STALL, channel, row] = MISSING if memory[AGE] >= fitted[SILENT_FROM] else FROZEN * is_still
             if share and memory[SEEN]:
                 away = pull = level - memory[BASELINE]
                 if not (fitted[DRIFT] or math.isnan(away)):
@@ -203,25 +198,22 @@ def _channel(readings: np.ndarray, missing: np.ndarray, stops: np.ndarray) -> li
     grain = max(min(resolution / scale, 1) / 2, LEAST_GRAIN)
     noise = math.hypot(grain, np.abs(np.diff(levels, 2)).mean() / 2 if len(levels) > 2 else 1)
     runs = runs_of(missing)
-    gaps, longest_gap = np.diff(runs).ravel(), np.diff(runs).max(initial=0)
+    gaps = np.diff(runs).ravel()
     stopped = np.diff(np.append(0, np.cumsum(stops))[runs]).ravel()
-    pauses = gaps[(gaps < LEAST_SILENCE) | (stopped < STOPPED_SHARE * gaps)]
+    pauses = gaps[(gaps < LEAST_STOP) | (stopped < STOPPED_SHARE * gaps)]
     # Nothing stands in for a night or a weekend without rows.
-    gaps = gaps[(gaps < LEAST_SILENCE) | ~stops[runs.sum(1) // 2]]
+    gaps = gaps[(gaps < LEAST_STOP) | ~stops[runs.sum(1) // 2]]
     hold = np.quantile(gaps, HELD_GAPS, method="higher") if len(gaps) >= FREQUENT_GAPS else 0
     if len(pauses) >= SELDOM_SHARE * len(time):
-        hold = STALL_MARGIN * pauses.max()
+        hold = OVERDUE * pauses.max()
     centred = time - time.mean()
     slope = centred @ levels / max(centred @ centred, 1)
     drift = np.interp(slope**2 * centred.var() / max(levels.var(), 1e-12), DRIFT_SHARES, (0, 1))
     rate = 1 / _follow_span(levels - drift * slope * centred, np.inf if drift else noise)
     coarsest = 10.0 ** math.floor(math.log10(2 * scale)) if len(steps) else 0
-    longest_stillness = np.diff(runs_of(np.diff(readings[time]) == 0)).max(initial=0) + 1
-    silent = max(STALL_MARGIN * longest_gap, LEAST_SILENCE)
-    still = max(STALL_MARGIN * longest_stillness, LEAST_STILLNESS) if len(steps) else FURTHEST
     following, rounding = (drift, drift * slope, rate, PULL_LIMIT), (resolution, ROUND_READINGS, coarsest)
-    faults, near = (ABSURD * limit, silent, still), PULL_LIMIT if drift else NEAR
-    return [origin, scale, limit, grain, noise, hold, *following, *rounding, *faults, SMOOTHING, near]
+    near = PULL_LIMIT if drift else NEAR
+    return [origin, scale, limit, grain, noise, hold, *following, *rounding, ABSURD * limit, SMOOTHING, near]
 
 
 def _follow_span(levels: np.ndarray, noise: float) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import Policy
-from neuroevo.detectors.alarms.tracker import MergingTracker
+from neuroevo.detectors.alarms.merging import MergingTracker
 from neuroevo.detectors.mixture import score_with_gaps
 from neuroevo.detectors.model import Results
 from neuroevo.detectors.v1 import engine
@@ -32,7 +32,9 @@ class FirstModel:
 
     def tracker(self, run: Any, threshold: float, policy: Policy) -> MergingTracker:
         if policy != Policy():
-            raise InputError("a detector from a version 1 file has no budget or least duration: fit it again")
+            raise InputError(
+                "a detector from a version 1 file has no budget, least duration, direction or limits: fit it again"
+            )
         return MergingTracker(self.kind, self.channels, threshold, self.warmup)
 
     def start(self, threshold: float, adapt: bool) -> "FirstRun":

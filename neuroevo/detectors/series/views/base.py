@@ -105,11 +105,6 @@ class View(StoredArrays, ABC):
         """How many rows it needs before all its signals speak."""
         return self.reach
 
-    @property
-    def first_echo(self) -> int:
-        """The fewest rows after a cause begins at which a signal may echo it. 0 for never."""
-        return 0
-
     def describe(self, channel: int, names: Sequence[str]) -> str | None:
         """What it learnt about a channel, if that is worth telling."""
         return None

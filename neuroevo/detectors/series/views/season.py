@@ -109,9 +109,5 @@ class Season(View):
     def wait(self) -> int:
         return int(self.spans.max() + self.lags[:, 1].max())
 
-    @property
-    def first_echo(self) -> int:
-        return int(self.lags[self.lags[:, 0] > 0, 1].min(initial=self.lags.max()))
-
     def describe(self, channel: int, names: Sequence[str]) -> str | None:
         return f"a season of {season:,} rows" if (season := self.lags[channel, 0]) else None

@@ -1,0 +1,193 @@
+"""What each channel shows in each row: the evidence that the tracker opens and closes alarms by.
+
+A channel that is in an alarm has a *ceiling*: the most that it has lately shown. Only what rises well above
+that is a new fault, so one that lasts hides no other.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo._runtime.jit import Record, hot, inlined
+from neuroevo.detectors.alarms.episodes import LOOK_BACK, NOVELTY, PROMPT
+from neuroevo.detectors.alarms.gauges import (
+    FLOORS,
+    GAUGES,
+    JUMP,
+    PER_PREDICTOR,
+    PREDICTORS,
+    SIDES,
+    read_gauges,
+    rows_since_onset,
+    window_of,
+)
+from neuroevo.detectors.stored_arrays import record_type
+
+# What fitting has found of a channel.
+TRAITS = record_type(
+    "silent_from",  # rows
+    "still_from",
+    "lowest",  # a cause that reads beyond these is as good as missing
+    "highest",
+    "usual_step",  # in levels: readings that are rounded past it repeat of themselves
+    "say",  # the weight of its novelty
+    "excused",  # novelty that a verdict has called false
+    "is_explained",  # by causes or switches, which the views know nothing of
+    "is_steady",  # it never changed in training, so it has no noise to measure a blip by
+)
+TOLD = record_type("sign", "lowest", "highest", "least_deviation")
+CHANNEL = record_type(
+    # Of the present row.
+    "distance",  # the largest gauge, in its thresholds
+    "alone",  # the same, by the predictor that reads no other channel
+    "window",  # of that gauge
+    "is_off",  # the reading itself bears that gauge out, which a median does not tell
+    "excess",  # for the severity
+    "novelty",
+    "prompt",
+    "rise",  # the largest gauge above its ceiling, in its thresholds
+    "onset",  # the clock from which that rise dates
+    "fresh",  # novelty above the ceiling
+    "fault",  # a kind of alarm that needs no gauge, or 0
+    # Carried from row to row.
+    "alarms",  # how many it is in
+    "told_fault",  # the fault that has had its alarm
+    "calm_rows",
+    "rising_until",  # until then it is still showing the fault that it last alarmed for
+    "echo_until",  # until then its views may still hold a fault that is over
+    "last_seen",  # the clock of its last deviation
+    "last_size",
+)
+# A ceiling is the larger of two blocks. What a channel shows waits in two short ones before it counts.
+OLDER, NEWER, WAITING, LATEST = BLOCKS = range(4)
+VIEWS = GAUGES
+
+
+class Watching(NamedTuple):
+    release: float = 0.5  # of a gauge's threshold: below it, the reading is back near its band
+    calm_rows: int = 20  # without evidence, after which a cause is gone
+    worse: float = 1.25  # times a gauge's ceiling, which noise alone passes now and then
+    novelty_worse: float = 2.0  # long windows go on filling after a fault has begun
+    lag_rows: int = 16  # a rise that takes longer than one or two of these is the same fault, growing
+    ceiling_rows: int = 200
+    medium: float = 8.0  # spreads, from which an alarm is no longer low
+
+
+WATCHING = Watching()
+
+
+@inlined
+def _ceiling(ceilings: np.ndarray, gauge: int) -> float:
+    return max(ceilings[OLDER, gauge], ceilings[NEWER, gauge])
+
+
+@hot
+def measure(
+    found: np.ndarray, now: int, told: Record, channel: Record, memory: np.ndarray, gauges: np.ndarray
+) -> None:
+    """Moves the gauges on by a row's ``found [predictors, (deviation, expected, spread)]``."""
+    for predictor in range(PREDICTORS):
+        deviation = found[predictor, 0]
+        if math.isnan(deviation):
+            continue
+        read_gauges(deviation, predictor, memory[predictor], gauges)
+        for gauge in range(predictor * PER_PREDICTOR, (predictor + 1) * PER_PREDICTOR):
+            is_unwanted = told.sign == 2 * (gauge % SIDES) - 1
+            if is_unwanted or gauges[gauge] * found[predictor, 2] < told.least_deviation:
+                gauges[gauge] = 0.0
+    size, is_special = max(gauges[0], gauges[1]), channel.alarms or told.sign or told.least_deviation
+    # A jump across a gap says nothing, and one back towards normal is a recovery.
+    is_inward = size < channel.last_size or not size
+    if now - channel.last_seen > 1 or (is_inward and (is_special or now <= channel.echo_until)):
+        gauges[JUMP] = 0.0
+    channel.last_seen, channel.last_size = now, abs(found[0, 0])
+
+
+@hot
+def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, channel: Record) -> None:
+    leading, channel.distance, channel.alone, channel.excess = 0, 0.0, 0.0, 0.0
+    for gauge in range(GAUGES):
+        distance = gauges[gauge] / thresholds[gauge]
+        if distance > channel.distance:
+            leading, channel.distance = gauge, distance
+        if gauge < PER_PREDICTOR or gauge == JUMP:
+            channel.alone = max(channel.alone, distance)
+        if not (traits.is_steady and window_of(gauge) < 15):
+            # In spreads where the channel is well behaved, and less where its habits have raised the threshold.
+            spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
+            channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
+    present = leading if leading == JUMP else leading // PER_PREDICTOR * PER_PREDICTOR + leading % SIDES
+    channel.window, channel.is_off = window_of(leading), gauges[present] >= gauges[leading] / 2
+    channel.calm_rows = 0 if channel.distance >= WATCHING.release else channel.calm_rows + 1
+
+
+@hot
+def weigh_views(evidence: np.ndarray, traits: Record, told: Record, channel: Record) -> None:
+    """Where more is known of a channel than the views know, they count only if a gauge bears them out."""
+    needs_gauge = traits.is_explained or told.sign or told.least_deviation
+    say = 0.0 if needs_gauge and channel.distance < WATCHING.release else traits.say
+    channel.novelty = max(say * evidence[NOVELTY] - traits.excused, 0.0)
+    channel.prompt = min(say * evidence[PROMPT], channel.novelty)
+
+
+@hot
+def find_rise(
+    now: int,
+    gauges: np.ndarray,
+    thresholds: np.ndarray,
+    ceilings: np.ndarray,
+    memory: np.ndarray,
+    channel: Record,
+) -> None:
+    """Sets what the channel shows beyond what it has already had an alarm for."""
+    is_rising, leading = now <= channel.rising_until, 0
+    channel.rise, channel.onset = 0.0, now
+    channel.fresh = 0.0 if is_rising else channel.novelty - WATCHING.novelty_worse * _ceiling(ceilings, VIEWS)
+    channel.fresh = max(channel.fresh, 0.0)
+    if channel.distance < 1 or is_rising:
+        return
+    for gauge in range(GAUGES):
+        rise = (gauges[gauge] - WATCHING.worse * _ceiling(ceilings, gauge)) / thresholds[gauge]
+        if rise > channel.rise:
+            leading, channel.rise = gauge, rise
+    if channel.rise >= 1:
+        ring, before = memory[leading // PER_PREDICTOR % PREDICTORS], _ceiling(ceilings, leading)
+        channel.onset = now - min(rows_since_onset(ring, leading, gauges[leading], before), LOOK_BACK)
+
+
+@hot
+def usual_distance(thresholds: np.ndarray, ceilings: np.ndarray) -> tuple[float, float]:
+    """The channel's ceilings, as a distance and as a novelty."""
+    distance = 0.0
+    for gauge in range(GAUGES):
+        distance = max(distance, _ceiling(ceilings, gauge) / thresholds[gauge])
+    return distance, _ceiling(ceilings, VIEWS)
+
+
+@hot
+def move_ceilings(
+    now: int, block_rows: int, gauges: np.ndarray, ceilings: np.ndarray, channel: Record
+) -> None:
+    """They follow a channel that is in an alarm. Afterwards only the views' is left, and it can only fall."""
+    is_rising = now <= channel.rising_until
+    for gauge in range(GAUGES + 1):
+        value, blocks = channel.novelty if gauge == VIEWS else gauges[gauge], ceilings[:, gauge]
+        if gauge == VIEWS:
+            is_kept = channel.alarms or is_rising or now <= channel.echo_until
+            value = value if channel.alarms or is_rising else min(value, _ceiling(ceilings, gauge))
+        else:
+            is_kept = is_rising or (channel.alarms and channel.calm_rows < WATCHING.calm_rows)
+        if not is_kept:
+            blocks[:] = 0.0
+            continue
+        if now % block_rows == 0:
+            blocks[OLDER], blocks[NEWER] = blocks[NEWER], 0.0
+        if now % WATCHING.lag_rows == 0:
+            blocks[NEWER], blocks[WAITING], blocks[LATEST] = (
+                max(blocks[NEWER], blocks[WAITING]),
+                blocks[LATEST],
+                0.0,
+            )
+        block = NEWER if is_rising else LATEST
+        blocks[block] = max(blocks[block], value)

@@ -1,0 +1,144 @@
+"""How far a channel is from what its conditions expect, over one row and over many, and how far is too far.
+
+A *deviation* is a reading's distance from the expected value, in expected spreads. A *gauge* is the running
+median of one predictor's deviations, on one side, or else the jump from one row to the next. No budget moves
+their thresholds, and nothing that happens after training does.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo._runtime.jit import compiled, hot, inlined
+from neuroevo.detectors.alarms.thresholds import recurring_peak, stretch_peaks
+
+# A median over one of these is moved by what lasts for more than half of it, and by nothing briefer.
+WINDOWS = (1, 5, 15, 45)
+LONGEST, LASTING = WINDOWS[-1], 15
+PREDICTORS, SIDES = 2, 2
+# The gauges are by predictor, then window, then side. The jump is last, and is of the first predictor.
+PER_PREDICTOR = len(WINDOWS) * SIDES
+JUMP = PREDICTORS * PER_PREDICTOR
+GAUGES = JUMP + 1
+# A predictor's memory: its count of deviations, a ring of the latest, and each longer window in order.
+SEEN, RING, ORDERED = 0, 1, 1 + LONGEST
+MEMORY = ORDERED + sum(WINDOWS[1:])
+NEVER = 1e30
+
+
+class Gauging(NamedTuple):
+    # In spreads. A fault of ten passes the first on its first row, and noise never does. The threshold falls
+    # towards the second as the root of the window, which is where a plant stands clearly apart.
+    gross: float = 8.0
+    apart: float = 4.0
+    jump: float = 9.0  # usual steps
+    # What recurred in training is normal, with this much room. Brief peaks vary more than lasting ones.
+    brief_margin: float = 2.0
+    lasting_margin: float = 1.25
+    # A tail is drawn through the median and the upper quartile of the peaks of blocks, which a few faults do
+    # not move. This many times their distance further on, Gumbel's law leaves one block in 100,000.
+    tail: float = 12.0
+    block_rows: int = 100
+    least_blocks: int = 30
+    # A verdict of false makes room for the like, but never for a gross fault.
+    most_excused: float = 8.0
+
+
+GAUGING = Gauging()
+FLOORS = np.array([GAUGING.apart + (GAUGING.gross - GAUGING.apart) / math.sqrt(rows) for rows in WINDOWS])
+
+
+@inlined
+def window_of(gauge: int) -> int:
+    return 1 if gauge == JUMP else WINDOWS[gauge % PER_PREDICTOR // SIDES]
+
+
+@inlined
+def _slide(ordered: np.ndarray, old: float, new: float) -> float:
+    """Puts the ``new`` value in the place of the ``old``, and gives the median."""
+    at, last = 0, len(ordered) - 1
+    while at < last and ordered[at] < old:
+        at += 1
+    while at < last and ordered[at + 1] < new:
+        ordered[at], at = ordered[at + 1], at + 1
+    while at > 0 and ordered[at - 1] > new:
+        ordered[at], at = ordered[at - 1], at - 1
+    ordered[at] = new
+    return ordered[last // 2]
+
+
+@hot
+def read_gauges(deviation: float, predictor: int, memory: np.ndarray, gauges: np.ndarray) -> None:
+    """Takes in one deviation of a predictor, and writes that predictor's gauges."""
+    seen, first = int(memory[SEEN]) % LONGEST, ORDERED
+    if predictor == 0:
+        gauges[JUMP] = abs(deviation - memory[RING + (seen - 1) % LONGEST]) if memory[SEEN] else 0.0
+    for at, rows in enumerate(WINDOWS):
+        median = deviation
+        if at:
+            median = _slide(memory[first : first + rows], memory[RING + (seen - rows) % LONGEST], deviation)
+            first += rows
+        place = predictor * PER_PREDICTOR + at * SIDES
+        gauges[place], gauges[place + 1] = max(median, 0.0), max(-median, 0.0)
+    memory[RING + seen] = deviation
+    memory[SEEN] += 1
+
+
+@hot
+def rows_since_onset(memory: np.ndarray, gauge: int, value: float, before: float) -> int:
+    """How many deviations ago the gauge's level moved from ``before`` to its present ``value``."""
+    if gauge == JUMP:
+        return 0
+    sign, half = 1 - 2 * (gauge % SIDES), (value - before) / 2
+    total, most, onset = 0.0, 0.0, 0
+    for age in range(int(min(memory[SEEN], LONGEST))):
+        deviation = sign * memory[RING + (int(memory[SEEN]) - 1 - age) % LONGEST]
+        total += min(max(deviation - before - half, -half), half)
+        if total > most:
+            most, onset = total, age
+    return onset
+
+
+@compiled
+def gauge_table(deviations: np.ndarray) -> np.ndarray:
+    """``[GAUGES, rows]`` of one channel's ``[rows, predictors]``. A row without a deviation has zeros."""
+    table, memory, gauges = (
+        np.zeros((GAUGES, len(deviations))),
+        np.zeros((PREDICTORS, MEMORY)),
+        np.zeros(GAUGES),
+    )
+    for row in range(len(deviations)):
+        for predictor in range(PREDICTORS):
+            if not math.isnan(deviations[row, predictor]):
+                read_gauges(deviations[row, predictor], predictor, memory[predictor], gauges)
+        for gauge in range(0 if math.isnan(deviations[row, 0]) else GAUGES):
+            table[gauge, row] = gauges[gauge]
+    return table
+
+
+def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float) -> np.ndarray:
+    """``[GAUGES]``, from a channel's deviations in training and in alarms that were marked false.
+
+    ``least_step`` is in spreads: the sensor cannot show a smaller one.
+    """
+    table, found = gauge_table(held_out[~np.isnan(held_out[:, 0])]), np.full(GAUGES, NEVER)
+    if not table.size:
+        return found
+    # 1.645 makes a standard deviation of the 90th percentile. A channel that rests has no usual step.
+    step = float(np.quantile(table[JUMP], 0.9)) / 1.645
+    floors = [
+        *np.tile(FLOORS.repeat(SIDES), PREDICTORS),
+        GAUGING.jump * (max(step, least_step) if step else 1),
+    ]
+    block = int(np.clip(table.shape[1] // GAUGING.least_blocks, 10, GAUGING.block_rows))
+    false_peaks = gauge_table(excused).max(1, initial=0)
+    for gauge, floor in enumerate(floors):
+        sides = table[gauge:] if gauge == JUMP else table[gauge - gauge % SIDES :][:SIDES]
+        middle, high = np.quantile(stretch_peaks(sides.max(0), block), [0.5, 0.75])
+        is_lasting = gauge != JUMP and WINDOWS[gauge % PER_PREDICTOR // SIDES] >= LASTING
+        margin = GAUGING.lasting_margin if is_lasting else GAUGING.brief_margin
+        excuse = min(GAUGING.lasting_margin * false_peaks[gauge], GAUGING.most_excused)
+        tail = high + GAUGING.tail * (high - middle)
+        found[gauge] = max(floor, tail, margin * recurring_peak(table[gauge]), excuse)
+    return found

@@ -1,0 +1,1 @@
+"""What a healthy plant would read now: each channel's expected value and spread, from its conditions."""

@@ -1,0 +1,179 @@
+"""Fitting the conditions of every channel."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo._runtime.threads import map_in_threads
+from neuroevo.detectors.conditions import clocks
+from neuroevo.detectors.conditions.inputs import COARSE, MEASURED, STEADY, SWITCH, input_table
+from neuroevo.detectors.conditions.parameters import ALONE, FEATURES, PREDICTORS, WITH_OTHERS, Conditions
+from neuroevo.detectors.conditions.predictor import FITTING, Predictor, PredictorFit, Table
+from neuroevo.detectors.conditions.terms import Inputs, Term, Ties, choose_terms
+from neuroevo.detectors.model import BAND_SHARE
+from neuroevo.detectors.series.scaling import LEAST_LIMIT, LIMIT_MARGIN, TAIL, location_and_scale
+from neuroevo.detectors.series.seasons import season_and_cycle
+from neuroevo.detectors.series.views.together import MOST_CHANNELS
+
+
+class Reading(NamedTuple):
+    """How a history is read."""
+
+    # The days of history that each part of the calendar needs: it must have come round, and then come again.
+    days_for_hours: float = 2.0
+    days_for_weekdays: float = 9.0
+    days_for_months: float = 120.0
+    # A switch has at most so many values, and as a rule rests for at least so many rows.
+    few_values: int = 20
+    least_rest: int = 5
+    # Each value that a switch had is within this many spreads of any other, and so no alarm.
+    switch_spreads: float = 4.0
+    least_grain: float = 1e-3  # of the scale
+    # Ties between channels drift, so they must take this share off the error to be worth their false alarms.
+    least_gain: float = 0.5
+    least_rows: int = 8
+    # A cause may go this many times further out than another channel, and still be believed.
+    cause_reach: float = 5.0
+    # In spreads. Faults in the history would otherwise widen the band that is shown.
+    bands: tuple[float, float] = (3.0, 5.0)
+
+
+READING = Reading()
+
+
+class History(NamedTuple):
+    """Recordings end to end, with NaN for what is missing or is not to be learnt."""
+
+    rows: np.ndarray
+    local_time: np.ndarray
+    day: float  # in rows, or 0
+    is_start: np.ndarray  # of a recording
+    holds: np.ndarray  # [channels], the rows for which a reading stands
+
+
+def fit_conditions(
+    history: History, causes: Sequence[int], earlier: Conditions | None = None
+) -> tuple[Conditions, np.ndarray]:
+    """Also gives held-out deviations, ``[rows, channels, predictors]``. ``causes`` are not predicted.
+
+    Channels are read as in any ``earlier`` conditions, so that a predictor of those can still be used.
+    """
+    fit = _ConditionsFit(history, causes, earlier)
+    map_in_threads(fit.channel, [at for at in range(history.rows.shape[1]) if at not in causes])
+    return fit.conditions.trimmed(), fit.deviations
+
+
+class _ConditionsFit:
+    def __init__(self, history: History, causes: Sequence[int], earlier: Conditions | None) -> None:
+        count = history.rows.shape[1]
+        self.conditions = Conditions.blank(count, FITTING.level_trees + FITTING.spread_trees)
+        self.deviations = np.full((*history.rows.shape, len(PREDICTORS)), np.nan)
+        self._history, self._channels = history, self.conditions.records[0]
+        for at in range(count):
+            self._channels["grain"][at] = self._describe(at, earlier)
+        self._channels["wild"][list(causes)] *= READING.cause_reach
+        self._levels = np.ascontiguousarray(
+            ((history.rows - self._channels["centre"]) / self._channels["scale"]).T
+        )
+        values, doubts = input_table(self._levels, history.is_start, self._channels)
+        self._inputs = Inputs(values, doubts, history.is_start)
+        self._ties = Ties(self._inputs)
+        self._drivers = sorted({*causes, *np.flatnonzero(self._channels["sort"] == SWITCH).tolist()})
+
+    def channel(self, target: int) -> None:
+        levels, conditions, waves, cut = self._clocks(target)
+        if (is_known := ~np.isnan(levels)).sum() < READING.least_rows:
+            return
+        # What reads a switch does not explain it: a valve is not opened by the heat of its pipe.
+        is_follower = self._channels["sort"][target] in (MEASURED, COARSE)
+        others = range(len(self._channels) if len(self._channels) <= MOST_CHANNELS else 0)
+        to_beat = np.inf
+        for which, among in ((ALONE, self._drivers), (WITH_OTHERS, others)):
+            sources = self._ties.sources(target, among if is_follower else ())
+            if which == WITH_OTHERS and set(sources) <= set(self._drivers):
+                return
+            terms = choose_terms(
+                levels, conditions[:, waves], self._inputs, sources, self._ties.delays[target]
+            )
+            values, doubts = np.zeros((2, is_known.sum(), FEATURES))
+            values[:, : clocks.CLOCKS] = conditions[is_known]
+            for at, term in enumerate(terms, clocks.CLOCKS):
+                values[:, at], doubts[:, at] = (
+                    self._inputs.value(term)[is_known],
+                    self._inputs.doubt(term)[is_known],
+                )
+            fit = PredictorFit(
+                Table(
+                    levels[is_known], values, doubts, len(terms), waves, cut, self._channels["grain"][target]
+                )
+            )
+            if fit.level.error < to_beat:
+                to_beat, predictor = (1 - READING.least_gain) * fit.level.error, fit.finish()
+                self.deviations[is_known, target, which] = predictor.deviations
+                self._store(target, which, terms, predictor)
+
+    def _describe(self, at: int, earlier: Conditions | None) -> float:
+        """Fills in a channel's record, and gives its grain."""
+        channel, readings = self._channels[at], self._history.rows[:, at]
+        known = readings[~np.isnan(readings)] if not np.isnan(readings).all() else np.zeros(1)
+        channel["centre"], channel["scale"] = np.median(known), location_and_scale(known, TAIL)[1]
+        if earlier:
+            self._channels[at] = earlier.records[0][at]
+        levels = (known - channel["centre"]) / channel["scale"]
+        values, steps = np.unique(levels), np.abs(np.diff(levels, prepend=levels[0]))
+        channel["low"], channel["high"] = np.quantile(levels, [TAIL / 5, 1 - TAIL / 5])
+        channel["wild"] = max(LEAST_LIMIT, LIMIT_MARGIN * np.abs(levels).max())
+        channel["jump"], channel["hold"] = max(np.quantile(steps, 1 - TAIL), 0.01), self._history.holds[at]
+        if len(values) == 1:
+            channel["sort"] = STEADY
+            return 1.0
+        # Counted in rows, since a switch may report only when it changes.
+        rests = np.diff(np.flatnonzero(~np.isnan(readings))[steps > 0], prepend=0, append=len(readings))
+        channel["sort"] = MEASURED if len(values) > READING.few_values else COARSE
+        if channel["sort"] == COARSE and np.quantile(rests, 0.25) >= READING.least_rest:
+            channel["sort"] = SWITCH
+            return float(np.ptp(values)) / READING.switch_spreads
+        return max(min(float(np.median(np.diff(values))), 1) / 2, READING.least_grain)
+
+    def _clocks(self, target: int) -> tuple[np.ndarray, np.ndarray, list[int], list[int]]:
+        """The levels whose clocks are known, those clocks, and which a line may read and trees may cut."""
+        history, channel, levels = self._history, self._channels[target], self._levels[target]
+        times = history.local_time[~np.isnan(history.local_time)]
+        days = len(np.unique(times // history.day)) - 1 if history.day >= 1 else 0
+        needs = {
+            clocks.TIME_OF_DAY: READING.days_for_hours if history.day >= 2 else np.inf,
+            clocks.WEEKDAY: READING.days_for_weekdays,
+            clocks.DAY_OF_MONTH: READING.days_for_months,
+        }
+        cut = [clock for clock, least in needs.items() if days >= least]
+        waves = [*range(clocks.DAY_WAVES, clocks.CYCLE_WAVES)] if clocks.TIME_OF_DAY in cut else []
+        season = 0 if channel["period"] else season_and_cycle(levels, len(levels))[0]
+        whole_days = round(season / history.day) if cut else 0
+        if season and not abs(season - whole_days * history.day) < 0.03 * season:
+            channel["period"], channel["swing"] = clocks.clockwork(levels, season, history.is_start)
+        if channel["period"]:
+            waves, cut = [*waves, *range(clocks.CYCLE_WAVES, clocks.CLOCKS)], [*cut, clocks.PHASE]
+        table = clocks.clock_table(
+            levels,
+            history.local_time,
+            float(history.day),
+            channel["period"],
+            channel["swing"],
+            history.is_start,
+        )
+        needed = [clocks.TIME_OF_DAY if clock != clocks.PHASE else clock for clock in cut]
+        return np.where(np.isnan(table[:, needed]).any(1), np.nan, levels), np.nan_to_num(table), waves, cut
+
+    def _store(self, target: int, which: int, terms: list[Term], fitted: Predictor) -> None:
+        conditions, (_, predictors, stored_terms) = self.conditions, self.conditions.records
+        counts = len(terms), len(fitted.level_trees.leaves), len(fitted.spread_trees.leaves)
+        band = np.clip(np.quantile(np.abs(fitted.deviations), BAND_SHARE), *READING.bands)
+        sizes = fitted.bias, fitted.log_spread, fitted.least_spread
+        predictors[target, which] = 1, *counts, *sizes, fitted.calendar_doubt, fitted.cycle_doubt, band
+        for at, (term, sway) in enumerate(zip(terms, fitted.sways, strict=True)):
+            stored_terms[target, which, at] = *term, sway
+        conditions.weights[target, which] = fitted.weights
+        stored = conditions.features, conditions.cuts, conditions.leaves
+        for whole, *parts in zip(stored, fitted.level_trees, fitted.spread_trees, strict=True):
+            whole[target, which, : sum(counts[1:])] = np.concatenate(parts)

@@ -1,0 +1,242 @@
+"""A series' whole model: the views, which give the scores, beside the conditions, which never get used to a fault."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from neuroevo._runtime.jit import lean
+from neuroevo.detectors.alarms.calibration import Calibration
+from neuroevo.detectors.alarms.episodes import ROUNDED, Policy
+from neuroevo.detectors.alarms.gauges import PER_PREDICTOR
+from neuroevo.detectors.alarms.tracker import Seen, SeriesTracker
+from neuroevo.detectors.conditions.counters import blank_counts, increments
+from neuroevo.detectors.conditions.inputs import SWITCH
+from neuroevo.detectors.conditions.parameters import ALONE, WITH_OTHERS, Conditions
+from neuroevo.detectors.conditions.run import DEVIATION, EXPECTED, NO_TIME, SPREAD, ConditionsRun
+from neuroevo.detectors.context import ContextModel, ContextRun
+from neuroevo.detectors.model import Explanation, Results, Settings
+from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.series.run import SeriesRun
+from neuroevo.detectors.stored_arrays import require_array
+from neuroevo.errors import require_between
+
+# The calendar or a cycle is worth telling of if it moves a channel by this share of its standard deviation.
+TOLD_SWAY = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionedModel:
+    kind, version, warmup = "series", 3, 0
+    on_grid, explains, has_budget = True, True, True
+
+    views: SeriesModel | ContextModel
+    conditions: Conditions
+    calibration: Calibration
+    is_counter: np.ndarray
+    day: float  # in rows, or 0
+    # Of the version 2 detector that this one was, whose scores it keeps and whose streams' states it takes.
+    earlier_digest: str | None = None
+
+    @property
+    def channels(self) -> int:
+        return self.views.channels
+
+    @property
+    def waits(self) -> dict[str, int]:
+        return self.views.waits
+
+    def has_causes(self, settings: Settings) -> bool:
+        """Whether those are the channels that it does not predict."""
+        unjudged = np.flatnonzero(self.conditions.records[1]["is_fitted"][:, ALONE] == 0).tolist()
+        return {*settings.causes, settings.context} - {None} == set(unjudged)
+
+    def tracker(self, run: "ConditionedRun", threshold: float, policy: Policy) -> SeriesTracker:
+        window = int(run.series.model.spans.max())
+        return SeriesTracker(run, self.calibration, policy, self.day, window, threshold)
+
+    def start(self, threshold: float, adapt: bool) -> "ConditionedRun":
+        return ConditionedRun(self, threshold, adapt)
+
+    def hindsight(
+        self, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
+    ) -> Results:
+        if not self.earlier_digest:
+            rows = increments(rows, self.is_counter, blank_counts(self.channels))[0]
+        return self.views.hindsight(rows, local_time, threshold, adapt)
+
+    def explain(
+        self,
+        run: "ConditionedRun",
+        rows: np.ndarray,
+        clock: int,
+        local_time: np.ndarray | None,
+        names: Sequence[str],
+    ) -> tuple[np.ndarray, np.ndarray, Explanation]:
+        *results, why = self.views.explain(run.views, run.read(rows), clock, local_time, names)
+        scores, contributions = run.finish(results[0], results[1], rows, clock, local_time)
+        expected, widths, is_outside, by = self._expected(run, slice(None), why.expected, why.widths)
+        words = np.array(
+            [[self._reason(at, which, names) for which in (ALONE, WITH_OTHERS)] for at in range(len(names))],
+            object,
+        )
+        reasons = np.where(is_outside & (why.reasons == ""), words[np.arange(len(names)), by], why.reasons)
+        return scores, contributions, Explanation(expected, widths, reasons)
+
+    def expectation(self, run: "ConditionedRun", row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        of_views = self.views.expectation(run.views, row)
+        expected, widths, _, _ = self._expected(run, slice(-1, None), of_views[0][None], of_views[1][None])
+        return expected[0], widths[0]
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        return self.views.describe(names) | {
+            "conditions": [f"{name}: {self._described(at, names)}" for at, name in enumerate(names)]
+        }
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        fields, arrays = self.views.to_stored()
+        arrays |= self.conditions.to_arrays("conditions") | self.calibration.to_arrays()
+        return fields | {"day": self.day, "earlier": self.earlier_digest}, arrays | {
+            "counters": self.is_counter
+        }
+
+    @classmethod
+    def from_stored(
+        cls, views: SeriesModel | ContextModel, fields: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    ) -> Self:
+        require_array("counters", arrays["counters"], np.bool_, (views.channels,))
+        require_between("the rows in a day", fields["day"], 0, 1e18)
+        return cls(
+            views,
+            Conditions.from_arrays("conditions", arrays, views.channels),
+            Calibration.from_arrays(arrays, views.channels),
+            arrays["counters"].copy(),
+            float(fields["day"]),
+            fields["earlier"] and str(fields["earlier"]),
+        )
+
+    def _expected(
+        self, run: "ConditionedRun", rows: slice, of_views: np.ndarray, view_widths: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """What a healthy plant would have read and within how much, whether it did not, and by which predictor.
+
+        It is the narrowest band that the reading is outside of, or else the narrowest. Views may follow a fault,
+        so theirs counts only where the conditions see nothing wrong with it, or with the reading.
+        """
+        found, readings = run.seen.conditions[rows], run.measured[rows]
+        bands = found[..., SPREAD] * self.conditions.records[1]["band"]
+        outside = np.abs(readings[..., None] - found[..., EXPECTED]) > bands
+        by = np.where(np.isnan(bands), np.inf, np.where(outside, -1 / bands, bands)).argmin(2)
+        expected, widths, is_outside = (
+            np.take_along_axis(part, by[..., None], 2)[..., 0]
+            for part in (found[..., EXPECTED], bands, outside)
+        )
+        is_sharper = (view_widths < widths) | (np.abs(readings - of_views) > view_widths)
+        is_sound = (
+            ~is_outside
+            & (np.abs(of_views - expected) <= widths)
+            & ~(self.is_counter & bool(self.earlier_digest))
+        )
+        takes_views = (is_sharper & is_sound) | np.isnan(expected)
+        expected, widths = (
+            np.where(takes_views, of_views, expected),
+            np.where(takes_views, view_widths, widths),
+        )
+        if run.back is not None:
+            expected, widths = (
+                run.back[rows, :, 0] + run.back[rows, :, 1] * expected,
+                run.back[rows, :, 1] * widths,
+            )
+        return expected, widths, is_outside, by
+
+    def _reason(self, channel: int, which: int, names: Sequence[str]) -> str:
+        if sources := self.conditions.sources(channel, which):
+            return f"out of step with {', '.join(names[source] for source in sources[:3])}"
+        return (
+            "unusual for the time"
+            if self.conditions.records[1][channel, which]["calendar_doubt"] > TOLD_SWAY
+            else "level"
+        )
+
+    def _described(self, at: int, names: Sequence[str]) -> str:
+        channels, predictors, _ = self.conditions.records
+        alone = predictors[at, ALONE]
+        if not alone["is_fitted"]:
+            return "explains other channels, and is not judged"
+        tied = [*self.conditions.sources(at, ALONE), *self.conditions.sources(at, WITH_OTHERS)]
+        parts = ["the calendar"] if alone["calendar_doubt"] > TOLD_SWAY else []
+        parts += [f"a cycle of {channels['period'][at]:.4g} rows"] if alone["cycle_doubt"] > TOLD_SWAY else []
+        parts += [names[source] for source in dict.fromkeys(tied)]
+        words = f"expected from {', '.join(parts)}" if parts else "held to its range in training"
+        if self.is_counter[at]:
+            return f"a counter, whose increments are {words}"
+        return f"a switch or set-point, {words}" if channels["sort"][at] == SWITCH else words
+
+
+@lean
+def _flag_gross(
+    found: np.ndarray, thresholds: np.ndarray, novelty: float, scores: np.ndarray, contributions: np.ndarray
+) -> None:
+    """Adds the ``novelty`` at which a row is flagged to each that has a grossly wrong reading."""
+    for row in range(len(scores)):
+        worst, furthest = 0, 0.0
+        for channel in range(len(thresholds)):
+            for which in range(found.shape[2]):
+                deviation = found[row, channel, which, DEVIATION]
+                distance = abs(deviation) / thresholds[channel, which * PER_PREDICTOR + (deviation < 0)]
+                if distance > furthest:
+                    worst, furthest = channel, distance
+        if furthest >= 1:
+            contributions[row, worst] += novelty
+            scores[row] = math.log1p(math.expm1(scores[row]) + novelty)
+
+
+class ConditionedRun:
+    def __init__(self, model: ConditionedModel, threshold: float, adapt: bool) -> None:
+        self._model, self._conditions = model, ConditionsRun(model.conditions, model.day)
+        self.views: Any = model.views.start(threshold, adapt)
+        self.series: SeriesRun = self.views.inner if isinstance(self.views, ContextRun) else self.views
+        self._counts, self._has_counters = blank_counts(model.channels), bool(model.is_counter.any())
+        # An adapting stream's flags are meant to stop, and a version 2 detector keeps its scores.
+        flags_gross = not (adapt or model.earlier_digest) and threshold < 700
+        self._gross_novelty = (1 + 1e-9) * math.expm1(threshold) if flags_gross else 0.0
+        # Of the latest rows: with counters' increments, the way back from those, and what the tracker needs.
+        self.measured = np.empty((0, model.channels))
+        self.back: np.ndarray | None = None
+        self.seen: Seen
+
+    def advance(self, rows: np.ndarray, clock: int, local_time: np.ndarray | None) -> Results:
+        scores, contributions = self.views.advance(self.read(rows), clock, local_time)
+        return self.finish(scores, contributions, rows, clock, local_time)
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """The first half of ``advance``: the rows as the views take them."""
+        self.measured = rows
+        if self._has_counters:
+            self.measured, self.back = increments(rows, self._model.is_counter, self._counts)
+        return rows if self._model.earlier_digest else self.measured
+
+    def finish(
+        self,
+        scores: np.ndarray,
+        contributions: np.ndarray,
+        rows: np.ndarray,
+        clock: int,
+        local_time: np.ndarray | None,
+    ) -> Results:
+        """The second half, once the views have scored the rows."""
+        evidence, times = self.series.evidence, NO_TIME if local_time is None else local_time
+        found = self._conditions.advance(self.measured, evidence[:, :, ROUNDED], clock, times)
+        self.seen = Seen(rows, times, found, evidence)
+        if self._gross_novelty > 0:
+            _flag_gross(found, self._model.calibration.thresholds, self._gross_novelty, scores, contributions)
+        return scores, contributions
+
+    def accept(self, clock: int) -> None:
+        self.views.accept(clock)
+        self._conditions.accept()
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self.views.state() | self._conditions.state() | {"counters": self._counts}

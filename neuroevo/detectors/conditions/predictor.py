@@ -1,0 +1,196 @@
+"""Fitting one channel's expected level and spread: a line, trees on what it leaves, and trees for the spread.
+
+Each part is kept only as far as it helps on stretches of the history that it did not see.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.alarms.thresholds import RECURRING
+from neuroevo.detectors.conditions.clocks import CLOCKS, OF_CALENDAR, OF_CYCLE
+from neuroevo.detectors.conditions.inputs import FULL_DOUBT
+from neuroevo.detectors.conditions.terms import robust_line
+from neuroevo.detectors.conditions.trees import Binned, Forest, boost
+from neuroevo.metrics.incidents import LEEWAY, incidents_in
+
+
+class Fitting(NamedTuple):
+    folds: int = 4
+    most_rows: int = 12_000  # that lines and trees are fitted to
+    level_trees: int = 40
+    spread_trees: int = 12
+    # The spread is set by this quantile of the errors, so what happens one time in ten is within the band.
+    quantile: float = 0.9
+    normal_quantile: float = 1.645
+    least_spread: float = 0.1  # of the mean spread: where a channel was still in training, it may yet flicker
+    least_gain: float = 0.05  # of the held-out error, for a model to be preferred to a simpler one
+    fault: float = 6.0  # robust spreads, from which a stretch of the history may be a fault
+    most_faults: float = 0.25  # of the history
+
+
+FITTING = Fitting()
+
+
+class Table(NamedTuple):
+    """What one channel is predicted from, in the rows where it and its clocks are known."""
+
+    levels: np.ndarray
+    conditions: np.ndarray  # [rows, features]: the clocks, and then the terms
+    doubts: np.ndarray  # the same shape
+    terms: int
+    waves: list[int]  # the clocks that the line may read
+    clocks: list[int]  # and those that trees may cut
+    grain: float  # the smallest change in level that means anything
+
+
+class Level(NamedTuple):
+    """A way to predict the level, and how it did on rows that it did not see."""
+
+    linear: list[int]  # the features of the line
+    trees: int
+    errors: np.ndarray
+
+    @property
+    def error(self) -> float:
+        return float(np.abs(self.errors).mean())
+
+
+class Predictor(NamedTuple):
+    bias: float
+    weights: np.ndarray  # [features]
+    level_trees: Forest
+    log_spread: float
+    spread_trees: Forest  # which read the expected level as one more feature
+    least_spread: float
+    sways: np.ndarray  # [terms], how far the expected level moves without each
+    calendar_doubt: float  # what the band grows by when the time is not known
+    cycle_doubt: float
+    deviations: np.ndarray  # [rows], held out, in spreads
+
+
+class PredictorFit:
+    """``level`` is what a caller decides by, before it pays for ``finish``."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, rows = table, len(table.levels)
+        self._terms = [*range(CLOCKS, CLOCKS + table.terms)]
+        self._folds = np.arange(rows) * FITTING.folds // rows
+        self._is_used = np.random.default_rng(0).random(rows) < FITTING.most_rows / rows
+        # A row whose inputs are in doubt would blur the line.
+        self._trust = 1 / (1 + (10 * table.doubts.max(1)) ** 2)
+        self._binned = Binned.of(table.conditions, np.array(table.clocks + self._terms, int))
+        self.level = self._best_level()
+
+    def finish(self) -> Predictor:
+        table, errors = self._table, self.level.errors
+        is_healthy = self._is_used & ~_faults(errors, table.grain)
+        bias, weights = self._line(is_healthy, self.level.linear)
+        left = table.levels - bias - table.conditions @ weights
+        level_trees = _final_trees(self._binned, left, is_healthy, 0.5, self.level.trees)
+        sample = table.conditions[:: len(errors) // 500 + 1]
+
+        def sway(features: Sequence[int]) -> float:
+            blank = sample.copy()
+            blank[:, features] = 0
+            change = (blank - sample) @ weights + level_trees.predict(blank) - level_trees.predict(sample)
+            return float(np.sqrt(np.mean(change**2)))
+
+        sways = np.array([sway([term]) for term in self._terms])
+        log_spread, spread_trees, spreads = self._spread(is_healthy)
+        least = max(FITTING.least_spread * float(spreads.mean()), table.grain)
+        deviations = errors / np.hypot(np.maximum(spreads, least), table.doubts[:, self._terms] @ sways)
+        doubts = FULL_DOUBT * sway(OF_CALENDAR), FULL_DOUBT * sway(OF_CYCLE)
+        return Predictor(
+            bias, weights, level_trees, log_spread, spread_trees, least, sways, *doubts, deviations
+        )
+
+    def _best_level(self) -> Level:
+        lines = [([], self._line_errors([]))]
+        for linear in (self._terms, self._table.waves + self._terms):
+            if len(linear) > len(lines[-1][0]):
+                errors = self._line_errors(linear)
+                if self._is_better(np.choose(self._folds, errors), np.choose(self._folds, lines[-1][1])):
+                    lines.append((linear, errors))
+        linear, errors = lines[-1]
+        best = Level(
+            linear, *self._cross_boost(self._binned, errors, self._is_used, 0.5, FITTING.level_trees)
+        )
+        # Waves ring around a sharp edge, such as a shift's start, and trees may then do better without them.
+        if linear[:1] < [CLOCKS] and linear and self._is_better(best.errors, np.choose(self._folds, errors)):
+            linear, errors = lines[-2]
+            plain = self._cross_boost(self._binned, errors, self._is_used, 0.5, FITTING.level_trees)
+            return min(best, Level(linear, *plain), key=lambda level: level.error)
+        return best
+
+    def _spread(self, is_healthy: np.ndarray) -> tuple[float, Forest, np.ndarray]:
+        """The logarithm of the usual spread, the trees that add to it, and each row's held-out spread."""
+        table, level = self._table, self.level
+        sizes = np.log(np.hypot(level.errors / FITTING.normal_quantile, table.grain))
+        usual, columns = float(np.quantile(sizes[is_healthy], FITTING.quantile)), self._binned.columns
+        if level.trees or level.linear:
+            columns = np.append(columns, table.conditions.shape[1])
+        binned = Binned.of(np.column_stack([table.conditions, table.levels - level.errors]), columns)
+        left = np.tile(sizes - usual, (FITTING.folds, 1))
+        count, errors = self._cross_boost(binned, left, is_healthy, FITTING.quantile, FITTING.spread_trees)
+        return (
+            usual,
+            _final_trees(binned, left[0], is_healthy, FITTING.quantile, count),
+            np.exp(sizes - errors),
+        )
+
+    def _line(self, rows: np.ndarray, linear: list[int]) -> tuple[float, np.ndarray]:
+        table, weights = self._table, np.zeros(self._table.conditions.shape[1])
+        if not linear:
+            return float(np.median(table.levels[rows])), weights
+        read = table.conditions[:, linear][rows]
+        bias, weights[linear] = robust_line(read, table.levels[rows], self._trust[rows])
+        return bias, weights
+
+    def _line_errors(self, linear: list[int]) -> np.ndarray:
+        """``[folds, rows]``: what a line leaves of every row, having been fitted without each fold."""
+        lines = (self._line(self._is_used & (self._folds != fold), linear) for fold in range(FITTING.folds))
+        return np.array(
+            [self._table.levels - bias - self._table.conditions @ weights for bias, weights in lines]
+        )
+
+    def _cross_boost(
+        self, binned: Binned, left: np.ndarray, rows: np.ndarray, quantile: float, most: int
+    ) -> tuple[int, np.ndarray]:
+        """How many trees help, and what they leave of each fold when grown on the others."""
+        folds, counts = self._folds, list[int]()
+        before, used = np.choose(folds, left), binned._replace(codes=binned.codes[rows])
+        after = before.copy()
+        for fold in range(FITTING.folds):
+            is_held_out = folds[rows] == fold
+            can_grow = len(binned.columns) and 0 < is_held_out.sum() < len(is_held_out)
+            forest = boost(used, left[fold, rows], is_held_out, quantile, most if can_grow else 0)
+            after[folds == fold] -= forest.predict(binned.values[folds == fold])
+            counts.append(len(forest.leaves))
+            # Trees that fail in half of the history have only been lucky in the rest.
+            if 2 * counts.count(0) >= FITTING.folds:
+                return 0, before
+        return int(np.median(counts)), after
+
+    @staticmethod
+    def _is_better(errors: np.ndarray, others: np.ndarray) -> bool:
+        return bool(np.abs(errors).mean() < (1 - FITTING.least_gain) * np.abs(others).mean())
+
+
+def _final_trees(binned: Binned, left: np.ndarray, rows: np.ndarray, quantile: float, count: int) -> Forest:
+    used = binned._replace(codes=binned.codes[rows])
+    return boost(used, left[rows], np.zeros(rows.sum(), bool), quantile, count)
+
+
+def _faults(errors: np.ndarray, grain: float) -> np.ndarray:
+    """The few longest stretches of large errors. What comes more often than that is part of normal."""
+    # 1.48 makes a standard deviation of a median size.
+    is_far = np.abs(errors) > FITTING.fault * max(1.48 * float(np.median(np.abs(errors))), grain)
+    stretches, is_fault = incidents_in(is_far, LEEWAY["series"]), np.zeros(len(errors), bool)
+    for start, stop in stretches[
+        np.argsort(stretches[:, 0] - stretches[:, 1], kind="stable")[: RECURRING - 1]
+    ]:
+        if is_fault.sum() + stop - start < FITTING.most_faults * len(errors):
+            is_fault[start:stop] = True
+    return is_fault

@@ -1,0 +1,153 @@
+"""Choosing what a channel is predicted from: a few other channels, and the delays and smoothings that help."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.conditions.inputs import FULL_DOUBT, LONGEST_DELAY, filtered
+
+SOURCES, FILTERS = 6, 6
+TERMS = SOURCES + FILTERS
+
+
+class Choosing(NamedTuple):
+    # In rows. Two neighbours among them mimic any time constant between.
+    time_constants: tuple[float, ...] = tuple(2 ** (step / 2) for step in range(1, 13))
+    # A slow filter fits a short history by chance, so it needs this many of its time constants.
+    least_spans: int = 100
+    # The share of what is left that a source, or a filter, must explain.
+    source_gain: float = 0.02
+    filter_gain: float = 0.1
+    # The correlation of n independent rows is under this many times 1 / sqrt(n), even the best of many.
+    chance: float = 5.0
+    lagged_sources: int = 2
+    # All pairs cost the square of the channels, so a wide table is compared on fewer rows.
+    most_products: float = 4e8
+    fewest_rows: int = 2000
+    most_rows: int = 6000  # on which filters are compared
+
+
+CHOOSING = Choosing()
+
+
+class Term(NamedTuple):
+    source: int
+    delay: int = 0
+    rate: float = 1.0
+
+
+class Inputs(NamedTuple):
+    """Every channel as others read it, each ``[channels, rows]``."""
+
+    values: np.ndarray
+    doubts: np.ndarray
+    is_start: np.ndarray  # [rows], of a recording
+
+    def value(self, term: Term) -> np.ndarray:
+        return filtered(self.values[term.source], self.is_start, term.delay, term.rate, 0.0)
+
+    def doubt(self, term: Term) -> np.ndarray:
+        return filtered(self.doubts[term.source], self.is_start, term.delay, term.rate, FULL_DOUBT)
+
+
+class Ties:
+    """How all channels move together, each ``[targets, sources]``."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        rows = max(int(CHOOSING.most_products / len(inputs.values) ** 2), CHOOSING.fewest_rows)
+        values = inputs.values[:, -rows:].astype(np.float32)
+        levels, sizes, steps = _unit(values), _unit(np.abs(_unit(values))), _unit(np.diff(values))
+        self._chance = CHOOSING.chance / np.sqrt(values.shape[1])
+        self._together = (levels @ levels.T).astype(float)
+        # A curve that falls and then rises has no correlation, but its source's size has.
+        self._curved = np.maximum.reduce(
+            [np.abs(self._together), np.abs(levels @ sizes.T), np.abs(sizes @ sizes.T)]
+        )
+        self._stepping, self.delays = np.zeros_like(self._together), np.zeros(self._together.shape, int)
+        for delay in range(min(LONGEST_DELAY, steps.shape[1] // 8)):
+            found = np.abs(steps[:, delay:] @ steps[:, : steps.shape[1] - delay].T)
+            self.delays[found > np.maximum(self._stepping, self._chance)] = delay
+            self._stepping = np.maximum(self._stepping, found)
+
+    def sources(self, target: int, among: Sequence[int]) -> list[int]:
+        """Those that explain it now, then those that it follows later, and then any with a curve."""
+        among = np.array([source for source in among if source != target], int)
+        both = np.append(among, target)
+        room = SOURCES - CHOOSING.lagged_sources
+        chosen = among[_forward(self._together[np.ix_(both, both)], 0, room, CHOOSING.source_gain)].tolist()
+        for ties, most in ((self._stepping, CHOOSING.lagged_sources), (self._curved, SOURCES)):
+            ranked = among[np.argsort(-ties[target, among], kind="stable")[:most]]
+            chosen += [int(source) for source in ranked if ties[target, source] > self._chance]
+        return list(dict.fromkeys(chosen))[:SOURCES]
+
+
+def choose_terms(
+    levels: np.ndarray, clocks: np.ndarray, inputs: Inputs, sources: Sequence[int], delays: np.ndarray
+) -> list[Term]:
+    """The present of each source, and the filters that explain most of what those and the ``clocks`` leave."""
+    terms = [Term(source) for source in sources]
+    if not terms:
+        return terms
+    rates = [1 / rows for rows in CHOOSING.time_constants if rows * CHOOSING.least_spans <= len(levels)]
+    for source in sources:
+        delay = int(delays[source])
+        terms += [Term(source, near) for near in (delay - 1, delay, delay + 1) if near > 0]
+        terms += [Term(source, lag, rate) for lag in sorted({0, delay}) for rate in rates]
+    known = np.flatnonzero(~np.isnan(levels))
+    known = known[:: len(known) // CHOOSING.most_rows + 1]
+    table = np.array([*clocks[known].T, *(inputs.value(term)[known] for term in terms), levels[known]])
+    table -= table.mean(1, keepdims=True)
+    given, weights = clocks.shape[1] + len(sources), np.ones(table.shape[1])
+    for _ in range(2):
+        weighted = table * np.sqrt(weights)
+        weighted -= np.outer(weighted @ np.sqrt(weights) / weights.sum(), np.sqrt(weights))
+        chosen = _forward(weighted @ weighted.T, given, FILTERS, CHOOSING.filter_gain)
+        read = table[[*range(given), *chosen]].T
+        bias, slopes = robust_line(read, table[-1], weights)
+        weights = robust_weights(table[-1] - bias - read @ slopes)
+    return [*terms[: len(sources)], *(terms[at - clocks.shape[1]] for at in chosen)]
+
+
+def robust_weights(residuals: np.ndarray) -> np.ndarray:
+    """Cauchy's, at a scale that leaves the usual four fifths of the rows nearly whole."""
+    return 1 / (1 + (residuals / (3 * np.quantile(np.abs(residuals), 0.8) + 1e-9)) ** 2)
+
+
+def robust_line(table: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The bias and the weights at which a linear DPC network settles, with outlying rows weighed down."""
+    table = np.column_stack([table, np.ones(len(table))])
+    # A hundredth of a row keeps the solution unique, and costs a precise tie nothing.
+    penalty, trust = 0.01 * np.eye(table.shape[1]), weights
+    for _ in range(3):
+        weighted = table.T * trust
+        line = np.linalg.solve(weighted @ table + penalty, weighted @ levels)
+        trust = weights * robust_weights(levels - table @ line)
+    return float(line[-1] + np.median(levels - table @ line)), line[:-1]
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean(1, keepdims=True)
+    return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)
+
+
+def _forward(scatter: np.ndarray, given: int, most: int, gain: float) -> list[int]:
+    """Forward selection for the last column, after the first ``given``, while each explains a ``gain``."""
+    left, variances = scatter[-1].copy(), scatter.diagonal().copy()
+    factors, chosen = np.empty((0, len(scatter))), list[int]()
+    for step in range(given + min(most, len(scatter) - 1 - given)):
+        is_new = variances > 1e-7 * scatter.diagonal() + 1e-12
+        gains = np.where(is_new, left**2 / np.maximum(variances, 1e-12), 0)[:-1]
+        best = step if step < given else int(gains.argmax())
+        if step >= given:
+            if not gains[best] > gain * variances[-1] > 0:
+                break
+            chosen.append(best)
+        if is_new[best]:
+            factor = (scatter[best] - factors[:, best] @ factors) / np.sqrt(variances[best])
+            factors, left, variances = (
+                np.vstack([factors, factor]),
+                left - factor * factor[-1],
+                variances - factor**2,
+            )
+    return chosen

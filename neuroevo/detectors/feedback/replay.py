@@ -1,0 +1,120 @@
+"""Teaching never blinds: clear faults that a detector found are replayed to the one that would replace it."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.alarms.episodes import SEVERITIES, Policy
+from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, PER_PREDICTOR, SIDES, gauge_table
+from neuroevo.detectors.conditions.counters import blank_counts, increments
+from neuroevo.detectors.conditions.model import ConditionedModel
+from neuroevo.detectors.conditions.run import DEVIATION, SPREAD, ConditionsRun
+from neuroevo.detectors.feedback.kept import KeptRows
+from neuroevo.detectors.feedback.marks import INCIDENT, is_left_out
+from neuroevo.detectors.model import Model
+from neuroevo.detectors.stream import PIECE_VALUES
+from neuroevo.metrics.incidents import LEEWAY, incidents_in
+
+
+class Replaying(NamedTuple):
+    # A planted fault is this many times the least that the earlier detector could find there: 20 spreads for
+    # one row and 11.5 for a lasting fault, in a channel that is well behaved.
+    clear: float = 2.5
+    rows_apart: int = 128
+    lasting_rows: int = 60
+    most_rows: int = 10_000
+    # Records are planted by moving one feature by so many standard deviations.
+    records: int = 400
+    record_deviations: float = 12.0
+
+
+REPLAYING = Replaying()
+
+
+class Candidate(NamedTuple):
+    model: Model
+    threshold: float
+
+
+def dulled_channels(old: ConditionedModel, new: ConditionedModel, kept: KeptRows) -> list[int]:
+    """Those in which the ``new`` model loses a fault that is planted in the ``old`` one's rows.
+
+    No predictor reads its own channel, so a fault only adds to its deviation, and all can be planted at once.
+    """
+    before, after = (_conditions_of(model, kept) for model in (old, new))
+    rows = np.arange(len(before))
+    probe, age = np.divmod(rows, REPLAYING.rows_apart)
+    # They take turns: high and low, for one row and lasting.
+    is_low, is_lasting = probe % 2, probe // 2 % 2
+    is_planted = (age < np.where(is_lasting, REPLAYING.lasting_rows, 1)) & ~is_left_out(kept.marks[rows])
+    gauges = is_low + is_lasting * (PER_PREDICTOR - SIDES)
+    dulled = []
+    for at in range(old.channels):
+        thresholds = old.calibration.thresholds[at, np.column_stack([gauges, gauges + PER_PREDICTOR])]
+        least = np.nan_to_num(np.fmin.reduce(thresholds * before[:, at, :, SPREAD], 1))
+        faults = REPLAYING.clear * is_planted * (1 - 2 * is_low) * least
+        was_found, is_found = (
+            _found(seen[:, at], faults, model.calibration.thresholds[at], is_planted)
+            for seen, model in ((before, old), (after, new))
+        )
+        if (was_found & ~is_found).any():
+            dulled.append(at)
+    return dulled
+
+
+def lost_faults(old: Candidate, new: Candidate, kept: KeptRows) -> int:
+    """How many labelled incidents, and planted records, were clear to the ``old`` detector and not to the ``new``."""
+    if old.model.kind == "records":
+        kept = _with_planted_records(kept)
+    if not len(faults := incidents_in(kept.marks == INCIDENT, LEEWAY[old.model.kind])):
+        return 0
+    was_clear, is_found = _alarmed(old, kept, SEVERITIES["medium"]), _alarmed(new, kept, 0)
+    return sum(was_clear[start:stop].any() and not is_found[start:stop].any() for start, stop in faults)
+
+
+def _conditions_of(model: ConditionedModel, kept: KeptRows) -> np.ndarray:
+    found, count = [], min(len(kept.rows), REPLAYING.most_rows)
+    for start, stop in pairwise([*kept.starts[kept.starts < count], count]):
+        rows = increments(kept.rows[start:stop], model.is_counter, blank_counts(model.channels))[0]
+        run, rounding = ConditionsRun(model.conditions, model.day), np.zeros((*rows.shape, 2))[:, :, 0]
+        found.append(run.advance(rows, rounding, 0, kept.local_time[start:stop]))
+    return np.concatenate(found)
+
+
+def _found(
+    seen: np.ndarray, faults: np.ndarray, thresholds: np.ndarray, is_planted: np.ndarray
+) -> np.ndarray:
+    """For each planted fault. A jump does not count, since it would not keep an alarm open."""
+    table = gauge_table(seen[..., DEVIATION] + faults[:, None] / seen[..., SPREAD])
+    is_over = (table >= thresholds.reshape(GAUGES, 1))[:JUMP].any(0) & is_planted
+    return np.logical_or.reduceat(is_over, np.arange(0, len(is_over), REPLAYING.rows_apart))
+
+
+def _with_planted_records(kept: KeptRows) -> KeptRows:
+    random, normal = np.random.default_rng(0), kept.rows[~is_left_out(kept.marks)]
+    planted, turns = (
+        normal[random.integers(len(normal), size=REPLAYING.records)],
+        np.arange(REPLAYING.records),
+    )
+    sizes = REPLAYING.record_deviations * np.nanstd(np.where(np.isinf(normal), np.nan, normal), axis=0)
+    features = turns // 2 % planted.shape[1]
+    planted[turns, features] += (-1) ** turns * sizes[features]
+    rows = np.concatenate([kept.rows[kept.marks == INCIDENT], planted])
+    return KeptRows(rows, np.full(len(rows), INCIDENT), np.full(len(rows), np.nan), np.zeros(1, np.int64))
+
+
+def _alarmed(detector: Candidate, kept: KeptRows, least_excess: float) -> np.ndarray:
+    """Which rows are in an alarm that went at least so far."""
+    model, is_alarmed = detector.model, np.zeros(len(kept.rows), bool)
+    for first, last in pairwise([*kept.starts, len(kept.rows)]):
+        run = model.start(detector.threshold, False)
+        tracker = model.tracker(run, detector.threshold, Policy())
+        for start in range(first, last, size := max(PIECE_VALUES // model.channels, 1)):
+            piece = slice(start, min(start + size, last))
+            tracker.extend(
+                *run.advance(kept.rows[piece], start - first, kept.local_time[piece]), start - first
+            )
+        for episode in [*tracker.closed, *tracker.open()]:
+            is_alarmed[first + episode.start : first + episode.end + 1] |= episode.excess >= least_excess
+    return is_alarmed
