@@ -87,6 +87,7 @@ def upgraded_state(stored: storage.Stored) -> storage.Stored:
             np.expm1(score),
             clock + TRACKING.rising_rows,
             0,
+            0,
         )
         members["is_in"][0], members["blame"][0] = is_in, is_in * blame / max(blame.max(), 1e-12)
         channels["alarms"], channels["rising_until"] = (

@@ -9,7 +9,7 @@ import numpy as np
 from neuroevo.detectors.alarms import stalls
 from neuroevo.detectors.alarms.channels import TRAITS
 from neuroevo.detectors.alarms.gauges import GAUGES, NEVER, fit_thresholds
-from neuroevo.detectors.alarms.thresholds import recurring_peak, stretch_peaks
+from neuroevo.detectors.alarms.thresholds import RECURRING, recurring_peak, stretch_peaks
 from neuroevo.detectors.stored_arrays import as_records, require_array, require_positive
 from neuroevo.errors import InputError
 
@@ -92,7 +92,7 @@ class Calibration:
             traits["usual_step"][at] = np.abs(np.diff(known, prepend=known[0])).mean() / (
                 2 * known.std() or 1
             )
-            votes = count * recurring_peak(healthy.novelty[:, at].copy())
+            votes = count * recurring_peak(healthy.novelty[:, at].copy(), RECURRING)
             traits["say"][at] = min(CALIBRATING.usual_votes / max(votes, 1e-9), 1)
         traits["say"][roles.is_cause & ~roles.is_state] = 0
         traits["is_explained"], traits["is_steady"] = roles.is_explained, roles.is_steady
@@ -103,7 +103,7 @@ class Calibration:
         traits["excused"] = is_named * np.minimum(CALIBRATING.false_margin * loudest, excused.most_novelty)
         novelty = healthy.novelty @ traits["say"]
         ties = np.array([[*sources, *[at] * MOST_TIES][:MOST_TIES] for at, sources in enumerate(roles.ties)])
-        habit = CALIBRATING.habit_margin * recurring_peak(novelty)
+        habit = CALIBRATING.habit_margin * recurring_peak(novelty, RECURRING)
         return cls(table, thresholds, is_due, ties, stretch_peaks(novelty), np.array([habit]))
 
     def to_arrays(self) -> dict[str, np.ndarray]:

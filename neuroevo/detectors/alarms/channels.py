@@ -14,13 +14,15 @@ from neuroevo.detectors.alarms.episodes import LOOK_BACK, NOVELTY, PROMPT
 from neuroevo.detectors.alarms.gauges import (
     FLOORS,
     GAUGES,
+    GAUGING,
     JUMP,
     PER_PREDICTOR,
     PREDICTORS,
     SIDES,
     read_gauges,
     rows_since_onset,
-    window_of,
+    WINDOW_OF,
+    LASTING,
 )
 from neuroevo.detectors.stored_arrays import record_type
 
@@ -43,10 +45,12 @@ CHANNEL = record_type(
     "alone",  # the same, by the predictor that reads no other channel
     "window",  # of that gauge
     "is_off",  # the reading itself bears that gauge out, which a median does not tell
+    "is_major",  # a gauge shows what is gross, and has lasted
     "excess",  # for the severity
     "novelty",
     "prompt",
     "rise",  # the largest gauge above its ceiling, in its thresholds
+    "is_minor",  # that rise is a blip so far, or is not gross
     "onset",  # the clock from which that rise dates
     "fresh",  # novelty above the ceiling
     "fault",  # a kind of alarm that needs no gauge, or 0
@@ -56,6 +60,9 @@ CHANNEL = record_type(
     "calm_rows",
     "rising_until",  # until then it is still showing the fault that it last alarmed for
     "echo_until",  # until then its views may still hold a fault that is over
+    "repeats",  # minor alarms that it has had in quick succession
+    "last_repeat",
+    "is_chattering",  # its latest rise went into an alarm that was waiting for it
     "last_seen",  # the clock of its last deviation
     "last_size",
 )
@@ -80,6 +87,17 @@ WATCHING = Watching()
 @inlined
 def _ceiling(ceilings: np.ndarray, gauge: int) -> float:
     return max(ceilings[OLDER, gauge], ceilings[NEWER, gauge])
+
+
+@inlined
+def _is_major(gauge: int, gauges: np.ndarray) -> bool:
+    return gauge < GAUGES and WINDOW_OF[gauge] >= LASTING and gauges[gauge] >= GAUGING.gross
+
+
+@inlined
+def _is_rising(now: int, gauge: int, gauges: np.ndarray, channel: Record) -> bool:
+    """One more of its minor faults does not account for a major one."""
+    return now <= channel.rising_until and not (channel.is_chattering and _is_major(gauge, gauges))
 
 
 @hot
@@ -107,18 +125,21 @@ def measure(
 @hot
 def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, channel: Record) -> None:
     leading, channel.distance, channel.alone, channel.excess = 0, 0.0, 0.0, 0.0
+    channel.is_major = False
     for gauge in range(GAUGES):
         distance = gauges[gauge] / thresholds[gauge]
+        if distance >= 1 and _is_major(gauge, gauges):
+            channel.is_major = True
         if distance > channel.distance:
             leading, channel.distance = gauge, distance
         if gauge < PER_PREDICTOR or gauge == JUMP:
             channel.alone = max(channel.alone, distance)
-        if not (traits.is_steady and window_of(gauge) < 15):
+        if not (traits.is_steady and WINDOW_OF[gauge] < LASTING):
             # In spreads where the channel is well behaved, and less where its habits have raised the threshold.
             spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
             channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
     present = leading if leading == JUMP else leading // PER_PREDICTOR * PER_PREDICTOR + leading % SIDES
-    channel.window, channel.is_off = window_of(leading), gauges[present] >= gauges[leading] / 2
+    channel.window, channel.is_off = WINDOW_OF[leading], gauges[present] >= gauges[leading] / 2
     channel.calm_rows = 0 if channel.distance >= WATCHING.release else channel.calm_rows + 1
 
 
@@ -145,10 +166,15 @@ def find_rise(
     channel.rise, channel.onset = 0.0, now
     channel.fresh = 0.0 if is_rising else channel.novelty - WATCHING.novelty_worse * _ceiling(ceilings, VIEWS)
     channel.fresh = max(channel.fresh, 0.0)
-    if channel.distance < 1 or is_rising:
+    if channel.distance < 1:
         return
+    channel.is_minor = True
     for gauge in range(GAUGES):
+        if _is_rising(now, gauge, gauges, channel):
+            continue
         rise = (gauges[gauge] - WATCHING.worse * _ceiling(ceilings, gauge)) / thresholds[gauge]
+        if rise >= 1 and _is_major(gauge, gauges):
+            channel.is_minor = False
         if rise > channel.rise:
             leading, channel.rise = gauge, rise
     if channel.rise >= 1:
@@ -170,8 +196,8 @@ def move_ceilings(
     now: int, block_rows: int, gauges: np.ndarray, ceilings: np.ndarray, channel: Record
 ) -> None:
     """They follow a channel that is in an alarm. Afterwards only the views' is left, and it can only fall."""
-    is_rising = now <= channel.rising_until
     for gauge in range(GAUGES + 1):
+        is_rising = _is_rising(now, gauge, gauges, channel)
         value, blocks = channel.novelty if gauge == VIEWS else gauges[gauge], ceilings[:, gauge]
         if gauge == VIEWS:
             is_kept = channel.alarms or is_rising or now <= channel.echo_until

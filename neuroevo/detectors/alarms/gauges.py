@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo._runtime.jit import compiled, hot, inlined
-from neuroevo.detectors.alarms.thresholds import recurring_peak, stretch_peaks
+from neuroevo.detectors.alarms.thresholds import RECURRING, recurring_peak, stretch_peaks
 
 # A median over one of these is moved by what lasts for more than half of it, and by nothing briefer.
 WINDOWS = (1, 5, 15, 45)
@@ -21,6 +21,7 @@ PREDICTORS, SIDES = 2, 2
 PER_PREDICTOR = len(WINDOWS) * SIDES
 JUMP = PREDICTORS * PER_PREDICTOR
 GAUGES = JUMP + 1
+WINDOW_OF = (*(rows for _ in range(PREDICTORS) for rows in WINDOWS for _ in range(SIDES)), 1)
 # A predictor's memory: its count of deviations, a ring of the latest, and each longer window in order.
 SEEN, RING, ORDERED = 0, 1, 1 + LONGEST
 MEMORY = ORDERED + sum(WINDOWS[1:])
@@ -33,9 +34,11 @@ class Gauging(NamedTuple):
     gross: float = 8.0
     apart: float = 4.0
     jump: float = 9.0  # usual steps
-    # What recurred in training is normal, with this much room. Brief peaks vary more than lasting ones.
-    brief_margin: float = 2.0
+    # What lasted and recurred in training is normal, with this much room.
     lasting_margin: float = 1.25
+    # So many blips are a habit. They vary widely, so how far they passed noise counts this many times.
+    blips: int = 3
+    blip_margin: float = 3.0
     # A tail is drawn through the median and the upper quartile of the peaks of blocks, which a few faults do
     # not move. This many times their distance further on, Gumbel's law leaves one block in 100,000.
     tail: float = 12.0
@@ -47,11 +50,6 @@ class Gauging(NamedTuple):
 
 GAUGING = Gauging()
 FLOORS = np.array([GAUGING.apart + (GAUGING.gross - GAUGING.apart) / math.sqrt(rows) for rows in WINDOWS])
-
-
-@inlined
-def window_of(gauge: int) -> int:
-    return 1 if gauge == JUMP else WINDOWS[gauge % PER_PREDICTOR // SIDES]
 
 
 @inlined
@@ -122,6 +120,8 @@ def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float)
 
     ``least_step`` is in spreads: the sensor cannot show a smaller one.
     """
+    from scipy.ndimage import maximum_filter1d
+
     table, found = gauge_table(held_out[~np.isnan(held_out[:, 0])]), np.full(GAUGES, NEVER)
     if not table.size:
         return found
@@ -132,13 +132,17 @@ def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float)
         GAUGING.jump * (max(step, least_step) if step else 1),
     ]
     block = int(np.clip(table.shape[1] // GAUGING.least_blocks, 10, GAUGING.block_rows))
-    false_peaks = gauge_table(excused).max(1, initial=0)
-    for gauge, floor in enumerate(floors):
+    false_peaks, is_lasting = gauge_table(excused).max(1, initial=0), np.zeros(table.shape[1], bool)
+    # The longest windows first, since the start of a lasting fault is no blip.
+    for gauge in sorted(range(GAUGES), key=lambda gauge: -WINDOW_OF[gauge]):
         sides = table[gauge:] if gauge == JUMP else table[gauge - gauge % SIDES :][:SIDES]
         middle, high = np.quantile(stretch_peaks(sides.max(0), block), [0.5, 0.75])
-        is_lasting = gauge != JUMP and WINDOWS[gauge % PER_PREDICTOR // SIDES] >= LASTING
-        margin = GAUGING.lasting_margin if is_lasting else GAUGING.brief_margin
         excuse = min(GAUGING.lasting_margin * false_peaks[gauge], GAUGING.most_excused)
-        tail = high + GAUGING.tail * (high - middle)
-        found[gauge] = max(floor, tail, margin * recurring_peak(table[gauge]), excuse)
+        least = max(floors[gauge], high + GAUGING.tail * (high - middle), excuse)
+        if WINDOW_OF[gauge] >= LASTING:
+            found[gauge] = max(least, GAUGING.lasting_margin * recurring_peak(table[gauge], RECURRING))
+            is_lasting |= maximum_filter1d(table[gauge] >= found[gauge], 2 * LONGEST)
+        else:
+            blip, noise = recurring_peak(table[gauge] * ~is_lasting, GAUGING.blips), floors[gauge] / 2
+            found[gauge] = max(least, 2 * noise + GAUGING.blip_margin * (blip - noise))
     return found

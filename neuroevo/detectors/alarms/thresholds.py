@@ -88,10 +88,10 @@ def stretch_peaks(novelty: np.ndarray, rows: int = STRETCH_ROWS) -> np.ndarray:
 
 
 @compiled
-def recurring_peak(values: np.ndarray) -> float:
-    """The height that RECURRING separate stretches reach. A stretch lasts while it is half as high."""
+def recurring_peak(values: np.ndarray, times: int) -> float:
+    """The height that so many separate stretches reach. A stretch lasts while it is half as high."""
     left, height = values.copy(), 0.0
-    for _ in range(RECURRING if len(values) else 0):
+    for _ in range(times if len(values) else 0):
         top = left.argmax()
         height = left[top]
         for step in (-1, 1):

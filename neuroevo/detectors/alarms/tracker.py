@@ -40,6 +40,7 @@ ALARM = record_type(
     "excess",
     "loudest",  # its channels' contributions at the peak
     "active",  # the clock at which it last had any evidence
+    "patience",  # the rows that it waits for its cause to show again
     "shown_by",  # the plainest evidence that it has had
 )
 FREE, OPEN, CLOSED = range(3)
@@ -60,6 +61,10 @@ class Tracking(NamedTuple):
     prompt: float = 0.35  # of that threshold: so much in short windows shows that the cause is still there
     named: float = 0.25  # of the most novel channel's novelty, for another to share its alarm
     medium: float = 20.0  # times the novelty at which a row is flagged
+    # The third minor alarm with at most so many rows between them stays open, and waits this many intervals for more.
+    chatter_repeats: int = 3
+    chatter_rows: int = 1000
+    chatter_intervals: float = 3.0
     new_state_rows: int = 800
     accepting_rows: int = 128
 
@@ -76,6 +81,7 @@ class Fitted(NamedTuple):
     day: float  # in rows
     window: int  # the longest of the views
     medium_novelty: float
+    joins_repeats: bool  # not where blips are to be left out
 
 
 class Memory(NamedTuple):
@@ -140,6 +146,7 @@ def _open(start: float, now: int, kind: int, memory: Memory) -> int:
             alarm.status, alarm.number, alarm.kind, alarm.start = OPEN, plant.opened, kind, start
             alarm.end = alarm.peak = alarm.active = now
             alarm.score, alarm.excess, alarm.loudest, alarm.shown_by = 0.0, 0.0, -1.0, LONG_VIEWS
+            alarm.patience = 0
             for member in memory.members[slot]:
                 member.is_in, member.blame = False, 0.0
             return slot
@@ -157,7 +164,7 @@ def _join(slot: int, at: int, fitted: Fitted, memory: Memory) -> None:
 
 @hot
 def _is_stall(kind: float) -> bool:
-    return kind == MISSING or kind == FROZEN  # noqa: SIM109
+    return kind == MISSING or kind == FROZEN
 
 
 @hot
@@ -187,11 +194,25 @@ def _shared_alarm(at: int, fitted: Fitted, memory: Memory) -> int:
             continue
         if abs(alarm.start - channel.onset) <= TRACKING.together_rows:
             return slot
+        if alarm.patience and members[at].is_in and channel.rise >= 1 and channel.is_minor:
+            return slot
         # A fault that is only subtle cannot account for a gross one.
         if not members[at].is_in and (channel.rise < 1 or alarm.shown_by >= GAUGE or alarm.kind == FROZEN):
             for source in fitted.ties[at]:
                 found = slot if members[source].is_in else found
     return found
+
+
+@hot
+def _note_repeat(now: int, joins_repeats: bool, alarm: Record, channel: Record) -> None:
+    """Minor faults that keep coming have one cause, which is not gone between them."""
+    channel.is_chattering = False
+    if joins_repeats and channel.rise >= 1 and channel.is_minor:
+        interval, channel.last_repeat = now - channel.last_repeat, now
+        channel.repeats = channel.repeats + 1 if interval <= TRACKING.chatter_rows else 1
+        if channel.repeats >= TRACKING.chatter_repeats:
+            patience = min(TRACKING.chatter_intervals * interval, TRACKING.chatter_rows)
+            alarm.patience, channel.is_chattering = max(alarm.patience, patience), True
 
 
 @hot
@@ -209,7 +230,9 @@ def _raise_alarms(now: int, threshold: float, fitted: Fitted, memory: Memory) ->
             )
         elif channel.rise >= 1 or (fresh >= threshold and channel.fresh >= TRACKING.named * most):
             slot = _shared_alarm(at, fitted, memory)
-            _join(slot if slot >= 0 else _open(channel.onset, now, ANOMALY, memory), at, fitted, memory)
+            slot = slot if slot >= 0 else _open(channel.onset, now, ANOMALY, memory)
+            _join(slot, at, fitted, memory)
+            _note_repeat(now, fitted.joins_repeats, memory.alarms[slot], channel)
             channel.rising_until = now + TRACKING.rising_rows
         channel.told_fault = channel.fault
     return fresh
@@ -230,6 +253,8 @@ def _weigh(
             member.blame = max(member.blame, 10.0)
         if _is_stall(alarm.kind):
             continue
+        if channel.is_major and channel.distance - member.distance >= 1:
+            alarm.patience = channel.repeats = 0
         # Nobody knows that a fault is gone while its sensor is stalled.
         distance = channel.distance - member.distance
         is_active |= distance >= WATCHING.release or _is_stall(channel.fault)
@@ -271,7 +296,7 @@ def _follow(
         alarm.kind = NEW_STATE
     if is_active:
         alarm.active = now
-    elif now - alarm.active > WATCHING.calm_rows or _is_stall(alarm.kind):
+    elif now - alarm.active > max(WATCHING.calm_rows, alarm.patience) or _is_stall(alarm.kind):
         _close(alarm, members, now, fitted, memory)
 
 
@@ -354,6 +379,7 @@ class SeriesTracker:
             # A long window is looked at only now and then, so its score outlasts it a little.
             window + window // 8 + 2 * PROMPT_SPAN,
             TRACKING.medium * max(math.expm1(min(threshold, 700)), 1e-3),
+            policy.least_duration <= 1,
         )
         self._memory = memory = Memory(
             np.zeros(1, PLANT),
@@ -417,7 +443,7 @@ class SeriesTracker:
         """Those that have lasted long enough to tell of, in the order of their opening."""
         found, alarms = [], self._memory.alarms
         for slot in np.flatnonzero(alarms["status"] == status).tolist():
-            _, number, start, end, peak, score, kind, excess, _, _, shown_by = alarms[slot].item()
+            _, number, start, end, peak, score, kind, excess, *_, shown_by = alarms[slot].item()
             # To the views, a cause shows for up to a short window longer than it lasts.
             lag = PROMPT_SPAN if shown_by < GAUGE and self._least > 1 else 0
             if end - start + 1 >= self._least + lag:

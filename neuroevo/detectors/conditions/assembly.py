@@ -14,7 +14,7 @@ from neuroevo.detectors.conditions.counters import blank_counts, increments
 from neuroevo.detectors.conditions.fitting import History, fit_conditions
 from neuroevo.detectors.conditions.inputs import STEADY, SWITCH
 from neuroevo.detectors.conditions.model import ConditionedModel
-from neuroevo.detectors.conditions.parameters import ALONE, PREDICTORS, Conditions
+from neuroevo.detectors.conditions.parameters import ALONE, Conditions
 from neuroevo.detectors.conditions.run import DEVIATION
 from neuroevo.detectors.context import ContextModel
 from neuroevo.detectors.feedback.kept import KeptRows
@@ -65,7 +65,7 @@ class Assembly:
         holds = np.where(self._is_state, NEVER, learnt.scaling.table[:, HOLD])
         self._causes = sorted({*settings.causes, *np.flatnonzero(self._is_state).tolist()})
         history = History(rows, self._local_time, self._day, is_start, holds)
-        self.conditions, self._deviations = fit_conditions(history, self._causes, earlier)
+        self.conditions, self._deviations, self._companions = fit_conditions(history, self._causes, earlier)
 
     def model(
         self,
@@ -107,10 +107,7 @@ class Assembly:
             is_explained=is_explained & ~self._is_state,
             is_steady=channels["sort"] == STEADY,
             least_steps=np.maximum(2 * channels["grain"] / np.exp(alone["log_spread"]), LEAST_STEP),
-            ties=[
-                [source for which in PREDICTORS for source in self.conditions.sources(at, which)]
-                for at in range(count)
-            ],
+            ties=self._companions,
         )
 
 

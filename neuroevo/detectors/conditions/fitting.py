@@ -32,6 +32,7 @@ class Reading(NamedTuple):
     least_grain: float = 1e-3  # of the scale
     # Ties between channels drift, so they must take this share off the error to be worth their false alarms.
     least_gain: float = 0.5
+    inverse: float = 1.5  # times the error of the opposite prediction, from which one is not kept
     least_rows: int = 8
     # A cause may go this many times further out than another channel, and still be believed.
     cause_reach: float = 5.0
@@ -52,16 +53,21 @@ class History(NamedTuple):
     holds: np.ndarray  # [channels], the rows for which a reading stands
 
 
-def fit_conditions(
-    history: History, causes: Sequence[int], earlier: Conditions | None = None
-) -> tuple[Conditions, np.ndarray]:
-    """Also gives held-out deviations, ``[rows, channels, predictors]``. ``causes`` are not predicted.
+class Fit(NamedTuple):
+    conditions: Conditions
+    deviations: np.ndarray  # [rows, channels, predictors], held out
+    companions: list[list[int]]  # for each channel, those that it reads, is read by, or moves with
+
+
+def fit_conditions(history: History, causes: Sequence[int], earlier: Conditions | None = None) -> Fit:
+    """``causes`` are not predicted.
 
     Channels are read as in any ``earlier`` conditions, so that a predictor of those can still be used.
     """
     fit = _ConditionsFit(history, causes, earlier)
     map_in_threads(fit.channel, [at for at in range(history.rows.shape[1]) if at not in causes])
-    return fit.conditions.trimmed(), fit.deviations
+    fit.drop_inverses()
+    return Fit(fit.conditions.trimmed(), fit.deviations, fit.companions())
 
 
 class _ConditionsFit:
@@ -78,7 +84,7 @@ class _ConditionsFit:
         )
         values, doubts = input_table(self._levels, history.is_start, self._channels)
         self._inputs = Inputs(values, doubts, history.is_start)
-        self._ties = Ties(self._inputs)
+        self._ties, self._errors = Ties(self._inputs), np.full(count, np.inf)
         self._drivers = sorted({*causes, *np.flatnonzero(self._channels["sort"] == SWITCH).tolist()})
 
     def channel(self, target: int) -> None:
@@ -112,6 +118,30 @@ class _ConditionsFit:
                 to_beat, predictor = (1 - READING.least_gain) * fit.level.error, fit.finish()
                 self.deviations[is_known, target, which] = predictor.deviations
                 self._store(target, which, terms, predictor)
+                self._errors[target] = fit.level.error
+
+    def drop_inverses(self) -> None:
+        """Power follows wind closely, and wind follows power only where the curve is steep.
+
+        Such an inverse sees no fault that the other does not, and has false alarms where the curve is flat.
+        """
+        read = [self.conditions.sources(at, WITH_OTHERS) for at in range(len(self._channels))]
+        for at, sources in enumerate(read):
+            is_sharper = READING.inverse * self._errors[sources] < self._errors[at]
+            if sources and is_sharper.all() and all(at in read[source] for source in sources):
+                self.conditions.predictors[at, WITH_OTHERS] = self.conditions.terms[at, WITH_OTHERS] = 0
+                self.deviations[:, at, WITH_OTHERS] = np.nan
+
+    def companions(self) -> list[list[int]]:
+        channels = range(len(self._channels))
+        found = [
+            [source for which in PREDICTORS for source in self.conditions.sources(at, which)]
+            for at in channels
+        ]
+        for at, sources in enumerate([*map(list, found)]):
+            for source in sources:
+                found[source].append(at)
+        return [[*dict.fromkeys([*found[at], *self._ties.moving_with(at)])] for at in channels]
 
     def _describe(self, at: int, earlier: Conditions | None) -> float:
         """Fills in a channel's record, and gives its grain."""

@@ -179,7 +179,7 @@ class ConditionedModel:
 def _flag_gross(
     found: np.ndarray, thresholds: np.ndarray, novelty: float, scores: np.ndarray, contributions: np.ndarray
 ) -> None:
-    """Adds the ``novelty`` at which a row is flagged to each that has a grossly wrong reading."""
+    """A row that has a grossly wrong reading gets at least the ``novelty`` that flags it."""
     for row in range(len(scores)):
         worst, furthest = 0, 0.0
         for channel in range(len(thresholds)):
@@ -188,9 +188,9 @@ def _flag_gross(
                 distance = abs(deviation) / thresholds[channel, which * PER_PREDICTOR + (deviation < 0)]
                 if distance > furthest:
                     worst, furthest = channel, distance
-        if furthest >= 1:
-            contributions[row, worst] += novelty
-            scores[row] = math.log1p(math.expm1(scores[row]) + novelty)
+        if furthest >= 1 and math.expm1(scores[row]) < novelty:
+            contributions[row, worst] += novelty - math.expm1(scores[row])
+            scores[row] = math.log1p(novelty)
 
 
 class ConditionedRun:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.alarms.thresholds import RECURRING
-from neuroevo.detectors.conditions.clocks import CLOCKS, OF_CALENDAR, OF_CYCLE
+from neuroevo.detectors.conditions.clocks import CLOCKS, DAY_OF_MONTH, OF_CALENDAR, OF_CYCLE
 from neuroevo.detectors.conditions.inputs import FULL_DOUBT
 from neuroevo.detectors.conditions.terms import robust_line
 from neuroevo.detectors.conditions.trees import Binned, Forest, boost
@@ -26,6 +26,7 @@ class Fitting(NamedTuple):
     normal_quantile: float = 1.645
     least_spread: float = 0.1  # of the mean spread: where a channel was still in training, it may yet flicker
     least_gain: float = 0.05  # of the held-out error, for a model to be preferred to a simpler one
+    least_sway: float = 0.1  # of a term that is taken to move the spread as well as the level
     fault: float = 6.0  # robust spreads, from which a stretch of the history may be a fault
     most_faults: float = 0.25  # of the history
 
@@ -87,8 +88,9 @@ class PredictorFit:
         table, errors = self._table, self.level.errors
         is_healthy = self._is_used & ~_faults(errors, table.grain)
         bias, weights = self._line(is_healthy, self.level.linear)
-        left = table.levels - bias - table.conditions @ weights
-        level_trees = _final_trees(self._binned, left, is_healthy, 0.5, self.level.trees)
+        line = bias + table.conditions @ weights
+        level_trees = _final_trees(self._binned, table.levels - line, is_healthy, 0.5, self.level.trees)
+        expected = line + level_trees.predict(table.conditions)
         sample = table.conditions[:: len(errors) // 500 + 1]
 
         def sway(features: Sequence[int]) -> float:
@@ -98,7 +100,7 @@ class PredictorFit:
             return float(np.sqrt(np.mean(change**2)))
 
         sways = np.array([sway([term]) for term in self._terms])
-        log_spread, spread_trees, spreads = self._spread(is_healthy)
+        log_spread, spread_trees, spreads = self._spread(is_healthy, expected, sways)
         least = max(FITTING.least_spread * float(spreads.mean()), table.grain)
         deviations = errors / np.hypot(np.maximum(spreads, least), table.doubts[:, self._terms] @ sways)
         doubts = FULL_DOUBT * sway(OF_CALENDAR), FULL_DOUBT * sway(OF_CYCLE)
@@ -124,16 +126,32 @@ class PredictorFit:
             return min(best, Level(linear, *plain), key=lambda level: level.error)
         return best
 
-    def _spread(self, is_healthy: np.ndarray) -> tuple[float, Forest, np.ndarray]:
+    def _spread(
+        self, is_healthy: np.ndarray, expected: np.ndarray, sways: np.ndarray
+    ) -> tuple[float, Forest, np.ndarray]:
         """The logarithm of the usual spread, the trees that add to it, and each row's held-out spread."""
-        table, level = self._table, self.level
-        sizes = np.log(np.hypot(level.errors / FITTING.normal_quantile, table.grain))
-        usual, columns = float(np.quantile(sizes[is_healthy], FITTING.quantile)), self._binned.columns
-        if level.trees or level.linear:
-            columns = np.append(columns, table.conditions.shape[1])
-        binned = Binned.of(np.column_stack([table.conditions, table.levels - level.errors]), columns)
-        left = np.tile(sizes - usual, (FITTING.folds, 1))
-        count, errors = self._cross_boost(binned, left, is_healthy, FITTING.quantile, FITTING.spread_trees)
+        table = self._table
+        sizes = np.log(np.hypot(self.level.errors / FITTING.normal_quantile, table.grain))
+        usual = float(np.quantile(sizes[is_healthy], FITTING.quantile))
+        left, wider = (
+            np.tile(sizes - usual, (FITTING.folds, 1)),
+            np.column_stack([table.conditions, expected]),
+        )
+        likely = [clock for clock in table.clocks if clock != DAY_OF_MONTH]
+        likely += [term for term, sway in zip(self._terms, sways, strict=True) if sway >= FITTING.least_sway]
+        likely += [table.conditions.shape[1]] if np.ptp(expected) else []
+        # Any other feature mostly marks out a fault in the history, so it must prove itself.
+        options, best = [likely, sorted({*likely, *self._terms})], None
+        for columns in options[: 1 + (len(options[1]) > len(likely))]:
+            binned = Binned.of(wider, np.array(columns, int))
+            count, errors = self._cross_boost(
+                binned, left, is_healthy, FITTING.quantile, FITTING.spread_trees
+            )
+            losses = np.maximum(FITTING.quantile * errors, (FITTING.quantile - 1) * errors)
+            if best is None or self._is_better(losses, best[0]):
+                best = losses, binned, count, errors
+        assert best is not None
+        _, binned, count, errors = best
         return (
             usual,
             _final_trees(binned, left[0], is_healthy, FITTING.quantile, count),

@@ -22,6 +22,7 @@ class Choosing(NamedTuple):
     # The correlation of n independent rows is under this many times 1 / sqrt(n), even the best of many.
     chance: float = 5.0
     lagged_sources: int = 2
+    companion: float = 0.5  # the correlation from which two channels are likely to fail together
     # All pairs cost the square of the channels, so a wide table is compared on fewer rows.
     most_products: float = 4e8
     fewest_rows: int = 2000
@@ -69,6 +70,12 @@ class Ties:
             found = np.abs(steps[:, delay:] @ steps[:, : steps.shape[1] - delay].T)
             self.delays[found > np.maximum(self._stepping, self._chance)] = delay
             self._stepping = np.maximum(self._stepping, found)
+
+    def moving_with(self, target: int) -> list[int]:
+        """The closest first."""
+        sizes = np.abs(self._together[target])
+        ranked = np.argsort(-sizes, kind="stable")[: (sizes >= CHOOSING.companion).sum()]
+        return [source for source in ranked.tolist() if source != target]
 
     def sources(self, target: int, among: Sequence[int]) -> list[int]:
         """Those that explain it now, then those that it follows later, and then any with a curve."""
