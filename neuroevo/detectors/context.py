@@ -120,6 +120,11 @@ class ContextRun:
         self._context, self.inner, self._last = context, inner, np.full(1, np.nan) if is_series else None
         self.states, self.measured = np.empty(0, np.int64), np.empty((0, 0))
 
+    @property
+    def in_new_state(self) -> np.ndarray:
+        """``[rows, channels]``, true in the state's own channel of each latest row that training never had."""
+        return (self.measured == 1) & (np.arange(self.measured.shape[1]) == self._context.channel)
+
     def measure(self, rows: np.ndarray) -> np.ndarray:
         self.measured, self.states = self._context.measure(rows, self._last)
         return self.measured

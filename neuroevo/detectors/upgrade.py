@@ -2,14 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from neuroevo._runtime import storage
-from neuroevo.detectors.alarms.channels import CHANNEL
+from neuroevo.detectors.alarms.channels import CHANNEL, TRAITS
+from neuroevo.detectors.alarms.calibration import MOST_TIES, Calibration
+from neuroevo.detectors.alarms.gauges import GAUGES, JUMP
+from neuroevo.detectors.conditions.fitting import READING
+from neuroevo.detectors.conditions.model import ConditionedModel
+from neuroevo.detectors.conditions.parameters import ALONE, Conditions
+from neuroevo.detectors.series.scaling import COARSEST, DRIFT, LIMIT, NOISE, ORIGIN, SCALE
 from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
-from neuroevo.detectors.alarms.stalls import STALL
+from neuroevo.detectors.alarms.stalls import STALL, WEEK_HOURS
 from neuroevo.detectors.alarms.tracker import ALARM, MEMBER, OPEN, PLANT, TRACKING
 from neuroevo.detectors.conditions.assembly import Assembly
 from neuroevo.detectors.conditions.counters import find_counters
@@ -28,6 +35,8 @@ from neuroevo.tables.grid import Clock
 STALL_COLUMNS = [14, 15]
 # And its memory had the last reading, the rows since, and how often it had come, in these.
 HELD, AGE, STILL = 4, 5, 6
+# Its peaks left out two fifths of the novelty in short windows, which is about half of all.
+UNDISCOUNTED = 1.25
 
 
 def upgraded(stored: storage.Stored) -> storage.Stored:
@@ -35,24 +44,50 @@ def upgraded(stored: storage.Stored) -> storage.Stored:
     fields, arrays = stored.fields, dict(stored.arrays)
     arrays["scaling.table"] = np.delete(arrays["scaling.table"], STALL_COLUMNS, 1)
     series, columns = SeriesModel.from_stored(fields["model"], arrays), Columns.from_fields(fields["columns"])
-    if (kept := KeptRows.from_arrays(arrays, series.channels)) is None or len(
-        columns.features
-    ) != series.channels:
-        raise InputError("its kept rows or its columns do not fit its views")
-    given, at = kept.recordings(Clock.from_fields(fields["clock"])), columns.context_at
+    if len(columns.features) != series.channels:
+        raise InputError(f"it names {len(columns.features)} features and models {series.channels}")
+    require_between("the threshold", threshold := fields["threshold"], 0, 700)
+    at, kept = columns.context_at, KeptRows.from_arrays(arrays, series.channels)
     context = None if at is None else Context.from_arrays(arrays, at, series.channels)
     views = ContextModel(context, series) if context else series
-    require_between("effort", effort := fields["settings"]["effort"], 0, MAX_EFFORT)
-    require_between("the threshold", threshold := fields["threshold"], 0, 700)
-    settings = Settings(0.0, effort, int(fields["settings"]["random_state"] or 0), context=at)
-    learnt = training_rows(context.measured(given, True) if context else given)
-    held_out = hold_out(learnt, settings, [type(view) for view in series.views])
-    assembly = Assembly(given, learnt, find_counters(given.tables), settings)
     digest = _digest(stored, [*views.to_stored()[1]], columns.features)
-    model, model_arrays = assembly.model(
-        views, held_out_novelty(held_out), kept, threshold, digest
-    ).to_stored()
+    if kept is None:
+        if context:
+            raise InputError("its kept rows are missing")
+        model, model_arrays = _from_ranges(series, stored.arrays, digest).to_stored()
+        return storage.Stored(stored.kind, fields | {"model": model}, model_arrays, 3)
+    require_between("effort", effort := fields["settings"]["effort"], 0, MAX_EFFORT)
+    settings = Settings(0.0, effort, int(fields["settings"]["random_state"] or 0), context=at)
+    given = kept.recordings(Clock.from_fields(fields["clock"]))
+    learnt = training_rows(context.measured(given, True) if context else given)
+    novelty = held_out_novelty(hold_out(learnt, settings, [type(view) for view in series.views]))
+    assembly = Assembly(given, learnt, find_counters(given.tables), settings)
+    model, model_arrays = assembly.model(views, novelty, kept, threshold, digest).to_stored()
     return storage.Stored(stored.kind, fields | {"model": model}, model_arrays | kept.to_arrays(), 3)
+
+
+def _from_ranges(series: SeriesModel, arrays: Mapping[str, np.ndarray], digest: str) -> ConditionedModel:
+    """The first files of version 2 kept no rows. Each channel that did not drift is held to its range."""
+    scaling, count = arrays["scaling.table"], series.channels
+    conditions, traits = Conditions.blank(count, 1), np.zeros(count, TRAITS)
+    channels, predictors, _ = conditions.records
+    channels["centre"], channels["scale"], channels["wild"] = scaling[:, [ORIGIN, SCALE, LIMIT]].T
+    predictors["is_fitted"][:, ALONE], predictors["band"] = scaling[:, DRIFT] == 0, READING.bands[0]
+    traits["silent_from"], traits["still_from"] = scaling[:, STALL_COLUMNS].T
+    traits["usual_step"], traits["say"], traits["is_steady"] = (
+        scaling[:, NOISE] / 2,
+        1,
+        scaling[:, COARSEST] == 0,
+    )
+    calibration = Calibration(
+        as_table(traits),
+        thresholds=np.repeat(scaling[:, [LIMIT]], GAUGES, 1) * np.where(np.arange(GAUGES) == JUMP, 2, 1),
+        is_due=np.ones((count, WEEK_HOURS), bool),
+        ties=np.repeat(np.arange(count)[:, None], MOST_TIES, 1),
+        peaks=UNDISCOUNTED * arrays["peaks"],
+        habits=np.zeros(1),
+    )
+    return ConditionedModel(series, conditions, calibration, np.zeros(count, bool), 0.0, digest)
 
 
 def upgraded_state(stored: storage.Stored) -> storage.Stored:

@@ -15,6 +15,7 @@ from scipy import stats
 import neuroevo
 from neuroevo import InputError, NoveltyDetector
 from neuroevo.bench.series.paging import STEADY
+from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.alarms.thresholds import alarm_threshold
 from neuroevo.tables.grid import Clock
@@ -70,7 +71,7 @@ def test_one_incident_is_one_alarm_that_ends_soon_after_it(kind, length, size):
 def test_a_second_spike_and_a_worse_fault_are_new_alarms(kind):
     assert [start for start, _ in spans(*with_faults(kind, (0, 1, 20), (100, 1, 20)))] == [0, 100]
     first, second = spans(*with_faults(kind, (0, 400, 8), (200, 200, 50)))
-    assert first[0] < 10 and first[1] < 200 <= second[0] < 205
+    assert first[0] < 10 and 399 <= first[1] < 430 and 200 <= second[0] < 205
 
 
 def test_a_fault_in_another_channel_is_a_new_alarm(series_detector, later):
@@ -88,13 +89,13 @@ def test_severity_rises_with_the_fault():
 
 @KINDS
 @pytest.mark.parametrize("adapt", [False, True])
-def test_a_plant_that_settles_gets_one_alarm_and_is_still_watched(kind, adapt):
+def test_a_plant_that_has_moved_stays_in_one_alarm_and_is_still_watched(kind, adapt):
     detector, readings = with_faults(kind, (0, 4000, 15), (2500, 50, 20), rows=5000)
     detector = copy.copy(detector).set_params(adapt=adapt)
     settled, incident = detector.alarms(readings)
-    assert (settled.start, settled.kind) == (AT, "new state") and settled.end < AT + 1600
+    assert (settled.start, settled.kind) == (AT, "new state") and settled.is_open
     assert (incident.start, incident.kind) == (AT + 2500, "anomaly")
-    assert detector.predict(readings)[AT + 1600 : AT + 2500].mean() < 0.15
+    assert not adapt or detector.predict(readings)[AT + 1600 : AT + 2500].mean() < 0.15
 
 
 def test_a_sensor_that_reads_nonsense_for_good_hides_no_other(series_detector, plant):
@@ -114,6 +115,7 @@ def test_accepting_the_present_closes_the_alarm_and_detection_goes_on(kind):
     stream.accept()
     stream.extend(readings[AT + 300 :, None])
     found = stream.alarms()
+    assert [alarm.closed_by for alarm in found] == ["accepted", "recovered"]
     assert found[0].end < AT + 300 and found[-1].start == AT + 1100 and len(found) == 2
 
 
@@ -139,7 +141,7 @@ def test_a_sensor_that_stalls_is_an_alarm_of_its_own_kind(kind, value, name):
     detector, readings = with_faults(kind)
     readings[AT : AT + 200] = readings[AT] if value is None else value
     (alarm,) = detector.alarms(readings)
-    assert alarm.kind == name and alarm.start < AT + 31 and AT + 199 <= alarm.end <= AT + 230
+    assert alarm.kind == name and (alarm.start, alarm.end) == (AT, AT + 199)
 
 
 def test_a_dead_sensor_hides_no_other_fault_and_a_constant_one_is_not_frozen(series_detector, later):
@@ -148,6 +150,7 @@ def test_a_dead_sensor_hides_no_other_fault_and_a_constant_one_is_not_frozen(ser
     rows.loc[1000:1040, "response"] += 60
     found = [(alarm.kind, alarm.channels[0]) for alarm in series_detector.alarms(rows)]
     assert found == [("missing readings", "season"), ("anomaly", "response")]
+    assert [alarm.is_open for alarm in series_detector.alarms(rows)] == [True, False]
 
 
 def test_a_least_duration_leaves_out_brief_alarms():
@@ -192,7 +195,7 @@ def test_any_pieces_through_a_saved_state_give_the_same_alarms(tmp_path_factory,
         stream.extend(piece)
         found = [alarm for alarm in found if not alarm.is_open] + stream.alarms()
         stream.save(path)
-    assert found == detector.alarms(readings) and len(found) >= 3
+    assert sorted(found, key=lambda alarm: alarm.start) == detector.alarms(readings) and len(found) >= 3
 
 
 def test_the_manuals_pump_gives_its_two_faults():
@@ -222,7 +225,7 @@ def test_the_manuals_pump_gives_its_two_faults():
     ],
 )
 def test_a_budget_as_users_write_it(text, rows):
-    assert policy_of(text, "5min", Clock(60.0, True, "")) == (rows, 5)
+    assert policy_of(text, "5min", Clock(60.0, True, "")) == Policy(rows, 5)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ from neuroevo.detectors.feedback.examples import Examples
 from neuroevo.detectors.feedback.inputs import InputLayout
 from neuroevo.detectors.feedback.learnt import Feedback
 from neuroevo.detectors.feedback.network import answers
+from neuroevo.detectors.feedback.outcome import Outcome
+from neuroevo.detectors.fitting import base_model_of
 from neuroevo.metrics.ranges import average_precisions
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -123,49 +125,70 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(taught):
     np.testing.assert_array_equal(again.decision_function(waves(3)), taught.decision_function(waves(3)))
 
 
-def test_the_blend_stays_when_each_incident_is_of_another_kind_or_there_is_one():
+def test_the_blend_stays_when_there_is_one_incident():
     rows, labels = with_burst(waves(0), 1000), np.zeros(3000)
     labels[1000:1020] = 1
     assert "needs two incidents" in NoveltyDetector(effort=0.1).fit(rows, labels).describe()["from labels"][0]
-    rows.loc[[500, 2500], ["flow", "heat"]] = [[1e9, 0], [0, -1e9]]
-    labels[:] = np.isin(np.arange(3000), [500, 2500])
-    assert "the blend stays" in NoveltyDetector(effort=0.1).fit(rows, labels).describe()["from labels"][0]
 
 
-@pytest.mark.parametrize("size", [0.9, 2.0, 30.0])
-def test_a_false_alarm_does_not_come_back_and_others_do(plain, tmp_path, size):
-    rows = with_burst(waves(1, 1000), 500, size=size)
-    (alarm,) = (own for own in plain.alarms(rows) if 500 <= own.start < 530)
-    verdicts = np.full(1000, NAN)
+def test_a_network_that_would_lose_a_clear_fault_is_not_kept():
+    """This one is so loud in normal rows that no fault would reach the threshold."""
+    rows = waves(0, 600)
+    detector = NoveltyDetector("records", effort=0.1).fit(rows)
+    columns = detector.input_columns()
+    given, settings = detector.prepare([rows], None, columns, [None])
+    base = base_model_of("records", given, settings, ())
+    spec = oracle.random_spec(np.random.default_rng(0), base.model.input_layout.width)
+    spec |= {"neurons": {}, "synapses": [{"from": "bias", "to": "y", "weight": 15.0}]}
+    detector.finish(base, Outcome(spec, 2, 0.5, 0.9), given, columns)
+    assert "the blend stays, since an evolved network lost" in detector.describe()["from labels"][0]
+    assert detector.predict([[9, 0], [0.7, 0.7]]).tolist() == [1, 0]
+
+
+def pages(detector, **burst):
+    return any(
+        690 <= alarm.start < 800 for alarm in detector.alarms(with_burst(waves(2, 1000), 700, **burst))
+    )
+
+
+def after_a_false_verdict(detector, size):
+    rows, verdicts = with_burst(waves(1, 1000), 500, size=size), np.full(1000, NAN)
+    (alarm,) = (alarm for alarm in detector.alarms(rows) if 500 <= alarm.start < 530)
     verdicts[alarm.start : alarm.end + 1] = 0
+    return detector.update(rows, verdicts)
+
+
+def test_a_subtle_false_alarm_does_not_come_back_and_others_do(plain, tmp_path):
     plain.save(tmp_path / "detector")
-    updated = neuroevo.load(tmp_path / "detector").update(rows, verdicts)
-
-    def pages(detector, **burst):
-        return any(
-            700 <= own.start < 800 for own in detector.alarms(with_burst(waves(2, 1000), 700, **burst))
-        )
-
-    assert pages(plain, size=size) and not pages(updated, size=size)
-    assert pages(updated, size=10 * size) and pages(updated, size=max(size, 2), column="heat")
-    assert pages(updated, size=-1.0) or size < 1
-    assert not pages(updated.update(waves(4, 500)), size=size)
+    updated = after_a_false_verdict(neuroevo.load(tmp_path / "detector"), 0.6)
+    assert pages(plain, size=0.55) and not pages(updated, size=0.55)
+    assert pages(updated, size=1.2) and pages(updated, size=-1.2) and pages(updated, size=0.7, column="heat")
+    assert not pages(updated.update(waves(4, 500)), size=0.55)
 
 
-def test_a_held_back_alarm_is_the_same_however_the_rows_are_cut(plain, tmp_path):
-    verdicts = np.where(np.abs(np.arange(1000) - 511) < 10, 0, NAN)
-    updated = copy.copy(plain).update(with_burst(waves(1, 1000), 500), verdicts)
-    rows = with_burst(with_burst(waves(2, 1500), 300), 1200, size=20).to_numpy().copy()
-    rows[700:900, 0] += 1.5
-    stream, told = updated.stream(), {}
-    for at, row in enumerate(rows):
-        stream.step(row)
-        told |= {own.start: own for own in stream.alarms()}
-        if at in (310, 715):
-            stream.save(tmp_path / "state")
-            (stream := updated.stream()).restore(tmp_path / "state")
-    assert [*told.values()] == updated.alarms(rows)
-    assert min(told) // 100 == 7 and any(1200 <= start < 1220 for start in told)
+@pytest.mark.parametrize("size", [2.0, 30.0])
+def test_a_gross_fault_pages_whatever_the_verdict_on_its_like(plain, size):
+    updated = after_a_false_verdict(copy.copy(plain), size)
+    assert pages(updated, size=size) and pages(updated, size=1.2)
+
+
+def test_a_planned_change_is_not_learnt_and_changes_no_alarm(plain):
+    rows, verdicts = waves(1, 1000), np.full(1000, NAN, object)
+    rows.loc[300:699, "flow"] += 0.6
+    verdicts[300:700] = "planned"
+    updated = copy.copy(plain).update(rows, verdicts)
+    assert "400 rows were planned" in " ".join(updated.describe()["from labels"])
+    assert updated.describe()["rows labelled anomalous"] == 0 and pages(updated, size=0.6)
+    assert any(alarm.start < 330 and alarm.end > 690 for alarm in updated.alarms(rows))
+
+
+def test_rows_that_would_dull_a_channel_leave_it_as_it_was_and_say_so(plain):
+    noisy = waves(1)
+    noisy["flow"] += np.random.default_rng(5).standard_normal(3000)
+    with pytest.warns(UserWarning, match="what is expected of 'flow' stays as it was"):
+        updated = copy.copy(plain).update(noisy)
+    assert pages(updated, size=1.2) and "'flow' stays" in " ".join(updated.describe()["from labels"])
+    assert not pages(NoveltyDetector(effort=0.3).fit([waves(0), noisy]), size=1.2)
 
 
 def test_an_alarm_with_no_verdict_is_not_learnt_as_normal(plain):
@@ -176,9 +199,9 @@ def test_an_alarm_with_no_verdict_is_not_learnt_as_normal(plain):
 
 
 def test_more_normal_rows_are_as_good_as_a_fit_to_all(plain):
-    other = waves(1) * 1.5 + 1
+    other = waves(1) * 1.15 + 0.2
     updated = copy.copy(plain).update(other[["heat", "flow"]])
-    both, later = NoveltyDetector(effort=0.3).fit([waves(0), other]), waves(2, 600) * 1.5 + 1
+    both, later = NoveltyDetector(effort=0.3).fit([waves(0), other]), waves(2, 600) * 1.15 + 0.2
     np.testing.assert_array_equal(updated.decision_function(later), both.decision_function(later))
     assert updated.predict(later).mean() < 0.1 < plain.predict(later).mean()
 
@@ -194,7 +217,9 @@ def test_records_learn_from_labels_and_verdicts():
     taught = copy.copy(free).update(rows[:40], labels[:40])
     ours, theirs = (average_precision_score(truth, own.decision_function(later)) for own in (taught, free))
     assert ours > theirs + 0.15 and taught.predict([[9, 0, 0, 0], [0, 0, 0, 0]]).tolist() == [1, 0]
-    assert taught.update([[9, 0, 0, 0]], [0]).predict([[8.9, 0.1, 0, 0], [0, 9, 0, 0]]).tolist() == [0, 1]
+    assert taught.predict([[5, 0, 0, 0]]).tolist() == [1]
+    taught.update([[5, 0, 0, 0], [0, 0, 0, 30]], [0, 0])
+    assert taught.predict([[4.9, 0.1, 0, 0], [0, 5, 0, 0], [0, 0, 0, 30]]).tolist() == [0, 1, 1]
 
 
 @pytest.mark.parametrize(

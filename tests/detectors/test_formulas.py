@@ -109,7 +109,7 @@ def test_a_window_of_familiar_levels_in_a_new_order_is_far(kind, levels):
 @pytest.mark.parametrize("kind", [view for view in VIEWS if view is not Calendar])
 def test_calibration_and_scoring_get_the_same_raw_scores(kind, series_detector, later):
     """The threshold comes from the one and is applied to the other."""
-    model, rows = series_detector._model, later[:600].to_numpy(copy=True, dtype=float)
+    model, rows = series_detector._model.views, later[:600].to_numpy(copy=True, dtype=float)
     rows[300:303, 0], rows[400, 4] = np.nan, 500.0
     run, at = model.start(0.0, False), [type(view) for view in model.views].index(kind)
     run.advance(np.ascontiguousarray(rows), 0)

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 import neuroevo
 from neuroevo import InputError
 from neuroevo._runtime import storage
-from neuroevo.detectors.alarms.tracker import MERGE_GAP, MergingTracker
+from neuroevo.detectors.alarms.merging import MERGE_GAP, MergingTracker
 
 
 @pytest.mark.parametrize("adapt", [False, True])
@@ -109,7 +109,7 @@ def test_without_views_alarms_are_the_merged_flags_however_the_scores_are_cut(ma
     for piece in np.split(scores, sorted(cuts)):
         tracker.extend(piece, np.ones((len(piece), 1)), clock)
         clock += len(piece)
-    tracker.close()
+    tracker.accept(clock)
     assert [own[:3] for own in tracker.closed] == [
         (own[0], own[-1], own[scores[own].argmax()]) for own in groups
     ]

@@ -114,7 +114,7 @@ def test_seasons_follow_local_time_when_the_clocks_change(start, as_text):
 def test_a_long_outage_is_one_alarm_and_nights_without_rows_are_none(timed):
     rows = office()[TRAINING:]
     assert [(a.start, a.kind) for a in timed.alarms(rows.drop(rows.index[200:900]))] == [
-        (200, "missing readings")
+        (199, "missing readings")
     ]
     days = office().query("5 <= time.dt.hour < 19")
     assert not NoveltyDetector(effort=0.3).fit(days[:1000]).alarms(days[1000:])

@@ -63,6 +63,7 @@ CHANNEL = record_type(
     "repeats",  # minor alarms that it has had in quick succession
     "last_repeat",
     "is_chattering",  # its latest rise went into an alarm that was waiting for it
+    "blind_until",  # until then its views still hold a stall
     "last_seen",  # the clock of its last deviation
     "last_size",
 )
@@ -74,7 +75,7 @@ VIEWS = GAUGES
 class Watching(NamedTuple):
     release: float = 0.5  # of a gauge's threshold: below it, the reading is back near its band
     calm_rows: int = 20  # without evidence, after which a cause is gone
-    worse: float = 1.25  # times a gauge's ceiling, which noise alone passes now and then
+    worse: float = 0.25  # of the largest deviation of late: a fault's own noise passes a ceiling by that
     novelty_worse: float = 2.0  # long windows go on filling after a fault has begun
     lag_rows: int = 16  # a rise that takes longer than one or two of these is the same fault, growing
     ceiling_rows: int = 200
@@ -144,10 +145,11 @@ def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, cha
 
 
 @hot
-def weigh_views(evidence: np.ndarray, traits: Record, told: Record, channel: Record) -> None:
+def weigh_views(now: int, evidence: np.ndarray, traits: Record, told: Record, channel: Record) -> None:
     """Where more is known of a channel than the views know, they count only if a gauge bears them out."""
     needs_gauge = traits.is_explained or told.sign or told.least_deviation
     say = 0.0 if needs_gauge and channel.distance < WATCHING.release else traits.say
+    say = 0.0 if now < channel.blind_until else say
     channel.novelty = max(say * evidence[NOVELTY] - traits.excused, 0.0)
     channel.prompt = min(say * evidence[PROMPT], channel.novelty)
 
@@ -172,7 +174,9 @@ def find_rise(
     for gauge in range(GAUGES):
         if _is_rising(now, gauge, gauges, channel):
             continue
-        rise = (gauges[gauge] - WATCHING.worse * _ceiling(ceilings, gauge)) / thresholds[gauge]
+        first = gauge // PER_PREDICTOR % PREDICTORS * PER_PREDICTOR
+        slack = WATCHING.worse * max(_ceiling(ceilings, first), _ceiling(ceilings, first + 1))
+        rise = (gauges[gauge] - _ceiling(ceilings, gauge) - slack) / thresholds[gauge]
         if rise >= 1 and _is_major(gauge, gauges):
             channel.is_minor = False
         if rise > channel.rise:

@@ -9,7 +9,7 @@ from neuroevo._runtime.jit import Record, compiled, hot
 from neuroevo.detectors.alarms import channels as watching
 from neuroevo.detectors.alarms.budget import Budget, note_novelty, present_threshold
 from neuroevo.detectors.alarms.calibration import Calibration
-from neuroevo.detectors.alarms.channels import BLOCKS, CHANNEL, TOLD, TRAITS, VIEWS, WATCHING
+from neuroevo.detectors.alarms.channels import BLOCKS, CHANNEL, TOLD, TRAITS, WATCHING
 from neuroevo.detectors.alarms.episodes import (
     ACCEPTED,
     ANOMALY,
@@ -26,7 +26,7 @@ from neuroevo.detectors.alarms.episodes import (
     Policy,
 )
 from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, LASTING, MEMORY, PREDICTORS
-from neuroevo.detectors.alarms.stalls import STALL, note_reading
+from neuroevo.detectors.alarms.stalls import STALL, STALLING, note_reading
 from neuroevo.detectors.stored_arrays import as_records, as_table, record_type
 
 ALARM = record_type(
@@ -66,6 +66,7 @@ class Tracking(NamedTuple):
     chatter_rows: int = 1000
     chatter_intervals: float = 3.0
     new_state_rows: int = 800
+    sticking_rows: int = 4
     accepting_rows: int = 128
 
 
@@ -119,7 +120,7 @@ def _watch(at: int, row: int, now: int, seen: Seen, fitted: Fitted, memory: Memo
     if stall == FROZEN and evidence[ROUNDED] >= traits.usual_step:
         stall = 0
     if stall:
-        channel.fault = stall
+        channel.fault, channel.blind_until = stall, now + fitted.window
         memory.windows[at], gauges[:] = 0.0, 0.0
     elif not math.isnan(reading):
         channel.fault = 0 if told.lowest <= reading <= told.highest else BEYOND_LIMIT
@@ -128,10 +129,11 @@ def _watch(at: int, row: int, now: int, seen: Seen, fitted: Fitted, memory: Memo
     else:
         gauges[JUMP] = 0.0
     watching.weigh_gauges(gauges, fitted.thresholds[at], traits, channel)
-    watching.weigh_views(evidence, traits, told, channel)
+    watching.weigh_views(now, evidence, traits, told, channel)
     watching.find_rise(now, gauges, fitted.thresholds[at], memory.ceilings[at], memory.windows[at], channel)
-    if stall:
-        channel.novelty = channel.prompt = channel.fresh = 0.0
+    # A sensor that sticks looks wrong before it has been still for long enough to be called frozen.
+    if memory.stalls[at].still >= TRACKING.sticking_rows and traits.still_from <= STALLING.least_stillness:
+        channel.onset = min(channel.onset, memory.stalls[at].still_since)
     if math.isnan(reading):
         channel.is_off = False
 
@@ -309,12 +311,9 @@ def _close(alarm: Record, members: np.ndarray, now: int, fitted: Fitted, memory:
         if members[at].is_in:
             channel.alarms -= 1
             # Windows still hold the fault, and a baseline that followed it takes about as long to come back.
-            echo = alarm.end + fitted.window + 2 * (alarm.end - alarm.start)
+            echo = alarm.end + fitted.window + (0 if _is_stall(alarm.kind) else 2 * (alarm.end - alarm.start))
             channel.echo_until = max(channel.echo_until, echo)
             channel.rising_until = min(channel.rising_until, now)
-            if _is_stall(alarm.kind):
-                memory.ceilings[at, watching.NEWER, VIEWS] = fitted.medium_novelty
-                channel.echo_until = now + fitted.window
 
 
 @compiled

@@ -23,12 +23,14 @@ from neuroevo.detectors.model import Settings
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series.fitting import LEAD_IN_ROWS
 from neuroevo.detectors.series.model import SeriesModel
-from neuroevo.detectors.series.scaling import HOLD
+from neuroevo.detectors.series.scaling import DRIFT, HOLD
 from neuroevo.detectors.series.training_rows import TrainingRows
 from neuroevo.detectors.stored_arrays import as_records
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
 MOST_EXCUSED = 200
+# A channel may be given a trend if the views follow this share of its drift.
+LEAST_DRIFT = 0.5
 # In spreads: a jump is measured in steps of at least this, however smooth a channel is.
 LEAST_STEP = 0.02
 
@@ -64,7 +66,9 @@ class Assembly:
         rows[(self._is_unlearnt & ~self._is_state) | np.isinf(rows)] = np.nan
         holds = np.where(self._is_state, NEVER, learnt.scaling.table[:, HOLD])
         self._causes = sorted({*settings.causes, *np.flatnonzero(self._is_state).tolist()})
-        history = History(rows, self._local_time, self._day, is_start, holds)
+        history = History(
+            rows, self._local_time, self._day, is_start, learnt.scaling.table[:, DRIFT] >= LEAST_DRIFT, holds
+        )
         self.conditions, self._deviations, self._companions = fit_conditions(history, self._causes, earlier)
 
     def model(

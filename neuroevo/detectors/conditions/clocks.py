@@ -10,9 +10,11 @@ import numpy as np
 from neuroevo._runtime.jit import compiled, hot, inlined
 
 # A row of conditions begins with these. Waves are the sines and cosines of the day and of the cycle.
-TIME_OF_DAY, WEEKDAY, DAY_OF_MONTH, PHASE = range(4)
+TIME_OF_DAY, WEEKDAY, DAY_OF_MONTH, PHASE, AGE = range(5)
 HARMONICS = 3
-DAY_WAVES, CYCLE_WAVES, CLOCKS = 4, 4 + 2 * HARMONICS, 4 + 4 * HARMONICS
+DAY_WAVES, CYCLE_WAVES, CLOCKS = 5, 5 + 2 * HARMONICS, 5 + 4 * HARMONICS
+# The age, which a trend is a line in, counts a recording's rows in this unit.
+AGE_ROWS = 1000.0
 OF_CALENDAR = (TIME_OF_DAY, WEEKDAY, DAY_OF_MONTH, *range(DAY_WAVES, CYCLE_WAVES))
 OF_CYCLE = (PHASE, *range(CYCLE_WAVES, CLOCKS))
 # The phase is the middle one of so many cycles'. A fault's two edges spoil two of them.
@@ -125,6 +127,7 @@ def clock_table(
             table[row, TIME_OF_DAY] = np.nan
         if not write_phase(levels[row], row, period, swing, memory, table[row]):
             table[row, PHASE] = np.nan
+        table[row, AGE] = row / AGE_ROWS
     return table
 
 

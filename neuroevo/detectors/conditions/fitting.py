@@ -50,6 +50,7 @@ class History(NamedTuple):
     local_time: np.ndarray
     day: float  # in rows, or 0
     is_start: np.ndarray  # of a recording
+    drifts: np.ndarray  # [channels], whether a straight line explains most of each
     holds: np.ndarray  # [channels], the rows for which a reading stands
 
 
@@ -182,6 +183,7 @@ class _ConditionsFit:
         whole_days = round(season / history.day) if cut else 0
         if season and not abs(season - whole_days * history.day) < 0.03 * season:
             channel["period"], channel["swing"] = clocks.clockwork(levels, season, history.is_start)
+        waves += [clocks.AGE] if history.drifts[target] else []
         if channel["period"]:
             waves, cut = [*waves, *range(clocks.CYCLE_WAVES, clocks.CLOCKS)], [*cut, clocks.PHASE]
         table = clocks.clock_table(
@@ -200,7 +202,15 @@ class _ConditionsFit:
         counts = len(terms), len(fitted.level_trees.leaves), len(fitted.spread_trees.leaves)
         band = np.clip(np.quantile(np.abs(fitted.deviations), BAND_SHARE), *READING.bands)
         sizes = fitted.bias, fitted.log_spread, fitted.least_spread
-        predictors[target, which] = 1, *counts, *sizes, fitted.calendar_doubt, fitted.cycle_doubt, band
+        predictors[target, which] = (
+            1,
+            *counts,
+            *sizes,
+            fitted.calendar_doubt,
+            fitted.cycle_doubt,
+            fitted.trend_doubt,
+            band,
+        )
         for at, (term, sway) in enumerate(zip(terms, fitted.sways, strict=True)):
             stored_terms[target, which, at] = *term, sway
         conditions.weights[target, which] = fitted.weights

@@ -41,6 +41,8 @@ def as_input(level: float, channel: Record, last: Record) -> tuple[float, float]
     """The value that other channels read, and its doubt."""
     if abs(level) <= channel.wild:
         last.level, last.age = level, 0
+    elif math.isinf(level):
+        last.level = np.nan
     else:
         last.age += 1
     if math.isnan(last.level):

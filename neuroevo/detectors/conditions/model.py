@@ -228,11 +228,17 @@ class ConditionedRun:
     ) -> Results:
         """The second half, once the views have scored the rows."""
         evidence, times = self.series.evidence, NO_TIME if local_time is None else local_time
-        found = self._conditions.advance(self.measured, evidence[:, :, ROUNDED], clock, times)
+        found = self._conditions.advance(self._with_known_states(), evidence[:, :, ROUNDED], clock, times)
         self.seen = Seen(rows, times, found, evidence)
         if self._gross_novelty > 0:
             _flag_gross(found, self._model.calibration.thresholds, self._gross_novelty, scores, contributions)
         return scores, contributions
+
+    def _with_known_states(self) -> np.ndarray:
+        """A state that training never had tells nothing of what to expect."""
+        if not isinstance(self.views, ContextRun) or not (is_new := self.views.in_new_state).any():
+            return self.measured
+        return np.where(is_new, np.inf, self.measured)
 
     def accept(self, clock: int) -> None:
         self.views.accept(clock)

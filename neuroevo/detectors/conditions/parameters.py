@@ -31,6 +31,7 @@ PREDICTOR = record_type(
     "least_spread",
     "calendar_doubt",
     "cycle_doubt",
+    "trend_doubt",  # for each unit of age
     "band",  # in spreads, as far as healthy readings stray
 )
 TERM = record_type("source", "delay", "rate", "sway")

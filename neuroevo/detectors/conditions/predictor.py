@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.detectors.alarms.thresholds import RECURRING
-from neuroevo.detectors.conditions.clocks import CLOCKS, DAY_OF_MONTH, OF_CALENDAR, OF_CYCLE
+from neuroevo.detectors.conditions.clocks import AGE, CLOCKS, DAY_OF_MONTH, OF_CALENDAR, OF_CYCLE
 from neuroevo.detectors.conditions.inputs import FULL_DOUBT
 from neuroevo.detectors.conditions.terms import robust_line
 from neuroevo.detectors.conditions.trees import Binned, Forest, boost
@@ -68,6 +68,7 @@ class Predictor(NamedTuple):
     sways: np.ndarray  # [terms], how far the expected level moves without each
     calendar_doubt: float  # what the band grows by when the time is not known
     cycle_doubt: float
+    trend_doubt: float
     deviations: np.ndarray  # [rows], held out, in spreads
 
 
@@ -103,10 +104,23 @@ class PredictorFit:
         log_spread, spread_trees, spreads = self._spread(is_healthy, expected, sways)
         least = max(FITTING.least_spread * float(spreads.mean()), table.grain)
         deviations = errors / np.hypot(np.maximum(spreads, least), table.doubts[:, self._terms] @ sways)
-        doubts = FULL_DOUBT * sway(OF_CALENDAR), FULL_DOUBT * sway(OF_CYCLE)
+        doubts = (
+            FULL_DOUBT * sway(OF_CALENDAR),
+            FULL_DOUBT * sway(OF_CYCLE),
+            self._trend_doubt() if weights[AGE] else 0.0,
+        )
         return Predictor(
             bias, weights, level_trees, log_spread, spread_trees, least, sways, *doubts, deviations
         )
+
+    def _trend_doubt(self) -> float:
+        """The slope's standard error, from how the two halves of the history disagree. A wander has a large one."""
+        halves = zip(
+            *(np.array_split(part, 2) for part in (self._table.conditions[:, AGE], self._table.levels)),
+            strict=True,
+        )
+        first, second = (np.polyfit(ages, levels, 1)[0] for ages, levels in halves)
+        return float(abs(first - second) / 4)
 
     def _best_level(self) -> Level:
         lines = [([], self._line_errors([]))]

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo._runtime.jit import Record, hot, lean
-from neuroevo.detectors.conditions.clocks import CLOCKS, CYCLES, PHASES, write_calendar, write_phase
+from neuroevo.detectors.conditions.clocks import (
+    AGE,
+    AGE_ROWS,
+    CLOCKS,
+    CYCLES,
+    PHASES,
+    write_calendar,
+    write_phase,
+)
 from neuroevo.detectors.conditions.inputs import FULL_DOUBT, LAST_READING, LONGEST_DELAY, MEASURED, as_input
 from neuroevo.detectors.conditions.parameters import FEATURES, PREDICTORS, Conditions
 from neuroevo.detectors.conditions.terms import TERMS
@@ -113,6 +121,7 @@ def _expect(
             newest.value, newest.doubt = as_input(level, channel, memory.last[source])
             newest.doubt += rounding[at, source] / 2 if channel.sort == MEASURED else 0.0
         has_calendar = write_calendar(local_time[at] if len(local_time) else np.nan, day, row)
+        row[AGE] = now / AGE_ROWS
         for target in range(len(channels)):
             channel = channels[target]
             level = min(max((rows[at, target] - channel.centre) / channel.scale, -FURTHEST), FURTHEST)
@@ -128,6 +137,7 @@ def _expect(
                 )
                 doubt += 0.0 if has_calendar else predictor.calendar_doubt
                 doubt += 0.0 if has_cycle else predictor.cycle_doubt
+                doubt += predictor.trend_doubt * row[AGE]
                 doubt += rounding[at, target] / 2 if channel.sort == MEASURED else 0.0
                 expected, spread = _predict(
                     predictor, weights[place], features[place], cuts[place], leaves[place], row
@@ -160,6 +170,8 @@ class ConditionsRun:
             np.zeros((count, len(PREDICTORS)), ACCEPTED),
         )
         memory.last["level"], memory.recent["doubt"], memory.filters["doubt"] = np.nan, FULL_DOUBT, FULL_DOUBT
+        # A trend may have got anywhere before a recording begins, so its first rows show where.
+        memory.accepted["rows_left"] = ACCEPTING.rows * (conditions.weights[:, :, AGE] != 0)
 
     def advance(
         self, rows: np.ndarray, rounding: np.ndarray, clock: int, local_time: np.ndarray
