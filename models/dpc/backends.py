@@ -49,7 +49,7 @@ def _by_way_of_the_cpu(networks: Padded, work: Work, state: DPCState) -> tuple[t
     if work.x.is_cpu:
         return cpu.run(networks, work, state)
     out, after = cpu.run(*moved(networks, work, state, torch.device("cpu")))
-    return out.to(work.x.device), DPCState(*(own.to(work.x.device) for own in after))
+    return out.to(work.x.device), DPCState(*(tensor.to(work.x.device) for tensor in after))
 
 
 def device_for(name: str, networks: int, job: Job | None = None) -> torch.device:

@@ -19,7 +19,7 @@ def equations(spec: Mapping[str, Any], names: Sequence[str] | None) -> str:
     inputs, lines, plastic = {f"x{at}": name for at, name in enumerate(names or ())}, [], 0
     for neuron in [*spec["neurons"], *output_names(spec.get("outputs"))]:
         terms = []
-        for synapse in (own for own in spec["synapses"] if own["to"] == neuron):
+        for synapse in (link for link in spec["synapses"] if link["to"] == neuron):
             plastic += "plastic" in synapse
             factor, source = (
                 f"{synapse['weight']:.4g}" if "weight" in synapse else f"w{plastic}",

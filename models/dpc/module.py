@@ -65,8 +65,10 @@ class PaddedModule(nn.Module):
         super().__setstate__(state)
         # Modules were once pickled with β and τ as buffers.
         for name in PLASTICITY:
-            if (own := self._buffers.get(name)) is not None:
-                setattr(self, name, nn.Parameter(own, own.requires_grad or self.fixed_weight.requires_grad))
+            if (buffer := self._buffers.get(name)) is not None:
+                setattr(
+                    self, name, nn.Parameter(buffer, buffer.requires_grad or self.fixed_weight.requires_grad)
+                )
 
     @property
     def _padded(self) -> Padded:
@@ -87,9 +89,10 @@ class PaddedModule(nn.Module):
         super()._save_to_state_dict(*args)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        held = {name: getattr(self, name) for name in (*Padded._fields, *Extras._fields * self._is_general)}
-        offered = [state_dict.get(prefix + name, own).cpu() for name, own in held.items()]
-        if all(new.shape == own.shape for new, own in zip(offered, held.values(), strict=True)):
+        names = Padded._fields + Extras._fields if self._is_general else Padded._fields
+        held = {name: getattr(self, name) for name in names}
+        offered = [state_dict.get(prefix + name, present).cpu() for name, present in held.items()]
+        if all(new.shape == present.shape for new, present in zip(offered, held.values(), strict=True)):
             networks, extras = Padded(*offered[: len(Padded._fields)]), offered[len(Padded._fields) :]
             check_structure(networks, Extras(*extras) if extras else None, self.inputs, self.outputs or 1)
         super()._load_from_state_dict(state_dict, prefix, *args)
@@ -148,13 +151,17 @@ class PaddedModule(nn.Module):
 
 def _call(networks: Padded, work: Work, state: DPCState, backend: str) -> tuple[Tensor, DPCState]:
     tensors = packed(networks, work, state)
-    wanted = {at for at, own in enumerate(tensors) if own.requires_grad} if torch.is_grad_enabled() else set()
+    wanted = (
+        {at for at, tensor in enumerate(tensors) if tensor.requires_grad}
+        if torch.is_grad_enabled()
+        else set()
+    )
     # Tangents and torch.func need the plain formulas, and so does a slope that the fused pass does not give.
     is_transformed = not is_captured() and (
         torch._C._are_functorch_transforms_active()
         or (
             forward_ad._current_level >= 0
-            and any(forward_ad.unpack_dual(own)[1] is not None for own in tensors)
+            and any(forward_ad.unpack_dual(tensor)[1] is not None for tensor in tensors)
         )
     )
     is_fused = work.x.is_cpu and work.segments is None and wanted <= set(DIFFERENTIABLE) and backend != "cuda"

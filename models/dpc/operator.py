@@ -50,7 +50,7 @@ def dpc(
     y, state = backends.kernel(backends.choose(backend, call[1].x.device, general=bool(call[1].extras)))(
         *call
     )
-    weights, history, steps = (own.clone(memory_format=torch.contiguous_format) for own in state)
+    weights, history, steps = (tensor.clone(memory_format=torch.contiguous_format) for tensor in state)
     return y.contiguous(), weights, history, steps
 
 
@@ -59,8 +59,11 @@ def _(
     tensors: list[Tensor], segments: Tensor | None, adapt: bool, outputs: int, backend: str
 ) -> tuple[Tensor, ...]:
     _, work, state = _unpacked(tensors, segments, adapt, outputs)
-    last = (work.x.shape[1], *[outputs] * bool(work.extras)) if segments is None else (segments.shape[1],)
-    return work.x.new_empty(*work.series.shape, *last), *(own.new_empty(own.shape) for own in state)
+    if segments is not None:
+        last = [segments.shape[1]]
+    else:
+        last = [work.x.shape[1], outputs] if work.extras else [work.x.shape[1]]
+    return work.x.new_empty(*work.series.shape, *last), *(tensor.new_empty(tensor.shape) for tensor in state)
 
 
 @torch.library.custom_op(

@@ -60,7 +60,7 @@ def _disagreement(card: torch.device, general: bool) -> str | None:
     for adapt, segments in ((True, spans), (False, spans), (general, None)):
         work = Work(x, lengths, series, segments, adapt, extras)
         there = work._replace(x=x.to(card), segments=None if segments is None else segments.to(card))
-        found, after = cuda.run(networks, there, DPCState(*(own.to(card) for own in state)))
+        found, after = cuda.run(networks, there, DPCState(*(tensor.to(card) for tensor in state)))
         expected, state = cpu.run(networks, work, state)
         pairs = zip((expected, *state), (found, *after), strict=True)
         if not all(torch.allclose(ours, theirs.cpu(), TOLERANCE, TOLERANCE) for ours, theirs in pairs):

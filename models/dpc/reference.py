@@ -12,7 +12,7 @@ def run(networks: Padded, work: Work, state: DPCState) -> tuple[Tensor, DPCState
     x, (weights, history, steps), extras = work.x, state, work.extras or no_extras(networks)
     m, fixed, is_plastic = networks.m[:, None], networks.fixed_source.shape[1], networks.plastic_target != PAD
     beta_scale, tau_scale = (
-        own.gather(1, networks.plastic_target.clamp(min=0).long()) for own in extras[3:5]
+        scales.gather(1, networks.plastic_target.clamp(min=0).long()) for scales in extras[3:5]
     )
     beta = (networks.beta[:, None] * beta_scale).to(x.dtype)[:, None]
     tau = networks.tau[:, None] * tau_scale

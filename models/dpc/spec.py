@@ -47,10 +47,10 @@ def parse(spec: Mapping[str, Any]) -> tuple[dict[str, Any], Labels]:
         "modulator": place.get(spec.get("modulator", ""), PAD),
     }
     for kind in ("fixed", "plastic"):
-        own = [synapse for synapse in synapses if bool(synapse.get("plastic")) == (kind == "plastic")]
-        network[f"{kind}_source"] = [source(synapse["from"]) for synapse in own]
-        network[f"{kind}_target"] = [place[synapse["to"]] for synapse in own]
-        network[f"{kind}_delay"] = [int(synapse.get("delay", 0)) for synapse in own]
+        of_kind = [synapse for synapse in synapses if bool(synapse.get("plastic")) == (kind == "plastic")]
+        network[f"{kind}_source"] = [source(synapse["from"]) for synapse in of_kind]
+        network[f"{kind}_target"] = [place[synapse["to"]] for synapse in of_kind]
+        network[f"{kind}_delay"] = [int(synapse.get("delay", 0)) for synapse in of_kind]
     for key, field in PER_NEURON.items():
         network[field] = [float(spec.get(key, {}).get(name, 1)) for name in place]
     return network, Labels(order, [bool(synapse.get("plastic")) for synapse in synapses])
@@ -70,9 +70,9 @@ def describe(
         ):
             if target != PAD:
                 name = f"x{source}" if source < inputs else ["bias", *neurons][source - inputs]
-                own = {"weight": network["fixed_weight"][at]} if kind == "fixed" else {"plastic": True}
+                strength = {"weight": network["fixed_weight"][at]} if kind == "fixed" else {"plastic": True}
                 delay = network[f"{kind}_delay"][at] if f"{kind}_delay" in network else 0
-                yield {"from": name, "to": neurons[target]} | own | ({"delay": delay} if delay else {})
+                yield {"from": name, "to": neurons[target]} | strength | ({"delay": delay} if delay else {})
 
     waiting = {False: synapses("fixed"), True: synapses("plastic")}
     listed = [next(waiting[kind]) for kind in labels.plastic] if labels else [*waiting[False], *waiting[True]]
@@ -85,10 +85,10 @@ def describe(
     if network.get("modulator", PAD) != PAD:
         spec["modulator"] = neurons[network["modulator"]]
     for key, field in PER_NEURON.items():
-        if own := {
+        if by_name := {
             name: value for name, value in zip(neurons, network.get(field, ()), strict=False) if value != 1
         }:
-            spec[key] = own
+            spec[key] = by_name
     return spec
 
 
@@ -103,8 +103,8 @@ def without_dead_structure(spec: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **spec,
         **{
-            key: {name: value for name, value in own.items() if name in live}
-            for key, own in by_neuron.items()
+            key: {name: value for name, value in by_name.items() if name in live}
+            for key, by_name in by_neuron.items()
         },
         "synapses": [synapse for synapse in spec["synapses"] if synapse["to"] in live],
     }

@@ -25,11 +25,13 @@ def check(spec: Mapping[str, Any]) -> None:
     if "modulator" in spec and not (isinstance(spec["modulator"], str) and spec["modulator"] in hidden):
         raise ValueError(f"modulator must name a hidden neuron, not {spec['modulator']!r}")
     for key in PER_NEURON:
-        own, least = spec.get(key, {}), int(key == "leaks")
-        if not isinstance(own, Mapping) or not all(name in hidden or name in outputs for name in own):
-            raise ValueError(f"{key} must be a dictionary by the names of neurons, not {own!r}")
-        if not all(_is_finite(value) and value >= least for value in own.values()):
-            raise ValueError(f"each of {key} must be a finite number of at least {least}, not {own!r}")
+        by_neuron, least = spec.get(key, {}), int(key == "leaks")
+        if not isinstance(by_neuron, Mapping) or not all(
+            name in hidden or name in outputs for name in by_neuron
+        ):
+            raise ValueError(f"{key} must be a dictionary by the names of neurons, not {by_neuron!r}")
+        if not all(_is_finite(value) and value >= least for value in by_neuron.values()):
+            raise ValueError(f"each of {key} must be a finite number of at least {least}, not {by_neuron!r}")
 
 
 def _is_finite(value: object) -> bool:

@@ -36,12 +36,12 @@ def check_call(networks: Padded, work: Work, state: DPCState) -> None:
         (cells[1], history_size(networks, work.extras)),
         cells,
     )
-    fits = tuple(own.shape for own in state) == shapes and (cells[0], len(work.lengths)) == (
+    fits = tuple(tensor.shape for tensor in state) == shapes and (cells[0], len(work.lengths)) == (
         len(networks.m),
         count,
     )
     bounded = [(work.lengths, time), (work.series, count - 1), (state.steps, 2**62)]
     if work.segments is not None:
         bounded, fits = [*bounded, (work.segments, time)], fits and len(work.segments) == count
-    if not fits or any(((own < 0) | (own > most)).any() for own, most in bounded):
+    if not fits or any(((tensor < 0) | (tensor > most)).any() for tensor, most in bounded):
         raise ValueError("the lengths, series, segments or state do not fit these networks and this x")

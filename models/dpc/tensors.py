@@ -93,7 +93,7 @@ def padded(networks: Sequence[Mapping[str, Any]], kind: type[Fields]) -> Fields:
         is_real = name in REAL_PADDING
         if isinstance(values[0], list):
             width = max(map(len, values))
-            values = [own + [PADDING.get(name, PAD)] * (width - len(own)) for own in values]
+            values = [row + [PADDING.get(name, PAD)] * (width - len(row)) for row in values]
         dtype = torch.float64 if is_real else torch.bool if name == "pearson" else torch.int32
         return torch.tensor(values, dtype=dtype)
 
@@ -159,8 +159,12 @@ def no_extras(networks: Padded) -> Extras:
 def moved(
     networks: Padded, work: Work, state: DPCState, device: torch.device
 ) -> tuple[Padded, Work, DPCState]:
-    x, lengths, series = (own.to(device) for own in work[:3])
+    x, lengths, series = (tensor.to(device) for tensor in work[:3])
     segments = None if work.segments is None else work.segments.to(device)
-    extras = work.extras and Extras(*(own.to(device) for own in work.extras))
+    extras = work.extras and Extras(*(tensor.to(device) for tensor in work.extras))
     work = Work(x, lengths, series, segments, work.adapt, extras, work.outputs)
-    return Padded(*(own.to(device) for own in networks)), work, DPCState(*(own.to(device) for own in state))
+    return (
+        Padded(*(tensor.to(device) for tensor in networks)),
+        work,
+        DPCState(*(tensor.to(device) for tensor in state)),
+    )

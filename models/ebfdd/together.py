@@ -47,11 +47,11 @@ def _train_stacked(models: list[KernelNetwork], tables: list[Tensor]) -> None:
         batch = torch.stack([rows[next(order)] for rows, order in zip(tables, orders, strict=True)])
         with full_precision(batch):
             gradients = torch.autograd.grad(stack._cost_terms(batch).sum(), stacked)
-        for index, own in enumerate(slices):
-            for tensor, gradient in zip(own, gradients, strict=True):
+        for index, views in enumerate(slices):
+            for tensor, gradient in zip(views, gradients, strict=True):
                 tensor.grad = gradient[index].contiguous()
         optimiser.step()
     require_finite(stack)
-    for model, own in zip(models, slices, strict=True):
-        for parameter, trained in zip(model.parameters(), own, strict=True):
+    for model, views in zip(models, slices, strict=True):
+        for parameter, trained in zip(model.parameters(), views, strict=True):
             parameter.detach().copy_(trained)

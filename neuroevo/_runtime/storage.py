@@ -53,7 +53,7 @@ def pack(name: str | os.PathLike[str], stored: Stored, max_bytes: int = MAX_BYTE
 def unpack(name: str, content: bytes) -> Stored:
     _check_size(name, content[:8], len(content), MAX_BYTES)
     with _parsing(name):
-        types = {key: own["dtype"] for key, own in safetensors.deserialize(content)}
+        types = {key: entry["dtype"] for key, entry in safetensors.deserialize(content)}
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         kind, fields, version = _header(name, header.get("__metadata__") or {}, types)
         with checking(name):

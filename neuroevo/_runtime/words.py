@@ -2,9 +2,10 @@
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed_machines(machines: list[str], most: int = 5) -> str:
-    more = f" and {len(machines) - most:,} more" * (len(machines) > most)
-    return f"machine{'s' * (len(machines) > 1)} {', '.join(map(repr, machines[:most]))}{more}"
+    more = f" and {len(machines) - most:,} more" if len(machines) > most else ""
+    noun = "machines" if len(machines) > 1 else "machine"
+    return f"{noun} {', '.join(map(repr, machines[:most]))}{more}"

@@ -55,15 +55,15 @@ def kernels(card: torch.device, counts: list[int]) -> Table:
         "reference, frozen": (plain, False),
     }
     for kind in ("fixed", "plastic"):
-        looped = (DPCNetwork.from_dict(workload.with_loops(own, kind == "plastic")) for own in specs)
+        looped = (DPCNetwork.from_dict(workload.with_loops(spec, kind == "plastic")) for spec in specs)
         kinds[f"{kind} loops"] = DPCPopulation.from_networks(looped), True
     bench, rows = Bench(0, REPEATS, card, Path()), []
     for name, (population, adapt) in kinds.items():
         for count in counts:
             jobs = {}
             for place, device in (("card", card), ("CPU", CPU))[: 1 + (count <= MOST_FOR_THE_CPU)]:
-                own = population._part(np.arange(count) % len(population)).to(device)
-                call = partial(own.peaks, x.to(device), segments.to(device), adapt=adapt)
+                networks = population._part(np.arange(count) % len(population)).to(device)
+                call = partial(networks.peaks, x.to(device), segments.to(device), adapt=adapt)
                 jobs[place] = Job(call, count * len(x), torch.get_num_threads())
             rates = {place: 1e-9 / each for place, each in bench.seconds_per_unit(jobs).items()}
             rows.append({"networks": name, "count": count, "card": np.nan, "CPU": np.nan} | rates)

@@ -52,19 +52,21 @@ class FleetSuite:
         shutil.rmtree(scratch)
 
     def _fit(self, machines: dict[str, pd.DataFrame], folder: Path) -> Table:
-        wide = pd.concat({name: own[: self.rows] for name, own in machines.items()}, names=["machine"])
+        wide = pd.concat(
+            {name: readings[: self.rows] for name, readings in machines.items()}, names=["machine"]
+        )
         wide, table = wide.reset_index("machine"), Table()
         alone = {
-            name: NoveltyDetector().fit(own[: self.rows]).decision_function(own)
-            for name, own in machines.items()
+            name: NoveltyDetector().fit(readings[: self.rows]).decision_function(readings)
+            for name, readings in machines.items()
         }
         for shape, rows in {"wide": wide, "long": wide.melt(["machine", "time"], var_name="tag")}.items():
             rows.to_csv(folder / "rows.csv", index=False)
             seconds, peak = _timed(["fit", "rows.csv", "--by", "machine", "--out", "fitted"], folder)
             fleet = load(folder / "fitted")
             gaps = [
-                np.abs(fleet[name].decision_function(own) - alone[name]).max()
-                for name, own in machines.items()
+                np.abs(fleet[name].decision_function(readings) - alone[name]).max()
+                for name, readings in machines.items()
             ]
             table.append(
                 {
@@ -80,10 +82,10 @@ class FleetSuite:
         """The fitted machines, over again under new names. Each copy is opened as a detector of its own."""
         fitted, random, parts, detectors = load(folder / "fitted"), np.random.default_rng(0), [], {}
         for at in range(self.watched):
-            own = machines[f"m{at % self.fitted}"][self.rows :].copy()
+            readings = machines[f"m{at % self.fitted}"][self.rows :].copy()
             start = random.integers(self.lines - FAULT_ROWS)
-            own.iloc[start : start + FAULT_ROWS, 1 + at % CHANNELS] += 2.0 * (at % FAULTY_EVERY == 0)
-            parts.append(own.assign(machine=f"w{at}"))
+            readings.iloc[start : start + FAULT_ROWS, 1 + at % CHANNELS] += 2.0 * (at % FAULTY_EVERY == 0)
+            parts.append(readings.assign(machine=f"w{at}"))
             detectors[f"w{at}"] = fitted[f"m{at % self.fitted}"]
         Fleet("machine", detectors, {}).save(folder / "fleet")
         lines = pd.concat(parts).sort_values("time", kind="stable")
@@ -151,7 +153,9 @@ def _timed(
 def _resident(pid: int) -> float:
     with suppress(OSError):
         lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-        children = " ".join(own.read_text() for own in Path(f"/proc/{pid}/task").glob("*/children")).split()
-        own = sum(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) * 1024 / 1e9
-        return own + sum(_resident(int(child)) for child in children)
+        children = " ".join(
+            listing.read_text() for listing in Path(f"/proc/{pid}/task").glob("*/children")
+        ).split()
+        resident = sum(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) * 1024 / 1e9
+        return resident + sum(_resident(int(child)) for child in children)
     return 0.0

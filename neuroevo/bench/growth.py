@@ -65,7 +65,9 @@ class GrowthSuite:
         for _ in range(round(share * self.tasks[task]) - 1):
             problem.advance()
         seconds = time.process_time() - started
-        detectors = [problem.detector(run, own) for run, own in enumerate(problem.search.champions)]
-        tests = problem.assess(detectors, DPCPopulation.from_networks(own.network_ for own in detectors))
-        figures = [own["test"]["fitness" if task == "visual" else "event_auroc"] for own in tests]
+        detectors = [problem.detector(run, champion) for run, champion in enumerate(problem.search.champions)]
+        tests = problem.assess(
+            detectors, DPCPopulation.from_networks(detector.network_ for detector in detectors)
+        )
+        figures = [result["test"]["fitness" if task == "visual" else "event_auroc"] for result in tests]
         return {"test": float(np.mean(figures)), "worst": min(figures), "CPU s a run": seconds / self.runs}

@@ -82,9 +82,9 @@ class HeldOutSuite:
 def _classified(split: Split, augmented: Split, name: str, seed: int) -> Figures:
     """It learns from the rows that the search scores."""
     scores = trained_on(augmented, name, seed)
-    peaks = [own.unit_peaks(scores(own)) for own in split.validation or split.evolve]
+    peaks = [recording.unit_peaks(scores(recording)) for recording in split.validation or split.evolve]
     threshold = smoothed_threshold(*map(np.concatenate, zip(*peaks, strict=True)))
-    return assessment.measures(split.test, [scores(own) for own in split.test], threshold)
+    return assessment.measures(split.test, [scores(recording) for recording in split.test], threshold)
 
 
 def _cell(runs: list[Figures]) -> str:

@@ -42,11 +42,12 @@ class TablesSuite:
             for name, (rows, labels) in tqdm(read_adbench().items(), "tables", disable=None)
         }
         summary = [
-            {"method": method} | means([own[method] for own in results.values()]) for method in methods
+            {"method": method} | means([by_method[method] for by_method in results.values()])
+            for method in methods
         ]
         by_table = [
-            {"table": name} | {method: f"{r['AUROC']:.3f} / {r['AP']:.3f}" for method, r in own.items()}
-            for name, own in results.items()
+            {"table": name} | {method: f"{r['AUROC']:.3f} / {r['AP']:.3f}" for method, r in by_method.items()}
+            for name, by_method in results.items()
         ]
         report(folder / "tables.md", {f"Means over {self.seeds} splits": summary, "AUROC / AP": by_table})
 

@@ -90,7 +90,9 @@ def classifier(name: str, splits: Sequence[Split], seed: int) -> Result:
         rates.append(
             [[np.mean(events >= threshold), np.mean(normal < threshold)] for events, normal in peaks]
         )
-        tested.append(assessment.measures(split.test, [scores(own) for own in split.test], threshold))
+        tested.append(
+            assessment.measures(split.test, [scores(recording) for recording in split.test], threshold)
+        )
     return _result(np.array(rates), tested, splits[0])
 
 
@@ -106,8 +108,8 @@ def label_free(splits: Sequence[Split], seed: int) -> Result:
             # It warns of few training rows, and the thesis fixes how many there are.
             warnings.simplefilter("ignore", UserWarning)
             detector.fit(pair.rows[: pair.lead_in])
-        own = assessment.measures([pair], [detector.decision_function(pair.rows)], detector.threshold_)
-        rates.append([[own["true_positive_rate"], own["true_negative_rate"]]])
+        measured = assessment.measures([pair], [detector.decision_function(pair.rows)], detector.threshold_)
+        rates.append([[measured["true_positive_rate"], measured["true_negative_rate"]]])
         unseen.append(assessment.measures_on_test(detector, split))
     return _result(np.array(rates), unseen, splits[0])
 

@@ -39,8 +39,12 @@ def write_report(results: Results, options: Sequence[str], folder: Path) -> None
     }
     report(folder / "thesis.md", {title: rows for title, rows in tables.items() if rows})
     spreads = {
-        task: {LABELS[name]: np.mean(own[name]["pa"], 1) for name in (*SEARCHES, "label_free") if name in own}
-        for task, own in results.items()
+        task: {
+            LABELS[name]: np.mean(by_method[name]["pa"], 1)
+            for name in (*SEARCHES, "label_free")
+            if name in by_method
+        }
+        for task, by_method in results.items()
     }
     marks = {task: (ROWS[task].evolved.mean, _best_published(task)) for task in results}
     save_figure(folder / "thesis.png", study_figure(spreads, marks), dpi=110)
@@ -61,8 +65,8 @@ def _runs(results: Results) -> Table:
             key: result[key][run] if key in result else ""
             for key in ("found", "passed", "unseen_auroc", "unseen_pa", *SIZES)
         }
-        for task, own in results.items()
-        for method, result in own.items()
+        for task, by_method in results.items()
+        for method, result in by_method.items()
         for run, pairs in enumerate(result["pa"])
     ]
 
@@ -70,17 +74,19 @@ def _runs(results: Results) -> Table:
 def _headline(results: Results) -> Table:
     return [
         {"task": task, "published": ROWS[task].evolved.mean}
-        | {label: _mean(own.get(name)) for name, label in SEARCHES.items()}
+        | {label: _mean(by_method.get(name)) for name, label in SEARCHES.items()}
         | {
             "best rival, published": _best_published(task),
             "best rival, ours": max(
-                (_mean(own[name]) for name in (*RIVALS, *TUNED) if name in own), default=ABSENT
+                (_mean(by_method[name]) for name in (*RIVALS, *TUNED) if name in by_method), default=ABSENT
             ),
-            "best classifier": max((_mean(own[name]) for name in CLASSIFIERS if name in own), default=ABSENT),
-            "NoveltyDetector": _mean(own.get("label_free")),
-            "chance": next(iter(own.values()))["chance"],
+            "best classifier": max(
+                (_mean(by_method[name]) for name in CLASSIFIERS if name in by_method), default=ABSENT
+            ),
+            "NoveltyDetector": _mean(by_method.get("label_free")),
+            "chance": next(iter(by_method.values()))["chance"],
         }
-        for task, own in results.items()
+        for task, by_method in results.items()
     ]
 
 
@@ -93,10 +99,15 @@ def _evolved(results: Results) -> Table:
         cells = {"task": task, "search": search}
         for (name, value), published in zip(ours.items(), ROWS[task].evolved, strict=True):
             form = ".1f" if name in SIZES else ".3f"
-            cells[name] = f"{value:{form}}" + f" ({published:{form}})" * (search == "thesis")
+            cells[name] = f"{value:{form}} ({published:{form}})" if search == "thesis" else f"{value:{form}}"
         return cells
 
-    return [row(task, name, own[name]) for task, own in results.items() for name in SEARCHES if name in own]
+    return [
+        row(task, name, by_method[name])
+        for task, by_method in results.items()
+        for name in SEARCHES
+        if name in by_method
+    ]
 
 
 def _rivals(results: Results) -> Table:
@@ -109,9 +120,9 @@ def _rivals(results: Results) -> Table:
     return [
         {"task": task}
         | {label: cell(task, name) for name, label in RIVALS.items()}
-        | {LABELS[name]: _mean(own[name]) for name in ("neighbours tuned", "coin")}
-        for task, own in results.items()
-        if "coin" in own
+        | {LABELS[name]: _mean(by_method[name]) for name in ("neighbours tuned", "coin")}
+        for task, by_method in results.items()
+        if "coin" in by_method
     ]
 
 
@@ -121,9 +132,12 @@ def _unseen(results: Results) -> Table:
 
     return [
         {"task": task}
-        | {LABELS[name]: cell(own.get(name)) for name in (*SEARCHES, *CLASSIFIERS, "label_free", *TUNED)}
-        | {"chance": f"0.500 / {next(iter(own.values()))['unseen_chance']:.3f}"}
-        for task, own in results.items()
+        | {
+            LABELS[name]: cell(by_method.get(name))
+            for name in (*SEARCHES, *CLASSIFIERS, "label_free", *TUNED)
+        }
+        | {"chance": f"0.500 / {next(iter(by_method.values()))['unseen_chance']:.3f}"}
+        for task, by_method in results.items()
     ]
 
 
@@ -138,20 +152,20 @@ def _wilcoxon(results: Results) -> Table:
     return [
         {"task": task, "search, rivals": f"{search}, {'tuned' if suffix else 'as published'}"}
         | {
-            label: cell(own[search], own.get(name + suffix))
+            label: cell(by_method[search], by_method.get(name + suffix))
             for name, label in (RIVALS | {"neighbours": "k-NN"}).items()
         }
-        for task, own in results.items()
+        for task, by_method in results.items()
         for search, suffix in (("thesis", ""), ("default", " tuned"))
-        if search in own and "coin" in own and len(own[search]["pa"][0]) > 1
+        if search in by_method and "coin" in by_method and len(by_method[search]["pa"][0]) > 1
     ]
 
 
 def _options(results: Results, options: Sequence[str]) -> Table:
-    tasks, table = [task for task, own in results.items() if options[0] in own], []
+    tasks, table = [task for task, by_method in results.items() if options[0] in by_method], []
     for option in options if tasks else ():
-        own = [results[task][option] for task in tasks]
-        figures = np.array([(np.mean(r["pa"]), np.mean(r["fixed"]) + np.mean(r["plastic"])) for r in own])
+        by_task = [results[task][option] for task in tasks]
+        figures = np.array([(np.mean(r["pa"]), np.mean(r["fixed"]) + np.mean(r["plastic"])) for r in by_task])
         cells = [f"{pa:.3f} ({size:.0f})" for pa, size in (*figures, figures.mean(0))]
         table.append({"search=default": option} | dict(zip([*tasks, "mean"], cells, strict=True)))
     return table

@@ -25,7 +25,9 @@ def measures_on_test(detector: Detector, split: Split) -> dict[str, float]:
 def measures(
     recordings: Sequence[Recording], scores: Sequence[np.ndarray], threshold: float
 ) -> dict[str, float]:
-    peaks = [recording.unit_peaks(own) for recording, own in zip(recordings, scores, strict=True)]
+    peaks = [
+        recording.unit_peaks(its_scores) for recording, its_scores in zip(recordings, scores, strict=True)
+    ]
     events, normal = map(np.concatenate, zip(*peaks, strict=True))
     found, passed = float(np.mean(events >= threshold)), float(np.mean(normal < threshold))
     return {
@@ -46,10 +48,10 @@ def nearest_neighbour_auroc(recordings: Sequence[Recording], lags: Sequence[int]
         doubled, sizes = -2 * known.T, np.square(known).sum(1)
 
         def nearest(start: int) -> np.ndarray:
-            own = windows[start : start + NEIGHBOUR_ROWS].astype(np.float64)
-            products = own @ doubled
+            block = windows[start : start + NEIGHBOUR_ROWS].astype(np.float64)
+            products = block @ doubled
             products += sizes
-            return np.linalg.norm(own - known[products.argmin(1)], axis=1)
+            return np.linalg.norm(block - known[products.argmin(1)], axis=1)
 
         return np.concatenate([*map(nearest, range(0, len(windows), NEIGHBOUR_ROWS))])
 
@@ -70,11 +72,11 @@ def published_rates(
     thresholds = champions.threshold.float().cpu().numpy()
     rates = np.empty((len(champions), len(pairs), 2))
     for place, pair in enumerate(pairs):
-        own = [InputTable.min_max(pair.rows, tables[0].lags)] if rescaled else tables
-        x = torch.from_numpy(np.stack([table(pair.rows).T for table in own])).to(device).mT
+        used = [InputTable.min_max(pair.rows, tables[0].lags)] if rescaled else tables
+        x = torch.from_numpy(np.stack([table(pair.rows).T for table in used])).to(device).mT
         run, state = partial(champions.peaks, x, series=series, backend=backend), None
         if not pair.adapts:
-            _, state = run([], lengths=[pair.lead_in] * len(own))
+            _, state = run([], lengths=[pair.lead_in] * len(used))
         peaks, _ = run(np.concatenate([pair.events, pair.normal_units()]), state, pair.adapts)
         # A network that has diverged alarms.
         passed = np.split(peaks.cpu().numpy() < thresholds[:, None], [len(pair.events)], axis=1)
@@ -83,7 +85,9 @@ def published_rates(
 
 
 def event_auroc(recordings: Sequence[Recording], scores: Sequence[np.ndarray]) -> float:
-    shares = [recording.event_shares(own) for recording, own in zip(recordings, scores, strict=True)]
+    shares = [
+        recording.event_shares(its_scores) for recording, its_scores in zip(recordings, scores, strict=True)
+    ]
     return float(np.concatenate(shares).mean())
 
 

@@ -55,8 +55,9 @@ def workings(problem: Evolvable, run: int, network: DPCNetwork) -> str:
         run, DPCPopulation.from_networks(map(DPCNetwork.from_dict, [spec, *lesser]))
     )
     lines = [
-        f"{whole - score:10.4g}  {source_text(own, inputs)} -> {own['to']}{', plastic' * ('plastic' in own)}"
-        for score, own in sorted(zip(others, synapses, strict=True), key=lambda pair: pair[0])
+        f"{whole - score:10.4g}  {source_text(synapse, inputs)} -> {synapse['to']}"
+        + (", plastic" if "plastic" in synapse else "")
+        for score, synapse in sorted(zip(others, synapses, strict=True), key=lambda pair: pair[0])
     ]
     heading = f"The validation score is {whole:.4g}. Without each synapse, it falls by:"
     return "\n".join([network.equations(names), "", heading, *lines, ""])
@@ -72,7 +73,7 @@ def _save_fronts(study: Study, problem: Evolvable, folder: Path) -> None:
         for member, (network, scores) in enumerate(zip(*problem.search.front(place), strict=True)):
             problem.detector(place, network).save(home / (name := f"run-{run}-{member}.safetensors"))
             rows.append(
-                {"run": run, "file": name} | {f"objective {at}": own for at, own in enumerate(scores)}
+                {"run": run, "file": name} | {f"objective {at}": value for at, value in enumerate(scores)}
             )
     write_csv(folder / "front.csv", rows)
 

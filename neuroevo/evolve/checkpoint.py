@@ -58,4 +58,6 @@ def state_to_resume(
 def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     keys = [key for key in then if key in now and then[key] != now[key]]
     shown = [f"{key} was {then[key]} and is now {now[key]}" for key in keys[:4]]
-    return "; ".join(shown + [f"and {len(keys) - 4} more"] * (len(keys) > 4))
+    if len(keys) > 4:
+        shown.append(f"and {len(keys) - 4} more")
+    return "; ".join(shown)

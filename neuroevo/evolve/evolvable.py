@@ -46,7 +46,7 @@ class Evolvable(ABC):
 
     @abstractmethod
     def validation(self, run: int, networks: DPCPopulation) -> np.ndarray:
-        """Of any networks, as that run's champions are judged but with no penalty for size."""
+        """Of any networks, as that run's champions are scored but with no penalty for size."""
 
     @abstractmethod
     def detector(self, run: int, network: DPCNetwork) -> Detector: ...

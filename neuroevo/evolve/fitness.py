@@ -26,7 +26,7 @@ PEAKS_AT_ONCE = 2_000_000
 log = logging.getLogger(__name__)
 
 
-class Judge:
+class EventScorer:
     """Keeps recordings on the device, and scores networks by their peaks on events and on normal spans."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Judge:
         self._segments = torch.from_numpy(np.concatenate([events, normal], 1)).to(device)
         self._no_segments = self._segments[:, :0]
         self._real, self._event_slots = self._segments[..., 1] > 0, events.shape[1]
-        self._counts = np.column_stack([(own[..., 1] > 0).sum(1) for own in (events, normal)])
+        self._counts = np.column_stack([(spans[..., 1] > 0).sum(1) for spans in (events, normal)])
 
     def __call__(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
         """One number a network, from its own ``series [networks, k]``. NaN for one that diverged."""
@@ -62,7 +62,7 @@ class Judge:
             rows = slice(done, done + self._at_once)
             try:
                 whole = self._at_once >= len(population)
-                parts.append(self._judge(population if whole else population._part(rows), series[rows]))
+                parts.append(self._score(population if whole else population._part(rows), series[rows]))
                 done += len(parts[-1])
             except torch.OutOfMemoryError:
                 if len(series[rows]) == 1:
@@ -71,7 +71,7 @@ class Judge:
                 log.warning("The GPU is out of memory, so networks are scored %d at a time", self._at_once)
         return torch.cat(parts)
 
-    def _judge(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
+    def _score(self, population: DPCPopulation, series: np.ndarray) -> Tensor:
         """Everything here is sound, so it skips the module's checks, each of which would wait for a card."""
         device, networks, extras = self._x.device, population._padded, population._extras
         name, cells = backends.choose(self._backend, device, general=bool(extras)), torch.as_tensor(series)
@@ -88,10 +88,16 @@ class Judge:
         size = max(1, PEAKS_AT_ONCE // peaks[0].numel())
         if peaks.is_cpu:
             arrays = peaks.numpy(), series, population.threshold.float().numpy(force=True)
-            shares = [[own[first : first + size] for own in arrays] for first in range(0, len(series), size)]
-            return torch.from_numpy(np.concatenate(map_in_threads(lambda own: self._on_cpu(*own), shares)))
-        own = uploaded({"cells": cells, "threshold": population.threshold}, device)
-        parts = zip(peaks.split(size), own["cells"].split(size), own["threshold"].split(size), strict=True)
+            shares = [
+                [array[first : first + size] for array in arrays] for first in range(0, len(series), size)
+            ]
+            return torch.from_numpy(
+                np.concatenate(map_in_threads(lambda share: self._on_cpu(*share), shares))
+            )
+        on_card = uploaded({"cells": cells, "threshold": population.threshold}, device)
+        parts = zip(
+            peaks.split(size), on_card["cells"].split(size), on_card["threshold"].split(size), strict=True
+        )
         return torch.cat([self._on_card(*part) for part in parts])
 
     def _on_cpu(self, peaks: np.ndarray, series: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -118,6 +124,6 @@ class Judge:
 
 def _padded(spans: Sequence[np.ndarray]) -> np.ndarray:
     padded = np.zeros((len(spans), max(map(len, spans)), 2), np.int64)
-    for row, own in zip(padded, spans, strict=True):
-        row[: len(own)] = own
+    for row, unpadded in zip(padded, spans, strict=True):
+        row[: len(unpadded)] = unpadded
     return padded

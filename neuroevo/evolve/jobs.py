@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuroevo.evolve.event_fitness import FINALISTS, HEAT_SHARE
+from neuroevo.evolve.event_fitness import FINALISTS, RACING_SHARE
 from neuroevo.evolve.evolvable import Evolvable
 from neuroevo.evolve.evolve_settings import Study
 from neuroevo.evolve.problem import Problem
@@ -27,13 +27,17 @@ def job_of(study: Study, problem: Evolvable) -> tuple[int, Job]:
 
 
 def _calls(split: Split, population: int, stepwise: bool) -> list[Call]:
-    """With validation there is also a race: a heat, and then the finalists. The leaders are few."""
-    series, steps = split.per_generation, float(np.mean([len(own.rows) for own in split.evolve]))
+    """With validation there is also racing: a first round, and then the finalists. The leaders are few."""
+    series, steps = split.per_generation, float(np.mean([len(recording.rows) for recording in split.evolve]))
     if not split.validation:
         return [Call(series, steps, stepwise)]
     calls = [
-        Call(int(HEAT_SHARE * series), steps, stepwise),
+        Call(int(RACING_SHARE * series), steps, stepwise),
         Call(FINALISTS * series, steps, stepwise),
-        Call(len(split.validation) / population, max(len(own.rows) for own in split.validation), stepwise),
+        Call(
+            len(split.validation) / population,
+            max(len(recording.rows) for recording in split.validation),
+            stepwise,
+        ),
     ]
     return [call for call in calls if call.series]

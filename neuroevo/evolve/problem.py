@@ -140,8 +140,8 @@ class Problem(Evolvable):
                 assessment.chance(published),
                 assessment.published_rates(champions, self.splits, self._device, self._backend),
             )
-            for result, own in zip(results, rates, strict=True):
-                result["thesis_protocol"] = {"pa": float(own.mean()), "chance_pa": chance}
+            for result, run_rates in zip(results, rates, strict=True):
+                result["thesis_protocol"] = {"pa": float(run_rates.mean()), "chance_pa": chance}
         if self.own_fitness:
             for result, fitness in zip(results, self.own_fitness.test(champions).tolist(), strict=True):
                 result["test"]["fitness"] = fitness

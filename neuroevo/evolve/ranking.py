@@ -50,9 +50,9 @@ def balanced_accuracy_on_cpu(
     for network in range(len(peaks)):
         events = spans = found = passed = 0
         for series in range(peaks.shape[1]):
-            own, normal = peaks[network, series], peaks[network, series, event_slots:]
+            of_series, normal = peaks[network, series], peaks[network, series, event_slots:]
             for slot in range(counts[network, series, 0]):
-                found += own[slot] >= thresholds[network]
+                found += of_series[slot] >= thresholds[network]
             for slot in range(counts[network, series, 1]):
                 passed += normal[slot] < thresholds[network]
             events, spans = events + counts[network, series, 0], spans + counts[network, series, 1]
@@ -83,10 +83,10 @@ def _rank(peaks: np.ndarray, counts: np.ndarray, normal: np.ndarray, fitness: np
         events = spans = ranks = margins = 0
         for series in range(peaks.shape[1]):
             events, spans = events + counts[network, series, 0], spans + counts[network, series, 1]
-        own, upper = normal[network, :spans], normal[network, int(MARGIN_QUANTILE * spans)]
+        ordered, upper = normal[network, :spans], normal[network, int(MARGIN_QUANTILE * spans)]
         for series in range(peaks.shape[1]):
             for peak in peaks[network, series, : counts[network, series, 0]]:
-                ranks += 2 * spans if peak > own[-1] else _twice_the_rank(own, peak)
+                ranks += 2 * spans if peak > ordered[-1] else _twice_the_rank(ordered, peak)
                 # Zero over zero, like a peak that is not finite, has no margin.
                 if 0 < peak + upper < np.inf:
                     margins += int((peak - upper) / (peak + upper) * MARGIN_STEPS)

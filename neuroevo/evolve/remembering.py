@@ -39,7 +39,7 @@ class Remembering:
 def fingerprints(population: DPCPopulation, series: np.ndarray) -> np.ndarray:
     """64 bits for each network with its series, whatever it is padded to."""
     fields = population._padded._asdict() | (population._extras._asdict() if population._extras else {})
-    tables = {name: own.numpy(force=True) for name, own in fields.items()} | {"series": series}
+    tables = {name: field.numpy(force=True) for name, field in fields.items()} | {"series": series}
     keys = np.zeros(len(series), np.uint64)
     for name, table in tables.items():
         # As words, so that one compiled function serves them all.
@@ -53,8 +53,8 @@ def fingerprints(population: DPCPopulation, series: np.ndarray) -> np.ndarray:
 def _mix_in(keys: np.ndarray, words: np.ndarray, padding: np.ndarray) -> None:
     """``padding`` is one word or two, and adds nothing."""
     for row in range(len(keys)):
-        total, own = np.uint64(0), words[row]
-        for at in range(len(own)):
-            word = own[at] ^ padding[at & (len(padding) - 1)]
+        total, row_words = np.uint64(0), words[row]
+        for at in range(len(row_words)):
+            word = row_words[at] ^ padding[at & (len(padding) - 1)]
             total += scramble(np.uint64(at) << np.uint64(32) | np.uint64(word)) if word else np.uint64(0)
         keys[row] = scramble(keys[row] + total + GOLDEN)

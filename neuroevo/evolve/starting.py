@@ -17,7 +17,7 @@ def read_start(path: Path) -> DPCNetwork:
         raise InputError(f"start: {path} is not a champion from evolve")
     spec = detector.network_.to_dict()
     # A genome needs a fixed input to every neuron, which pruning may have taken away.
-    fed = {own["to"] for own in spec["synapses"] if "weight" in own and not own.get("delay")}
+    fed = {synapse["to"] for synapse in spec["synapses"] if "weight" in synapse and not synapse.get("delay")}
     unfed = [name for name in (*spec["neurons"], *output_names(spec.get("outputs"))) if name not in fed]
     spec["synapses"] += [{"from": "bias", "to": name, "weight": 0.0} for name in unfed]
     return DPCNetwork.from_dict(spec)

@@ -55,8 +55,10 @@ class TableProblem(Evolvable):
         self._outcomes = [
             self._searches.outcome(found[at : at + SEARCHES]) for at in range(0, len(found), SEARCHES)
         ]
-        networks = (DPCNetwork.from_dict(own.network or {}) for own in self._outcomes)
-        return DPCPopulation.from_networks(networks), np.array([own.evolved for own in self._outcomes])
+        networks = (DPCNetwork.from_dict(outcome.network or {}) for outcome in self._outcomes)
+        return DPCPopulation.from_networks(networks), np.array(
+            [outcome.evolved for outcome in self._outcomes]
+        )
 
     def validation(self, run: int, networks: DPCPopulation) -> np.ndarray:
         return self._searches.precisions(networks)

@@ -10,7 +10,7 @@ from neuroevo.metrics.incidents import LEEWAY, incidents_in
 from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Grid, Times
 
-# Two to learn from and to judge by, and one for the test.
+# Two to learn from and to score by, and one for the test.
 LEAST_INCIDENTS = 3
 
 
@@ -42,8 +42,8 @@ class TableSplit(NamedTuple):
             order, times = np.random.default_rng(seed).permutation(len(values)), None
             # Each kind is spread evenly, so that any cut parts them alike.
             ranks = np.empty(len(values))
-            for own in (order[labels[order] == 1], order[labels[order] != 1]):
-                ranks[own] = (np.arange(len(own)) + 0.5) / max(len(own), 1)
+            for members in (order[labels[order] == 1], order[labels[order] != 1]):
+                ranks[members] = (np.arange(len(members)) + 0.5) / max(len(members), 1)
             order = np.argsort(ranks, kind="stable")
         incidents = incidents_in(labels[order] == 1, LEEWAY[kind])
         if len(incidents) < LEAST_INCIDENTS:
@@ -60,5 +60,5 @@ class TableSplit(NamedTuple):
 
     def training(self) -> tuple[np.ndarray, np.ndarray, Times | None]:
         rows, times = self.order[: self.cut], self.times
-        own = times and times._replace(seconds=times.seconds[rows], offsets=times.offsets[rows])
-        return self.values[rows], self.labels[rows], own
+        chosen = times and times._replace(seconds=times.seconds[rows], offsets=times.offsets[rows])
+        return self.values[rows], self.labels[rows], chosen

@@ -64,7 +64,7 @@ def _source(form: str, model: DPCNetwork, reading: Callable[[int], str], adapts:
         {
             "formula": FORMULAS[ACTIVATIONS[code]],
             "leak": leak,
-            "terms": [own for own in synapses if own["target"] == at],
+            "terms": [term for term in synapses if term["target"] == at],
         }
         for at, (code, leak) in enumerate(zip(network["activation"], network["leak"], strict=True))
     ]
@@ -82,9 +82,9 @@ def _source(form: str, model: DPCNetwork, reading: Callable[[int], str], adapts:
         outputs=model.outputs or 1,
         synapses=synapses,
         lines=lines,
-        learners=[own for own in synapses if "link" in own] * adapts,
+        learners=[term for term in synapses if "link" in term] if adapts else [],
         modulator=None if network["modulator"] == PAD else network["modulator"],
-        reads_inputs=any(own["source"] < inputs for own in synapses),
+        reads_inputs=any(term["source"] < inputs for term in synapses),
         flat=FLAT,
         **more,
     )

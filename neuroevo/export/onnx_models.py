@@ -173,8 +173,8 @@ def _correlation(g: Graph, a: str, b: str, shares: str, network: Mapping[str, An
         return g(
             "Sum", *(g("Mul", factor, part) for factor, part in zip(network["hebb"], parts, strict=True))
         )
-    centred = [g("Sub", own, middle) for own, middle in zip((a, b), means, strict=True)]
-    variances = [mean(g("Mul", own, own)) for own in centred]
+    centred = [g("Sub", window, middle) for window, middle in zip((a, b), means, strict=True)]
+    variances = [mean(g("Mul", window, window)) for window in centred]
     floors = [g("Mul", g("Add", g("Mul", middle, middle), 1.0), FLAT) for middle in means]
     varies = g("And", *(g("Greater", *pair) for pair in zip(variances, floors, strict=True)))
     spread = g("Max", g("Sqrt", g("Mul", *variances)), FLAT)

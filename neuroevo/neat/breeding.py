@@ -58,7 +58,7 @@ def breed(
     )
     _plan(rules, old, standing, guests, families, new.genomes)
     map_in_threads(
-        lambda own: _breed(rules, seed, run_ids, old, standing, families, new.genomes, *own),
+        lambda job: _breed(rules, seed, run_ids, old, standing, families, new.genomes, *job),
         shares(runs * -(-size // BROOD), min(size, BROOD)),
     )
     speciate(rules, old, families.representatives, new)
@@ -88,10 +88,10 @@ def _plan(
 def _by_species(ranking: np.ndarray, species: np.ndarray, members: np.ndarray, starts: np.ndarray) -> int:
     """A counting sort. Gives the number of species."""
     count = 0
-    for own in species:
-        starts[own], count = starts[own] + 1, max(count, own + 1)
-    for own in range(count):
-        starts[own + 1] += starts[own]
+    for number in species:
+        starts[number], count = starts[number] + 1, max(count, number + 1)
+    for number in range(count):
+        starts[number + 1] += starts[number]
     for genome in ranking[::-1]:
         starts[species[genome]] -= 1
         members[starts[species[genome]]] = genome
@@ -105,10 +105,10 @@ def _share_out(
     """In proportion to each species' shared fitness. Rounding the running total keeps the sum exact."""
     running, count = np.zeros(len(starts)), len(starts) - 1
     for species in range(count):
-        own = members[starts[species] : starts[species + 1]]
+        kin = members[starts[species] : starts[species + 1]]
         running[species + 1] = running[species]
-        for genome in own:
-            running[species + 1] += claims[genome] / len(own)
+        for genome in kin:
+            running[species + 1] += claims[genome] / len(kin)
     for species in range(count + 1):
         share = running[species] / running[-1] if running[-1] else species / count
         children[species] = first + int((stop - first) * share + 0.5)
@@ -136,17 +136,17 @@ def _breed(
         members, starts = families.members[run], families.starts[run, : families.counts[run] + 1]
         places, elites = families.children[run], families.children[run, 0]
         for species in range(len(starts) - 1):
-            own = members[starts[species] : starts[species + 1]]
+            kin = members[starts[species] : starts[species + 1]]
             child, last = max(places[species], brood * BROOD), min(places[species + 1], (brood + 1) * BROOD)
             if min(places[species], size - 1) // BROOD == brood:
-                families.representatives[run, species] = own[below(rng, len(own))]
-                is_elite = elites > 0 and fitness[own[0]] > fitness[standing.ranking[run, elites]]
-                if len(own) > SMALL_SPECIES and child < last and not is_elite:
-                    clone(parents, own[0], children, child)
+                families.representatives[run, species] = kin[below(rng, len(kin))]
+                is_elite = elites > 0 and fitness[kin[0]] > fitness[standing.ranking[run, elites]]
+                if len(kin) > SMALL_SPECIES and child < last and not is_elite:
+                    clone(parents, kin[0], children, child)
                     child += 1
             while child < last:
-                if rules.of["differential"] and len(own) > 2 and uniform(rng) < rules.of["differential"]:
-                    _differ(rules, rng, parents, own, children, child)
+                if rules.of["differential"] and len(kin) > 2 and uniform(rng) < rules.of["differential"]:
+                    _differ(rules, rng, parents, kin, children, child)
                 else:
                     mother, father = _draw_parents(rules, rng, members, starts, species)
                     _conceive(rules, rng, parents, fitness, mother, father, children, child, scratch, born)

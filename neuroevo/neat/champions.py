@@ -100,7 +100,7 @@ class Champions:
         firsts, seated = size * np.arange(runs), np.arange(size - seats, size)
         fresh = fitness[:, seated]
         if validate:
-            fresh = np.column_stack([validate(genome.take(now.genomes, firsts + own)) for own in seated])
+            fresh = np.column_stack([validate(genome.take(now.genomes, firsts + seat)) for seat in seated])
         for run in np.flatnonzero(on_trial).tolist():
             order = self._hear(run, _floored(fresh[run], fresh[run] if validate else fitness[run]))
             guests[run] = np.where(order < 0, fitness[run, : size - seats].argmax(), seated[order])
@@ -158,14 +158,14 @@ class Champions:
 
     def state(self) -> dict[str, np.ndarray]:
         """Beside the genomes and their scores."""
-        return {name: own.copy() for name, own in self._trials().items() if self._reigns.any()}
+        return {name: array.copy() for name, array in self._trials().items() if self._reigns.any()}
 
     def load(self, genomes: Genomes, scores: np.ndarray, state: Mapping[str, np.ndarray]) -> None:
-        own = self._trials()
+        trials = self._trials()
         history, counts, reigns = given = [
-            np.array(state.get(name, 0 * own[name]), own[name].dtype) for name in own
+            np.array(state.get(name, 0 * trials[name]), trials[name].dtype) for name in trials
         ]
-        fits = [array.shape for array in given] == [array.shape for array in own.values()]
+        fits = [array.shape for array in given] == [array.shape for array in trials.values()]
         if not (
             fits and np.isfinite(history).all() and (counts >= 0).all() and (counts.size or not reigns.any())
         ):

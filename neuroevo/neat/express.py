@@ -80,20 +80,20 @@ def _trace(genomes: Genomes, inputs: int, ends: np.ndarray, first: int, stop: in
     ids, numbers = np.empty(ends.shape[1], np.int64), np.empty(ends.shape[1], np.int64)
     most_neurons, most_fixed, most_plastic = 1, 0, 0
     for genome in range(first, stop):
-        genes, own = genomes.genes[genome, : genomes.counts[genome]], ends[genome]
-        listed = _list_neurons(genes, ids, own)
+        genes, gene_ends = genomes.genes[genome, : genomes.counts[genome]], ends[genome]
+        listed = _list_neurons(genes, ids, gene_ends)
         for neuron in range(listed):
             numbers[neuron] = ids[neuron] >= MODULATOR
-        _mark_needed(genes, ids[:listed], own, numbers)
+        _mark_needed(genes, ids[:listed], gene_ends, numbers)
         neurons = synapses = plastic = 0
         for neuron in range(listed):
             numbers[neuron], neurons = neurons if numbers[neuron] else PAD, neurons + numbers[neuron]
         for index in range(len(genes)):
-            source, is_live = genes[index]["source"], own[index, SOURCE] != PAD
-            own[index, TARGET] = numbers[own[index, TARGET]] if is_live else PAD
+            source, is_live = genes[index]["source"], gene_ends[index, SOURCE] != PAD
+            gene_ends[index, TARGET] = numbers[gene_ends[index, TARGET]] if is_live else PAD
             if is_live and source >= FIRST_HIDDEN:
-                source = inputs + 1 + numbers[own[index, SOURCE]]
-            own[index, SOURCE] = source
+                source = inputs + 1 + numbers[gene_ends[index, SOURCE]]
+            gene_ends[index, SOURCE] = source
             synapses, plastic = synapses + is_live, plastic + (is_live & genes[index]["plastic"])
         most_neurons = max(most_neurons, neurons)
         most_fixed, most_plastic = max(most_fixed, synapses - plastic), max(most_plastic, plastic)
@@ -135,13 +135,13 @@ def _mark_needed(genes: np.ndarray, ids: np.ndarray, ends: np.ndarray, needed: n
 @lean
 def _write(genomes: Genomes, ends: np.ndarray, tables: Tables, first: int, stop: int) -> None:
     for genome in range(first, stop):
-        genes, own = genomes.genes[genome, : genomes.counts[genome]], ends[genome]
+        genes, gene_ends = genomes.genes[genome, : genomes.counts[genome]], ends[genome]
         activation, weights = tables.activation[genome], tables.weights[genome]
         sources, targets = tables.fixed[SOURCE, genome], tables.fixed[TARGET, genome]
         fixed = plastic = np.uint64(0)
         _fill(activation, PAD)
         for index in range(len(genes)):
-            gene, source, target = genes[index], own[index, SOURCE], own[index, TARGET]
+            gene, source, target = genes[index], gene_ends[index, SOURCE], gene_ends[index, TARGET]
             if target == PAD:
                 continue
             activation[np.uint32(target)] = gene["activation"]
@@ -159,7 +159,7 @@ def _write(genomes: Genomes, ends: np.ndarray, tables: Tables, first: int, stop:
             _fill(tables.fixed[end, genome, fixed:], PAD)
             _fill(tables.plastic[end, genome, plastic:], PAD)
         if len(tables.neuron_values):
-            _write_extras(genes, own, tables, genome)
+            _write_extras(genes, gene_ends, tables, genome)
 
 
 @inlined

@@ -24,7 +24,9 @@ def standing(scores: np.ndarray) -> np.ndarray:
     A copy of an earlier network's scores counts as beaten by it, or copies would fill the first front.
     """
     usable = np.isfinite(scores).all(1)
-    no_worse = np.logical_and.reduce([own[:, None] >= own for own in scores.T]) & usable[:, None]
+    no_worse = (
+        np.logical_and.reduce([objective[:, None] >= objective for objective in scores.T]) & usable[:, None]
+    )
     beats = no_worse & (~no_worse.T | np.triu(no_worse, 1))
     found, beaten_by, left, rank = np.full(len(scores), -np.inf), beats.sum(0), usable.copy(), 0
     while (front := np.flatnonzero(left & (beaten_by == 0))).size:
@@ -36,9 +38,9 @@ def standing(scores: np.ndarray) -> np.ndarray:
 def _room(scores: np.ndarray) -> np.ndarray:
     """From 0 to 1, which is for the ends of a front."""
     room = np.zeros(len(scores))
-    for own in scores.T:
-        order = np.argsort(own, kind="stable")
-        halves = own[order] / 2
+    for objective in scores.T:
+        order = np.argsort(objective, kind="stable")
+        halves = objective[order] / 2
         room[order[1:-1]] += (
             (halves[2:] - halves[:-2]) / ((halves[-1] - halves[0]) or 1) / (scores.shape[1] + 1)
         )
@@ -50,7 +52,7 @@ def updated(archive: Archive, young: Genomes, scores: np.ndarray) -> Archive:
     """Of those that nothing beats, the least crowded."""
     runs, size, _ = scores.shape
     both = np.concatenate([archive.scores, scores], 1)
-    standings = np.array([standing(own) for own in both])
+    standings = np.array([standing(of_run) for of_run in both])
     best = np.argsort(-standings, axis=1, kind="stable")[:, :size]
     rows = (best % size + size * np.arange(runs)[:, None]).ravel()
     kept = genome.merge(best.ravel() >= size, genome.take(young, rows), genome.take(archive.genomes, rows))

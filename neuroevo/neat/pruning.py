@@ -27,7 +27,9 @@ def pruned(network: DPCNetwork) -> DPCNetwork:
             plastic = [synapse for synapse in plastic if varying and synapse["from"] not in constants]
         if not (varying or plastic or neuron == "y"):
             constants[neuron] = _activated(spec, neuron, offset)
-        kept += [*varying, *plastic, *[{"from": "bias", "to": neuron, "weight": offset}] * (offset != 0)]
+        kept += [*varying, *plastic]
+        if offset != 0:
+            kept.append({"from": "bias", "to": neuron, "weight": offset})
     smaller = without_dead_structure(spec | {"synapses": kept})
     # An untouched network keeps the order in which it adds its terms.
     same = Counter(map(_ends, smaller["synapses"])) == Counter(map(_ends, spec["synapses"]))

@@ -37,8 +37,8 @@ def refine(
         copies = genome.take(leaders, np.arange(runs).repeat(size))
         weights = copies.genes["weight"].reshape(runs, size, -1)
         samples = {run: np.array([tuner.ask() for _ in range(size - 1)]) for run, tuner in tuners.items()}
-        for run, own in samples.items():
-            weights[run][1:, is_free[run]] = own
+        for run, drawn in samples.items():
+            weights[run][1:, is_free[run]] = drawn
         scores = score(copies)
         for run, tuner in tuners.items():
             tuner.tell(

@@ -153,7 +153,7 @@ class Search:
             lambda copies: _as_scores("fitness", fitness(self._express(copies)), runs, size),
             settings.refine_steps if steps is None else int(_whole_numbers("steps", steps, 0, 10**6)),
             settings.weight_step * refinement.SPREAD,
-            [int(np.random.SeedSequence(own).generate_state(1)[0]) for own in seeds],
+            [int(np.random.SeedSequence(entropy).generate_state(1)[0]) for entropy in seeds],
         )
         now.genes[rows] = leaders.genes
         self._now = self._best.recalled(self._now)
@@ -174,7 +174,7 @@ class Search:
             first = ranked = _as_scores("fitness", fitness, runs, size)
         else:
             every = _as_scores("fitness", fitness, runs, size, self._settings.objectives)
-            first, ranked = every[..., 0], np.array([pareto.standing(own) for own in every])
+            first, ranked = every[..., 0], np.array([pareto.standing(of_run) for of_run in every])
 
         def validated(leaders: Genomes) -> np.ndarray:
             assert validate
@@ -203,10 +203,10 @@ class Search:
         return state | self._best.state()
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        own = self.state_dict().keys() - self._best.state().keys()
-        if missing := own - state.keys():
+        needed = self.state_dict().keys() - self._best.state().keys()
+        if missing := needed - state.keys():
             raise InputError(f"the search's state has no {min(missing)!r}")
-        if "genomes.delay" in state.keys() - own:
+        if "genomes.delay" in state.keys() - needed:
             raise InputError("the state is from a search that grows parts which this one does not")
         runs, size = self._now.species.shape
         shapes = {
@@ -221,11 +221,12 @@ class Search:
             shapes |= {"front.counts": (runs * size,), "front_scores": self._archive.scores.shape}
         if any(np.shape(state[name]) != shape for name, shape in shapes.items()):
             raise InputError("the state is from a search with another population size or number of runs")
+        prefixes = ["genomes.", "champions.", "front."] if self._archive else ["genomes.", "champions."]
         current, best, *front = groups = [
             genome.from_arrays(
-                {key.removeprefix(prefix): np.asarray(state[key]) for key in own if key.startswith(prefix)}
+                {key.removeprefix(prefix): np.asarray(state[key]) for key in needed if key.startswith(prefix)}
             )
-            for prefix in ["genomes.", "champions."] + ["front."] * bool(self._archive)
+            for prefix in prefixes
         ]
         archive = pareto.Archive(front[0], np.array(state["front_scores"], np.float64)) if front else None
         generation = int(_whole_numbers("generation", state["generation"], 0, 2**31 - 1))

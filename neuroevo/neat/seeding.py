@@ -38,12 +38,12 @@ from neuroevo.neat.values import mutate_parameters, mutate_weights, new_gain, ne
 def as_genome(network: DPCNetwork, settings: SearchSettings, rules: Rules, width: int) -> Genomes:
     """``width`` is the search's number of parameters."""
     spec = network.to_dict()
-    for name, own, wanted in (
+    for name, has, wanted in (
         ("inputs", network.inputs, rules.inputs),
         ("outputs", network.outputs, settings.outputs),
     ):
-        if own != wanted:
-            raise InputError(f"start has {own} {name} and the search has {wanted}")
+        if has != wanted:
+            raise InputError(f"start has {has} {name} and the search has {wanted}")
     if (is_general(spec) and not settings.is_general) or ("hebb" in spec and width <= HEBB):
         raise InputError(
             "start has parts that this search cannot grow: set recurrent, leaky or whichever made them"
@@ -155,10 +155,10 @@ def found_from(rules: Rules, seed: int, run_ids: np.ndarray, start: Genomes, fir
     """Each copy has a weight mutation, and a parameter mutation if the search has those."""
     size = len(first.counts) // len(run_ids)
     for run in range(len(run_ids)):
-        rng, own = stream(seed, run_ids[run], 0, 0), of_run(first, run, size)
+        rng, genomes = stream(seed, run_ids[run], 0, 0), of_run(first, run, size)
         for genome in range(size):
-            clone(start, 0, own, genome)
-            mutate_weights(rules, rng, own.genes[genome], own.counts[genome], 1.0)
+            clone(start, 0, genomes, genome)
+            mutate_weights(rules, rng, genomes.genes[genome], genomes.counts[genome], 1.0)
             if rules.of["parameter_mutation"]:
-                mutate_parameters(rules, rng, own.parameters[genome], 1.0)
-            own.parameters[genome, THRESHOLD] = new_parameter(rules, rng, THRESHOLD)
+                mutate_parameters(rules, rng, genomes.parameters[genome], 1.0)
+            genomes.parameters[genome, THRESHOLD] = new_parameter(rules, rng, THRESHOLD)

@@ -213,7 +213,9 @@ class SearchSettings:
         scalars |= {"outputs": self.outputs or 1, "start_fixed": is_fixed or not self.plastic}
         scalars["plastic_share"] *= self.plastic
         # Without plasticity, beta, tau and m say nothing about a network.
-        distances = [self.plastic * own for own in (self.beta_distance, self.tau_distance, self.m_distance)]
+        distances = [
+            self.plastic * weight for weight in (self.beta_distance, self.tau_distance, self.m_distance)
+        ]
         return Rules(
             np.array([tuple(scalars.values())], [(name, np.float64) for name in scalars])[0],
             np.array([ACTIVATIONS.index(name) for name in self.activations]),

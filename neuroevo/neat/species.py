@@ -95,7 +95,7 @@ def _gene_distance(
 def _closest(
     rules: Rules,
     genes: np.ndarray,
-    own: Record,
+    sketch: Record,
     others: Genomes,
     sketches: np.ndarray,
     rows: np.ndarray,
@@ -106,7 +106,7 @@ def _closest(
     nearest, gap = MISFIT, math.inf
     for place, row in enumerate(rows):
         theirs = others.genes[row, : others.counts[row]]
-        apart = _distance(rules, genes, own, theirs, sketches[place], min(reach, gap))
+        apart = _distance(rules, genes, sketch, theirs, sketches[place], min(reach, gap))
         if apart < gap and apart <= reach:
             nearest, gap = place, apart
             if gap <= limit:
@@ -163,16 +163,16 @@ def found_species(
         for genome in range(size):
             if species[genome] != MISFIT:
                 continue
-            genes, own = young.genes[genome, : young.counts[genome]], sketches[run * size + genome]
+            genes, sketch = young.genes[genome, : young.counts[genome]], sketches[run * size + genome]
             reach = limit if count < SPECIES_LIMIT * target else math.inf
             found, gap = _closest(
-                rules, genes, own, young, known[inherited:], founders[inherited:count], limit, reach
+                rules, genes, sketch, young, known[inherited:], founders[inherited:count], limit, reach
             )
             species[genome] = inherited + found
             if gap > limit and reach == limit:
-                species[genome], founders[count], known[count], count = count, genome, own, count + 1
+                species[genome], founders[count], known[count], count = count, genome, sketch, count + 1
             elif gap > limit:
-                found, _ = _closest(rules, genes, own, elders, known, rows, limit, gap)
+                found, _ = _closest(rules, genes, sketch, elders, known, rows, limit, gap)
                 species[genome] = max(species[genome], 0) if found == MISFIT else found
         alive = _close_gaps(species, numbers[:count])
         new.compatibility[run] = min(max(limit * (alive / target) ** 0.125, 1e-3), 1e15)
@@ -181,12 +181,12 @@ def found_species(
 @hot
 def _close_gaps(species: np.ndarray, numbers: np.ndarray) -> int:
     alive = 0
-    for own in range(len(numbers)):
-        numbers[own] = 0
-    for own in species:
-        numbers[own] = 1
-    for own in range(len(numbers)):
-        numbers[own], alive = alive, alive + numbers[own]
+    for number in range(len(numbers)):
+        numbers[number] = 0
+    for number in species:
+        numbers[number] = 1
+    for number in range(len(numbers)):
+        numbers[number], alive = alive, alive + numbers[number]
     for genome in range(len(species)):
         species[genome] = numbers[species[genome]]
     return alive

@@ -15,8 +15,8 @@ def budget_figure(curve: Mapping[float, tuple[int, int]], chosen: tuple[int, int
     if curve:
         found, false = zip(*curve.values(), strict=True)
         axes.plot(false, found, "o-", color="#2166ac", label="budgets, as rows between false alarms")
-    for at, ((y, x), own) in enumerate(budgets.items()):
-        text = " to ".join(dict.fromkeys(f"{budget:,.0f}" for budget in (min(own), max(own))))
+    for at, ((y, x), alike) in enumerate(budgets.items()):
+        text = " to ".join(dict.fromkeys(f"{budget:,.0f}" for budget in (min(alike), max(alike))))
         axes.annotate(text, (x, y), (4, 9 if at % 2 else -16), textcoords="offset points", fontsize=8)
     axes.plot(*chosen[::-1], "*", color="#b2182b", markersize=15, label="the budget in use")
     axes.axhline(incidents, color="#7f7f7f", linestyle=":", label="all incidents")

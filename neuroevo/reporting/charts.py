@@ -42,17 +42,20 @@ def windows(alarms: Sequence[tuple[Trace, TimedAlarm]]) -> list[Window]:
     for trace, timed in alarms:
         margin, first = min(max(timed.rows, LEAST_MARGIN), MOST_MARGIN), max(timed.first, 0)
         start, stop = max(first - margin, 0), min(timed.first + timed.rows, first + LONGEST) + margin
-        stop, own = min(max(stop, 1), trace.rows), [*map(trace.columns.features.index, timed.alarm.channels)]
-        room -= _cells(stop - start, len(own) + 2)
+        stop, named = (
+            min(max(stop, 1), trace.rows),
+            [*map(trace.columns.features.index, timed.alarm.channels)],
+        )
+        room -= _cells(stop - start, len(named) + 2)
         found.append(
-            Window(start, stop, own or [0], room >= 0)
+            Window(start, stop, named or [0], room >= 0)
             if room >= 0
-            else Window(first, stop, own[:1] or [0], False)
+            else Window(first, stop, named[:1] or [0], False)
         )
     for at, (trace, _) in enumerate(alarms):
-        start, stop, own, _ = found[at]
-        more = [*dict.fromkeys([*own, *ranked_channels(trace)])][:MOST_CHANNELS]
-        if (room := room - _cells(stop - start, len(more) - len(own))) < 0:
+        start, stop, named, _ = found[at]
+        more = [*dict.fromkeys([*named, *ranked_channels(trace)])][:MOST_CHANNELS]
+        if (room := room - _cells(stop - start, len(more) - len(named))) < 0:
             break
         found[at] = found[at]._replace(channels=more)
     return found
@@ -63,15 +66,17 @@ def read_back(
 ) -> tuple[dict[str, Any], list[Stretch]]:
     """The outline, and the rows of each window."""
     envelope, parts = Envelope(len(channels) + 2, bins), [list[Stretch]() for _ in wanted]
-    for own in trace.stretches():
+    for stretch in trace.stretches():
         first = envelope.rows
         envelope.extend(
-            np.column_stack([own.doubts, own.scores, own.values[:, channels]]), own.flags, own.labels
+            np.column_stack([stretch.doubts, stretch.scores, stretch.values[:, channels]]),
+            stretch.flags,
+            stretch.labels,
         )
         for window, found in zip(wanted, parts, strict=True):
             if window.start < envelope.rows and window.stop > first:
                 found.append(
-                    own.cut(slice(max(window.start - first, 0), window.stop - first), window.channels)
+                    stretch.cut(slice(max(window.start - first, 0), window.stop - first), window.channels)
                 )
     names = ["score", *(trace.columns.features[at] for at in channels)]
     outline = {
@@ -91,12 +96,14 @@ def read_back(
 def exactly(trace: Trace, window: Window, rows: Stretch) -> dict[str, Any]:
     series = [{"name": "score", "values": _numbers(rows.scores, 4)}]
     for at, channel in enumerate(window.channels):
-        own = _named(trace, trace.columns.features[channel], True) | {"values": _numbers(rows.values[:, at])}
+        entry = _named(trace, trace.columns.features[channel], True) | {
+            "values": _numbers(rows.values[:, at])
+        }
         expected, widths = rows.expected[:, at], rows.widths[:, at]
         if (is_known := np.isfinite(expected) & (widths > 0)).any():
             decimals = 2 - math.floor(math.log10(widths[is_known].min()))
-            own |= {"expected": _numbers(expected, decimals), "widths": _numbers(widths, decimals)}
-        series.append(own)
+            entry |= {"expected": _numbers(expected, decimals), "widths": _numbers(widths, decimals)}
+        series.append(entry)
     labels = [label[:60] for label in rows.labels]
     return {"first": window.start, "labels": labels, "doubts": rows.doubts.tolist(), "series": series}
 
@@ -124,4 +131,7 @@ def _packed(values: np.ndarray) -> str:
 def _numbers(values: np.ndarray, decimals: int | None = None) -> list[float | None]:
     """JSON has no NaN or infinity."""
     listed = np.clip(values, -LARGEST, LARGEST).tolist()
-    return [None if own != own else own if decimals is None else round(own, decimals) for own in listed]
+    return [
+        None if number != number else number if decimals is None else round(number, decimals)
+        for number in listed
+    ]

@@ -42,7 +42,7 @@ class Report:
 
     def ranked(self) -> list[tuple[Trace, TimedAlarm]]:
         alarms = ((trace, timed) for trace in self.traces for timed in trace.highest)
-        return heapq.nlargest(MOST_ALARMS, alarms, key=lambda own: importance(own[1]))
+        return heapq.nlargest(MOST_ALARMS, alarms, key=lambda pair: importance(pair[1]))
 
     def html(self, paths: Sequence[Path], notes: Sequence[str]) -> str:
         """Of the ``paths`` that were read, only the names are shown."""
@@ -76,7 +76,7 @@ class Report:
             alarm_count=sum(trace.alarm_count for trace in traces),
             first_alarms=FIRST_ALARMS,
             warned=WARNED,
-            data={"recordings": outlines, "alarms": [own["data"] for own in alarms]},
+            data={"recordings": outlines, "alarms": [alarm["data"] for alarm in alarms]},
             style=style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -87,16 +87,18 @@ def _drawn(
     traces: Sequence[Trace], ranked: Sequence[tuple[Trace, TimedAlarm]]
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Each trace's outline, and what the page has of each alarm."""
-    channels = [charts.ranked_channels(own) if at < MOST_MACHINES else [] for at, own in enumerate(traces)]
-    bins = min(max(MOST_VALUES // sum(len(own) + 4 for own in channels), FEWEST_BINS), MOST_BINS)
+    channels = [
+        charts.ranked_channels(recording) if at < MOST_MACHINES else [] for at, recording in enumerate(traces)
+    ]
+    bins = min(max(MOST_VALUES // sum(len(shown) + 4 for shown in channels), FEWEST_BINS), MOST_BINS)
     windows, outlines, alarms = charts.windows(ranked), [], [dict[str, Any]() for _ in ranked]
     for place, trace in enumerate(traces):
-        own = [at for at, (owner, _) in enumerate(ranked) if owner is trace]
-        outline, stretches = charts.read_back(trace, [windows[at] for at in own], channels[place], bins)
+        places = [at for at, (owner, _) in enumerate(ranked) if owner is trace]
+        outline, stretches = charts.read_back(trace, [windows[at] for at in places], channels[place], bins)
         outlines.append(
             outline | {"alarms": [(timed.first, timed.first + timed.rows) for timed in trace.highest]}
         )
-        for at, rows in zip(own, stretches, strict=True):
+        for at, rows in zip(places, stretches, strict=True):
             timed, window = ranked[at][1], windows[at]
             during = slice(*(max(timed.first + end - window.start, 0) for end in (0, timed.rows)))
             data: dict[str, Any] = {
@@ -133,11 +135,15 @@ def _fit_warnings(traces: Sequence[Trace]) -> list[str]:
     for trace in traces:
         for warning in trace.learnt.get(WARNED, ()):
             whose.setdefault(warning, []).append(trace.machine)
-    return [f"{listed_machines(names)}: " * bool(names[0]) + warning for warning, names in whose.items()]
+    return [
+        f"{listed_machines(names)}: {warning}" if names[0] else warning for warning, names in whose.items()
+    ]
 
 
 def _few(notes: list[str]) -> list[str]:
-    return notes[:MOST_NOTES] + [f"and {len(notes) - MOST_NOTES:,} more"] * (len(notes) > MOST_NOTES)
+    if len(notes) <= MOST_NOTES:
+        return notes
+    return [*notes[:MOST_NOTES], f"and {len(notes) - MOST_NOTES:,} more"]
 
 
 def _shown(value: Any) -> str:

@@ -32,7 +32,7 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
         label = node if is_neuron or node == "bias" else input_names[int(node[1:])]
         label += f"\n{spec['neurons'][node]}" if node in spec["neurons"] else ""
         label += f"\nleak {spec['leaks'][node]:.2g}" if node in spec.get("leaks", ()) else ""
-        label += "\nmodulates" * (node == spec.get("modulator"))
+        label += "\nmodulates" if node == spec.get("modulator") else ""
         colour = "#fee8c8" if node in outputs else "#deebf7" if is_neuron else "#f0f0f0"
         box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": "#777777"}
         text = axes.text(*place, label, ha="center", va="center", size=9, bbox=box, parse_math=False)
@@ -68,7 +68,7 @@ def network_figure(spec: dict[str, Any], input_names: Sequence[str]) -> Figure:
             alpha=0.8,
         )
         axes.add_artist(arrow)
-        if words := ("" if weight is None else f"{weight:.2g}") + f" ↩{delay}" * bool(delay):
+        if words := ("" if weight is None else f"{weight:.2g}") + (f" ↩{delay}" if delay else ""):
             # At different places along their arrows, so that neighbours' labels keep apart.
             shares = [0.5] if source == target else np.roll(np.linspace(0.3, 0.7, 5), -index)
             across, up = _label_place(axes, ends, bend, np.array(shares), taken)
@@ -100,7 +100,7 @@ def _label_place(
     (start, stop), share = axes.transData.transform(ends), shares[:, None]
     middle = (start + stop) / 2 + bend * (stop - start)[::-1] * [1, -1]
     points = (1 - share) ** 2 * start + 2 * share * (1 - share) * middle + share**2 * stop
-    point = min(points, key=lambda own: any(box.contains(*own) for box in taken))
+    point = min(points, key=lambda spot: any(box.contains(*spot) for box in taken))
     return axes.transData.inverted().transform(point)
 
 

@@ -42,7 +42,8 @@ class SearchBoard(SummaryWriter):
     def add_results(self, config: Mapping[str, Any], test: Mapping[str, float], generation: int) -> None:
         """The settings beside the test figures, which the HParams tab compares across runs."""
         settings = {
-            key: own if isinstance(own, int | float | str) else str(own) for key, own in config.items()
+            key: setting if isinstance(setting, int | float | str) else str(setting)
+            for key, setting in config.items()
         }
         figures = {f"test/{name}": value for name, value in test.items()}
         # Not `add_hparams`, which would make a second run in a folder of its own.

@@ -25,15 +25,14 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     """``rows`` are the alarm's own, with its most responsible channel first."""
     alarm = timed.alarm
     # A stall is told only once it has gone on for a while.
-    about = "over " * (alarm.kind in (KINDS[FROZEN], KINDS[MISSING]))
+    about = "over " if alarm.kind in (KINDS[FROZEN], KINDS[MISSING]) else ""
+    so_far = " so far" if alarm.is_open else ""
     lasted = (
         _duration(timed.rows * trace.clock.step)
         if trace.clock and trace.clock.dated
         else counted(timed.rows, "row")
     )
-    lasted = (
-        "" if trace.learnt.get("kind") == "records" else f" for {about}{lasted}" + " so far" * alarm.is_open
-    )
+    lasted = "" if trace.learnt.get("kind") == "records" else f" for {about}{lasted}{so_far}"
     if not alarm.channels or not len(rows.values):
         return f"The readings were unusual{lasted}."
     name, *others = alarm.channels
@@ -42,12 +41,13 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
         away = np.nan_to_num(np.abs(values - expected) / widths)
     worst = int(away.argmax())
     band = _band(expected[worst], widths[worst]) if away[worst] > CLEARLY else ""
-    reading = f" It read {values[worst]:.7g} where {band} was expected." * bool(band)
+    reading = f" It read {values[worst]:.7g} where {band} was expected." if band else ""
     if name == trace.columns.context:
         words = f"{name} was one not seen in training{lasted}."
     elif alarm.kind == KINDS[MISSING]:
         # Rows that are absent have no place among these, so their number says nothing.
-        words = f"{name} sent no readings{lasted * bool(np.isnan(values).any()) or ' for a while'}."
+        silence = lasted if lasted and np.isnan(values).any() else " for a while"
+        words = f"{name} sent no readings{silence}."
     elif alarm.kind == KINDS[FROZEN] and not np.isnan(values).all():
         stuck = Counter(values[~np.isnan(values)].tolist()).most_common(1)[0][0]
         words = f"{name} was stuck at {stuck:.7g}{lasted}, so its sensor may have frozen."
@@ -55,7 +55,7 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
         words = f"{name} changed and stayed so, and that is now taken as normal.{reading}"
     else:
         words = f"{name} {_behaviour(rows, away)}{lasted}.{reading}"
-    return words + f" Also unusual: {', '.join(others)}." * bool(others)
+    return f"{words} Also unusual: {', '.join(others)}." if others else words
 
 
 def _behaviour(rows: Stretch, away: np.ndarray) -> str:
@@ -64,7 +64,7 @@ def _behaviour(rows: Stretch, away: np.ndarray) -> str:
     sides = np.sign(rows.values[outside, 0] - rows.expected[outside, 0])
     weights = np.minimum(away[outside], 1e6)
     side = float(np.average(sides, weights=weights)) if len(sides) else 0.0
-    reason = next((own for own, _ in Counter(rows.reasons[:, 0]).most_common() if own), "")
+    reason = next((given for given, _ in Counter(rows.reasons[:, 0]).most_common() if given), "")
     if len(sides) > 1 and abs(side) < 0.3 and reason in ("spike", "level"):
         return BEHAVIOURS["noisy"]
     if (reason == "level" or 2 * len(sides) > len(away)) and abs(side) > 0.6:
@@ -77,7 +77,8 @@ def _duration(seconds: float) -> str:
     parts, left = list[str](), round(seconds)
     for unit, size in UNITS.items():
         count, left = divmod(left, size)
-        parts += [f"{count} {unit}" * bool(count)] if count or parts else []
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
     return " ".join(parts[:2]).strip() if seconds >= 10 else f"{seconds:.3g} s"
 
 

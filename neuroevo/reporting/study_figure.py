@@ -14,9 +14,9 @@ def study_figure(
     """``runs`` are PAs by task and method. ``published`` has the thesis's mean and its best rival's."""
     figure = Figure(figsize=(max(7, 1.3 * len(runs)), 4.8), layout="constrained")
     axes, legend = figure.subplots(), {}
-    methods = list(dict.fromkeys(method for own in runs.values() for method in own))
-    for place, (task, own) in enumerate(runs.items()):
-        for method, values in own.items():
+    methods = list(dict.fromkeys(method for by_method in runs.values() for method in by_method))
+    for place, (task, by_method) in enumerate(runs.items()):
+        for method, values in by_method.items():
             order = methods.index(method)
             centre, colour = place + 0.27 * (order - (len(methods) - 1) / 2), COLOURS[order % len(COLOURS)]
             spread = centre + 0.16 * ((np.arange(len(values)) + 0.5) / len(values) - 0.5)

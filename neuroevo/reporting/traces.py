@@ -33,14 +33,14 @@ class Stretch(NamedTuple):
 
     def cut(self, rows: slice, channels: list[int]) -> "Stretch":
         """A copy, which lets the rest go."""
-        values, *why = (own[rows][:, channels] for own in (self.values, *self[5:]))
-        scores, flags, doubts = (own[rows].copy() for own in self[2:5])
+        values, *why = (array[rows][:, channels] for array in (self.values, *self[5:]))
+        scores, flags, doubts = (array[rows].copy() for array in self[2:5])
         return Stretch(self.labels[rows], values, scores, flags, doubts, *why)
 
     @classmethod
     def joined(cls, parts: Sequence["Stretch"]) -> "Stretch":
         labels, *arrays = zip(*parts, strict=True)
-        return cls([label for own in labels for label in own], *map(np.concatenate, arrays))
+        return cls([label for part in labels for label in part], *map(np.concatenate, arrays))
 
 
 def importance(timed: TimedAlarm) -> tuple[float, float]:
@@ -88,7 +88,7 @@ class Trace:
         self.unjudged += int(is_unjudged.sum())
         if (at := self.columns.context_at) is not None:
             values[:, at] = self._state_numbers(values[:, at])
-        why = [own[order] for own in scored.explanation or Explanation.blank(values.shape)]
+        why = [part[order] for part in scored.explanation or Explanation.blank(values.shape)]
         texts = [labels[at] for at in order] if labels else []
         self._offsets.append(self._spool.seek(0, 2))
         pickle.dump(Stretch(texts, values, scores, scored.flags[order], doubts, *why), self._spool)

@@ -55,6 +55,6 @@ class Drift(LabelledTask):
             return [generate(np.random.default_rng([seed, use, at]), self.drift_rows) for at in range(count)]
 
         evolve, validation = series(EVOLVE, EVOLVE_SERIES), series(VALIDATE, VALIDATION_SERIES)
-        table = InputTable.standardising(np.concatenate([own.rows for own in evolve]), LAGS)
+        table = InputTable.standardising(np.concatenate([recording.rows for recording in evolve]), LAGS)
         test = series(TEST, self.test_series)
         return [Split(table, CHANNELS, evolve, SERIES_PER_GENERATION, validation, test)] * len(runs)

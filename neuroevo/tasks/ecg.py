@@ -68,7 +68,7 @@ def wandering(recording: Recording, table: InputTable, rng: np.random.Generator)
     time, leads = recording.rows.shape
     knots = np.arange(recording.lead_in, time + WANDER_SAMPLES, WANDER_SAMPLES)
     draws = rng.normal(size=(2 * leads, len(knots))) * (knots > recording.lead_in)
-    level, gain = np.split(np.column_stack([np.interp(np.arange(time), knots, own) for own in draws]), 2, 1)
+    level, gain = np.split(np.column_stack([np.interp(np.arange(time), knots, draw) for draw in draws]), 2, 1)
     moved = (recording.rows - table.offset) * np.expm1(
         GAIN_WANDER * gain
     ) + LEVEL_WANDER * table.scale * level
@@ -91,8 +91,8 @@ class ECG(LabelledTask):
 
     def augmented(self, split: Split, seed: int) -> Split:
         rng = np.random.default_rng(seed)
-        evolve = [wandering(own, split.table, rng) for own in split.evolve]
-        validation = [wandering(own, split.table, rng) for own in split.validation]
+        evolve = [wandering(recording, split.table, rng) for recording in split.evolve]
+        validation = [wandering(recording, split.table, rng) for recording in split.validation]
         return replace(split, evolve=evolve, validation=validation)
 
     def splits(self, seed: int, runs: Sequence[int], thesis: bool) -> list[Split]:

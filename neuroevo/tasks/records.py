@@ -105,11 +105,11 @@ def _held_out(records: Records, groups: np.ndarray, rng: np.random.Generator) ->
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     is_novel = np.bincount(members, records.is_novel) > 0
 
-    def parted(own: np.ndarray) -> list[np.ndarray]:
-        order = rng.permutation(np.flatnonzero(own))
+    def parted(chosen: np.ndarray) -> list[np.ndarray]:
+        order = rng.permutation(np.flatnonzero(chosen))
         places = np.full(len(sizes), -1)
         places[order] = np.arange(len(order))
-        rows = np.argsort(places[members], kind="stable")[sizes[~own].sum() :]
+        rows = np.argsort(places[members], kind="stable")[sizes[~chosen].sum() :]
         ends = sizes[order].cumsum()[:-1]
         if not len(ends):
             raise InputError("task: a test needs two groups of normal rows, and two with novel ones")

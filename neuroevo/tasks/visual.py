@@ -72,9 +72,9 @@ def sensitivities(population: DPCPopulation, state: DPCState, backend: str = "au
 
 def separation(adapted: Tensor) -> Tensor:
     """The fitness, at most 6, from ``[networks, mask adapted to, mask shown]`` sensitivities."""
-    own = adapted.diagonal(dim1=1, dim2=2)
+    matched = adapted.diagonal(dim1=1, dim2=2)
     others = torch.where(adapted > 1, 2 - adapted**4, adapted) * (1 - torch.eye(len(MASKS)).to(adapted))
-    return (others.sum(2) / (len(MASKS) - 1) - own).clamp(min=0).sum(1)
+    return (others.sum(2) / (len(MASKS) - 1) - matched).clamp(min=0).sum(1)
 
 
 class Sensitivity(OwnFitness):

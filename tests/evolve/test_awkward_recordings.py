@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from neuroevo.evolve import assessment
-from neuroevo.evolve.fitness import Judge
+from neuroevo.evolve.fitness import EventScorer
 from neuroevo.evolve.problem import Problem
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.neat.settings import SearchSettings
@@ -51,8 +51,8 @@ def test_a_chain_of_squares_is_less_fit_than_the_plain_score():
         return DPCNetwork.from_dict(spec | {"correlation": "pearson", "beta": 1, "tau": 10, "m": 2})
 
     own = recording([[400, 410], [700, 710]])
-    judge = Judge(
+    scorer = EventScorer(
         [(InputTable.standardising(own.rows[:300], [0]), own)], "auroc", torch.device("cpu"), "auto"
     )
-    plain, chained = judge(DPCPopulation.from_networks([chain(0), chain(4)]), np.zeros((2, 1), int))
+    plain, chained = scorer(DPCPopulation.from_networks([chain(0), chain(4)]), np.zeros((2, 1), int))
     assert plain > 1 and chained < 0.1

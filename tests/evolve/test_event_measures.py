@@ -59,10 +59,10 @@ def test_fitness_matches_scikit_learn_on_recordings_of_unequal_size(objective):
     specs = [oracle.random_spec(rng, correlation="pearson", hidden=2, threshold=0.3) for _ in range(4)]
     recordings = [Recording(rng.normal(size=(rows, 3)), 5, EVENTS[:n]) for rows, n in [(70, 3), (45, 2)]]
     table = InputTable((0,), np.zeros(3), np.ones(3))
-    judge = fitness.Judge(
+    scorer = fitness.EventScorer(
         [(table, recording) for recording in recordings], objective, torch.device("cpu"), "auto"
     )
-    actual = judge(DPCPopulation.from_networks(map(DPCNetwork.from_dict, specs)), np.tile([0, 1], (4, 1)))
+    actual = scorer(DPCPopulation.from_networks(map(DPCNetwork.from_dict, specs)), np.tile([0, 1], (4, 1)))
     for spec, value in zip(specs, actual.tolist(), strict=True):
         labels, peaks = [], []
         for recording in recordings:
@@ -83,11 +83,11 @@ def test_fitness_matches_scikit_learn_on_recordings_of_unequal_size(objective):
 def test_a_cards_fitness_is_the_cpus(seed, objective):
     rng, table = np.random.default_rng(seed), InputTable((0,), np.zeros(1), np.ones(1))
     recordings = [(table, Recording(np.zeros((rows, 1)), 5, EVENTS[:n])) for rows, n in [(70, 3), (45, 2)]]
-    judge = fitness.Judge(recordings, objective, torch.device("cpu"), "auto")
+    scorer = fitness.EventScorer(recordings, objective, torch.device("cpu"), "auto")
     values = rng.choice([0, 1e38, 3e38, np.nan, np.inf, *rng.random(30)], 6)
-    peaks = rng.choice(values, (5, 3, judge._segments.shape[1])).astype(np.float32)
+    peaks = rng.choice(values, (5, 3, scorer._segments.shape[1])).astype(np.float32)
     given = peaks, rng.integers(2, size=(5, 3)), rng.choice(values, 5).astype(np.float32)
-    np.testing.assert_array_equal(judge._on_cpu(*given), judge._on_card(*map(torch.from_numpy, given)))
+    np.testing.assert_array_equal(scorer._on_cpu(*given), scorer._on_card(*map(torch.from_numpy, given)))
 
 
 def test_normal_stretches_touch_no_event_and_no_lead_in():
@@ -102,10 +102,10 @@ def test_a_network_that_diverges_has_no_fitness():
     wild = oracle.linear_spec({"x0": 1.0}, ["x0"], correlation="product", beta=1e30, tau=1.0)
     population = DPCPopulation.from_networks(map(DPCNetwork.from_dict, [wild, wild | {"beta": 0.1}]))
     recording = Recording(np.random.default_rng(2).normal(size=(70, 2)), 5, EVENTS)
-    judge = fitness.Judge(
+    scorer = fitness.EventScorer(
         [(InputTable.standardising(recording.rows, [0]), recording)], "auroc", torch.device("cpu"), "auto"
     )
-    assert judge(population, np.zeros((2, 1), int)).isnan().tolist() == [True, False]
+    assert scorer(population, np.zeros((2, 1), int)).isnan().tolist() == [True, False]
 
 
 def test_a_card_that_runs_out_of_memory_gets_smaller_batches(monkeypatch, caplog, capsys):
@@ -113,8 +113,8 @@ def test_a_card_that_runs_out_of_memory_gets_smaller_batches(monkeypatch, caplog
     specs = [oracle.random_spec(rng, correlation="pearson", hidden=2) for _ in range(11)]
     population, series = DPCPopulation.from_networks(map(DPCNetwork.from_dict, specs)), np.zeros((11, 1), int)
     recordings = [(InputTable((0,), np.zeros(3), np.ones(3)), Recording(rng.normal(size=(70, 3)), 5, EVENTS))]
-    judge = fitness.Judge(recordings, "auroc", torch.device("cpu"), "auto")
-    expected, peaks, room = judge(population, series), cpu.run, 4
+    scorer = fitness.EventScorer(recordings, "auroc", torch.device("cpu"), "auto")
+    expected, peaks, room = scorer(population, series), cpu.run, 4
 
     def cramped(networks, *args):
         if len(networks.m) > room:
@@ -122,8 +122,8 @@ def test_a_card_that_runs_out_of_memory_gets_smaller_batches(monkeypatch, caplog
         return peaks(networks, *args)
 
     monkeypatch.setattr(cpu, "run", cramped)
-    assert judge(population, series).tolist() == expected.tolist() and "3 at a time" in caplog.text
+    assert scorer(population, series).tolist() == expected.tolist() and "3 at a time" in caplog.text
     room = 0
     with pytest.raises(SystemExit), short_errors():
-        judge(population, series)
+        scorer(population, series)
     assert "the GPU is out of memory: lower runs" in capsys.readouterr().err

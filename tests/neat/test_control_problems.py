@@ -52,7 +52,7 @@ def test_the_defaults_solve_it(name, tmp_path):
 
 def test_only_memory_solves_the_latch(tmp_path):
     latch = PROBLEMS["latch"]
-    assert latch.judge(np.stack([latch.wanted, latch.x]))[1].tolist() == [True, False]
+    assert latch.score(np.stack([latch.wanted, latch.x]))[1].tolist() == [True, False]
     assert solvers.ours(latch, 0, 300, tmp_path)
     assert solvers.ours(latch._replace(recurrent=False), 0, 12, tmp_path) is None
 

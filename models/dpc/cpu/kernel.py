@@ -16,8 +16,8 @@ from .rows import begin_chunk, end_chunk, sum_terms
 def run_blocks(networks: Networks, extras: LoopExtras, call: Call, cells: np.ndarray, blocks: int) -> None:
     """``cells`` are places in ``call.series``, which are cut into so many blocks."""
     for index in range(blocks):
-        own = cells[index * len(cells) // blocks : (index + 1) * len(cells) // blocks]
-        block = plan(networks, extras, call, own)
+        block_cells = cells[index * len(cells) // blocks : (index + 1) * len(cells) // blocks]
+        block = plan(networks, extras, call, block_cells)
         teams = plan_teams(networks, call, block)
         neurons, stops = by_stage(block.neurons)
         for start in range(0, block.longest, CHUNK):

@@ -78,12 +78,18 @@ def _fill_lanes(networks: Networks, extras: LoopExtras, call: Call, block: Block
                 continue
             index = next_pearson if pearson else next_other
             next_pearson, next_other = next_pearson + pearson, next_other + (not pearson)
-            own, head, lane = learners.table[:, index], index // WIDTH * 2, index % WIDTH
-            own[LENGTH], own[WEIGHT_AT], own[TARGET] = cell["length"], link["weight_at"], neuron["row"]
-            own[GATE] = 0 if modulator == PAD else cell["row"] + modulator * block.stride
-            own[FIRST] = slot * call.history.shape[1] + networks.history_start[network] + 2 * link["synapse"]
-            own[STRIDE], own[STOP] = stride, own[FIRST] + m * stride
-            own[NEXT] = own[FIRST] + call.steps[network, slot] % m * stride
+            learner, head, lane = learners.table[:, index], index // WIDTH * 2, index % WIDTH
+            learner[LENGTH], learner[WEIGHT_AT], learner[TARGET] = (
+                cell["length"],
+                link["weight_at"],
+                neuron["row"],
+            )
+            learner[GATE] = 0 if modulator == PAD else cell["row"] + modulator * block.stride
+            learner[FIRST] = (
+                slot * call.history.shape[1] + networks.history_start[network] + 2 * link["synapse"]
+            )
+            learner[STRIDE], learner[STOP] = stride, learner[FIRST] + m * stride
+            learner[NEXT] = learner[FIRST] + call.steps[network, slot] % m * stride
 
             values = learners.unit_values[head * UNIT_VALUES + lane :]
             fill_head(values, networks, call, cell, neuron)
@@ -179,8 +185,8 @@ def _add_up_afresh(learners: Learners, vector: int, lanes: int) -> None:
     for lane in range(WIDTH):
         if not lanes >> lane & 1:
             continue
-        own = learners.table[:, vector * WIDTH + lane]
-        first, stride = own[FIRST], own[STRIDE]
+        learner = learners.table[:, vector * WIDTH + lane]
+        first, stride = learner[FIRST], learner[STRIDE]
         if vector < learners.pearson_vectors:
             add_up(
                 values, sums, head, head + 1, lane, (rings, first, stride), (rings, first + 1, stride), True

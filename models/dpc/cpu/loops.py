@@ -36,8 +36,8 @@ class Loops(NamedTuple):
 def run_loops(networks: Networks, extras: LoopExtras, call: Call, cells: np.ndarray, blocks: int) -> None:
     """``cells`` are places in ``call.series``, which are cut into so many blocks."""
     for index in range(blocks):
-        own = cells[index * len(cells) // blocks : (index + 1) * len(cells) // blocks]
-        block = plan(networks, extras, call, own)
+        block_cells = cells[index * len(cells) // blocks : (index + 1) * len(cells) // blocks]
+        block = plan(networks, extras, call, block_cells)
         loops = _plan_loops(networks, extras, call, block)
         learners = plan_learners(networks, extras, call, block)
         for start in range(0, block.longest, CHUNK):

@@ -121,17 +121,20 @@ def _wire(wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, c
         network, series = cell["network"], cell["series"]
         cell["row"], cell["first_link"] = wiring.history + filled[ROWS] * wiring.stride, links
         filled[ROWS] += cell["neurons"]
-        own = sources[networks.inputs + 1 :]
+        neuron_sources = sources[networks.inputs + 1 :]
         for place in range(cell["neurons"]):
-            own[place]["series"], own[place]["row"] = series, cell["row"] + place * wiring.stride
-            own[place]["first_in"] = PAD
-        _list_by_target(synapses, own, networks, extras, call, cell)
+            neuron_sources[place]["series"], neuron_sources[place]["row"] = (
+                series,
+                cell["row"] + place * wiring.stride,
+            )
+            neuron_sources[place]["first_in"] = PAD
+        _list_by_target(synapses, neuron_sources, networks, extras, call, cell)
         # A feed-forward cell's windows lie in its rows, so one with a past cannot share those of its inputs.
         owns_windows = not extras.apply and call.steps[network, cell["slot"]] > 0
         first_idle = stop_link = links + cell["plastic"] * call.adapt
         for place in range(cell["neurons"]):
-            neuron, listed, stage = wiring.neurons[first_neuron + place], own[place]["first_in"], 0
-            neuron["cell"], neuron["place"], neuron["row"] = index, place, own[place]["row"]
+            neuron, listed, stage = wiring.neurons[first_neuron + place], neuron_sources[place]["first_in"], 0
+            neuron["cell"], neuron["place"], neuron["row"] = index, place, neuron_sources[place]["row"]
             neuron["first_term"], neuron["first_link"] = terms, links
             while listed != PAD:
                 synapse = synapses[np.uint64(listed)]
@@ -165,8 +168,8 @@ def _wire(wiring: _Wiring, networks: Networks, extras: LoopExtras, call: Call, c
                 stepped = True
                 _remember(wiring, neuron["row"], 1)
             neuron["activation"] = networks.activation[network, place]
-            neuron["stage"] = own[place]["stage"] = stage
-            neuron["stepped"] = own[place]["stepped"] = stepped
+            neuron["stage"] = neuron_sources[place]["stage"] = stage
+            neuron["stepped"] = neuron_sources[place]["stepped"] = stepped
         first_neuron += cell["neurons"]
         cell["stop_link"] = links = max(links, stop_link)
     filled[LINKS] = links
@@ -184,20 +187,24 @@ def _list_by_target(
     """In each neuron's list fixed synapses come first, and each kind keeps its order."""
     network, fixed, width = cell["network"], cell["fixed"], networks.fixed_target.shape[1]
     for index in range(fixed + cell["plastic"] - 1, -1, -1):
-        own, is_fixed = synapses[np.uint64(index)], index < fixed
+        synapse, is_fixed = synapses[np.uint64(index)], index < fixed
         at = np.uint64(network), np.uint64(index if is_fixed else index - fixed)
         if is_fixed:
-            own["source"], target = networks.fixed_source[at], networks.fixed_target[at]
-            own["weight"], own["place"], own["learns"] = networks.fixed_weight[at], index - width, False
+            synapse["source"], target = networks.fixed_source[at], networks.fixed_target[at]
+            synapse["weight"], synapse["place"], synapse["learns"] = (
+                networks.fixed_weight[at],
+                index - width,
+                False,
+            )
         else:
-            own["source"], target = networks.plastic_source[at], networks.plastic_target[at]
-            own["weight"] = call.weights[network, cell["slot"], at[1]]
-            own["place"], own["learns"] = index - fixed, call.adapt
-        own["delay"] = 0
+            synapse["source"], target = networks.plastic_source[at], networks.plastic_target[at]
+            synapse["weight"] = call.weights[network, cell["slot"], at[1]]
+            synapse["place"], synapse["learns"] = index - fixed, call.adapt
+        synapse["delay"] = 0
         if extras.apply:
-            own["delay"] = extras.fixed_delay[at] if is_fixed else extras.plastic_delay[at]
+            synapse["delay"] = extras.fixed_delay[at] if is_fixed else extras.plastic_delay[at]
         neuron = neurons[np.uint64(target)]
-        own["next"], neuron["first_in"] = neuron["first_in"], index
+        synapse["next"], neuron["first_in"] = neuron["first_in"], index
 
 
 @inlined

@@ -89,13 +89,15 @@ def _respond(teams: Teams, group: Record, t: int) -> None:
     """The neurons' values at step ``t``, and ``m`` steps before it."""
     tiles, values, sums = teams.tiles, teams.unit_values, teams.unit_sums
     head, at = group["first_unit"], group["tile"] + t * WIDTH
-    own = head * UNIT_SUMS
+    head_at = head * UNIT_SUMS
     if group["mixed"]:
         store(
-            sums, own + field.OLD, wide(gather(tiles, teams.unit_rows, head * UNIT_ROWS + field.LAGGED, at))
+            sums,
+            head_at + field.OLD,
+            wide(gather(tiles, teams.unit_rows, head * UNIT_ROWS + field.LAGGED, at)),
         )
     else:
-        store(sums, own + field.OLD, wide(load(tiles, at - group["window"] * WIDTH)))
+        store(sums, head_at + field.OLD, wide(load(tiles, at - group["window"] * WIDTH)))
     count, window = (
         load(values, head * UNIT_VALUES + field.COUNT) + 1,
         load(values, head * UNIT_VALUES + field.WINDOW),
@@ -111,7 +113,7 @@ def _respond(teams: Teams, group: Record, t: int) -> None:
             break
     value = activate_lanes(total, load(values, head * UNIT_VALUES + field.ACTIVATION), group["activations"])
     store(tiles, at, value)
-    store(sums, own + field.NEW, wide(value))
+    store(sums, head_at + field.NEW, wide(value))
 
 
 @inlined

@@ -29,16 +29,20 @@ Window = tuple[np.ndarray, int, int]
 @inlined
 def slide_target(values: np.ndarray, sums: np.ndarray, head: int, count: Any) -> Any:
     """Takes in ``NEW`` and lets go of ``OLD``. Like the others that slide, it gives the lanes in doubt."""
-    own = head * UNIT_SUMS
-    return _slide(values, sums, head, load(sums, own + field.NEW), load(sums, own + field.OLD), count)[1]
+    head_at = head * UNIT_SUMS
+    return _slide(
+        values, sums, head, load(sums, head_at + field.NEW), load(sums, head_at + field.OLD), count
+    )[1]
 
 
 @inlined
 def slide_binary_target(values: np.ndarray, sums: np.ndarray, head: int, count: Any) -> None:
     """Sums of zeros and ones are exact, and are their own squares."""
-    own = head * UNIT_SUMS
-    ones = load(sums, own + field.SUM) + (load(sums, own + field.NEW) - load(sums, own + field.OLD))
-    store(sums, own + field.SUM, ones)
+    head_at = head * UNIT_SUMS
+    ones = load(sums, head_at + field.SUM) + (
+        load(sums, head_at + field.NEW) - load(sums, head_at + field.OLD)
+    )
+    store(sums, head_at + field.SUM, ones)
     spread = like(count, ones) * (count - like(count, ones))
     store(values, head * UNIT_VALUES + field.SPREAD, where(spread == 0, np.inf, spread))
 
@@ -48,14 +52,14 @@ def slide_synapse(
     values: np.ndarray, sums: np.ndarray, head: int, unit: int, x: Any, old_x: Any, count: Any, pearson: bool
 ) -> Any:
     """After its target. It leaves the parts of ``R`` in ``SHARED`` and ``SPREAD``."""
-    own, at = head * UNIT_SUMS, unit * UNIT_SUMS
-    products = fma(-old_x, load(sums, own + field.OLD), load(sums, at + field.PRODUCTS))
-    products = fma(x, load(sums, own + field.NEW), products)
+    head_at, at = head * UNIT_SUMS, unit * UNIT_SUMS
+    products = fma(-old_x, load(sums, head_at + field.OLD), load(sums, at + field.PRODUCTS))
+    products = fma(x, load(sums, head_at + field.NEW), products)
     store(sums, at + field.PRODUCTS, products)
     if not pearson:
         return note_products(values, unit, products, count)
     total, doubt = _slide(values, sums, unit, x, old_x, count)
-    shared = like(count, fma(wide(count), products, -(total * load(sums, own + field.SUM))))
+    shared = like(count, fma(wide(count), products, -(total * load(sums, head_at + field.SUM))))
     store(values, unit * UNIT_VALUES + field.SHARED, shared)
     return doubt
 
@@ -139,20 +143,20 @@ def add_up(
     pearson: bool,
 ) -> None:
     """What sliding does for one synapse, in two passes over the window itself."""
-    own, at, trust = head * UNIT_SUMS + lane, unit * UNIT_SUMS + lane, _trust(values)
-    own_values, its_values = head * UNIT_VALUES + lane, unit * UNIT_VALUES + lane
-    count = int(values[own_values + field.COUNT])
+    head_at, at, trust = head * UNIT_SUMS + lane, unit * UNIT_SUMS + lane, _trust(values)
+    head_values, unit_values = head * UNIT_VALUES + lane, unit * UNIT_VALUES + lane
+    count = int(values[head_values + field.COUNT])
     sum_x = sum_v = squares_x = squares_v = products = 0.0
     for age in range(count):
         x, v = _value(source, age), _value(target, age)
         sum_x, sum_v, products = sum_x + x, sum_v + v, products + x * v
         squares_x, squares_v = squares_x + x * x, squares_v + v * v
     sums[at + field.SUM], sums[at + field.SQUARES], sums[at + field.PRODUCTS] = sum_x, squares_x, products
-    sums[own + field.SUM], sums[own + field.SQUARES] = sum_v, squares_v
+    sums[head_at + field.SUM], sums[head_at + field.SQUARES] = sum_v, squares_v
     if not pearson:
         restart_products(values, sums, unit, lane, products)
         return
-    values[its_values + field.WEAR], values[own_values + field.WEAR] = (
+    values[unit_values + field.WEAR], values[head_values + field.WEAR] = (
         trust * count * squares_x,
         trust * count * squares_v,
     )
@@ -163,6 +167,6 @@ def add_up(
         x, v = _value(source, age) - mean_x, _value(target, age) - mean_v
         spread_x, spread_v, shared = spread_x + x * x, spread_v + v * v, shared + x * v
     flat_x, flat_v = spread_x <= count * FLAT * (1 + mean_x**2), spread_v <= count * FLAT * (1 + mean_v**2)
-    values[its_values + field.SHARED] = shared
-    values[its_values + field.SPREAD] = np.inf if flat_x else spread_x
-    values[own_values + field.SPREAD] = np.inf if flat_v else spread_v
+    values[unit_values + field.SHARED] = shared
+    values[unit_values + field.SPREAD] = np.inf if flat_x else spread_x
+    values[head_values + field.SPREAD] = np.inf if flat_v else spread_v

@@ -36,7 +36,7 @@ def launch(fields: Mapping[str, Any], group: Group) -> None:
 
 def arguments(fields: Mapping[str, Any], group: Group) -> dict[str, Any]:
     cells, per_program = fields["cells"][group.cells], max(THREADS // group.lanes, 1)
-    own = {
+    special = {
         "cells": cells,
         "cell_count": len(cells),
         "cuts": fields.get("cuts", fields["lengths"]),
@@ -45,5 +45,5 @@ def arguments(fields: Mapping[str, Any], group: Group) -> dict[str, Any]:
         "PEAKS": "cuts" in fields,
         "num_warps": min(max(group.lanes // BLOCK, 1), MOST_WARPS),
     }
-    shared = {name: fields[RENAMED.get(name, name)] for name in step_cells.arg_names if name not in own}
-    return shared | own | OPTIONS
+    shared = {name: fields[RENAMED.get(name, name)] for name in step_cells.arg_names if name not in special}
+    return shared | special | OPTIONS

@@ -79,9 +79,9 @@ def _share(
 ) -> tuple[Padded, Work, DPCState]:
     x = work.x if device == work.x.device else resident(work.x, device)
     segments = None if work.segments is None else work.segments.to(device)
-    own = (state.plastic_weights[members], state.history[:, rings], state.steps[members])
+    share = (state.plastic_weights[members], state.history[:, rings], state.steps[members])
     return (
         Padded(*(tensor[members].to(device) for tensor in networks)),
         Work(x, work.lengths.to(device), work.series[members].to(device), segments, work.adapt),
-        DPCState(*(tensor.to(device) for tensor in own)),
+        DPCState(*(tensor.to(device) for tensor in share)),
     )

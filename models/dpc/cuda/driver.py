@@ -36,7 +36,7 @@ def launch(
 def compiled(kernel: str, dtype: torch.dtype, architecture: int) -> Compiled:
     """Sizes are arguments, so nothing else asks for another compilation. It needs no card."""
     source, headers = SOURCE / f"{kernel}.cu", sorted(SOURCE.glob("*.h"))
-    texts, names = [own.read_bytes() for own in headers], [own.name.encode() for own in headers]
+    texts, names = [header.read_bytes() for header in headers], [header.name.encode() for header in headers]
     program = _checked(
         nvrtc.nvrtcCreateProgram(source.read_bytes(), source.name.encode(), len(headers), texts, names)
     )

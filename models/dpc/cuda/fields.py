@@ -84,7 +84,7 @@ def _output(work: Work, plan: Plan) -> dict[str, Any]:
 def _room_for_programs(networks: Padded, x: Tensor, plan: Plan) -> dict[str, Any]:
     needs = [group.needs for group in plan.groups if group.kernel != "adapting"]
     words, feeds, taps = (
-        int(max(getattr(own, name) for own in needs)) for name in ("words", "feeds", "taps")
+        int(max(getattr(need, name) for need in needs)) for name in ("words", "feeds", "taps")
     )
     ints = {
         "headers": STRUCT_INTS["Header"],
@@ -93,5 +93,5 @@ def _room_for_programs(networks: Padded, x: Tensor, plan: Plan) -> dict[str, Any
         "taps": STRUCT_INTS["Tap"] * taps,
         "cursors": networks.activation.shape[1],
     }
-    room = {name: x.new_empty(len(networks.m) * own, dtype=torch.int32) for name, own in ints.items()}
+    room = {name: x.new_empty(len(networks.m) * each, dtype=torch.int32) for name, each in ints.items()}
     return room | {"word_width": words, "column_width": feeds, "tap_width": taps}

@@ -50,20 +50,28 @@ def _start_group(group: Group, fields: Mapping[str, Any], call: np.ndarray) -> N
         adapting.launch(fields, group)
         return
     cells = fields["cells"][group.cells]
-    own = {"items": cells, "item_count": len(cells), "lanes": group.lanes, "block_bytes": group.block_bytes}
-    own |= {f"most_{name}": most for name, most in group.needs._asdict().items()}
-    _start(group.kernel, fields["x"], call, own)
+    arguments = {
+        "items": cells,
+        "item_count": len(cells),
+        "lanes": group.lanes,
+        "block_bytes": group.block_bytes,
+    }
+    arguments |= {f"most_{name}": most for name, most in group.needs._asdict().items()}
+    _start(group.kernel, fields["x"], call, arguments)
 
 
-def _start(kernel: str, x: Tensor, call: np.ndarray, own: dict[str, Any]) -> None:
+def _start(kernel: str, x: Tensor, call: np.ndarray, arguments: dict[str, Any]) -> None:
     """A C++ kernel, on the current stream. A workspace too large for shared memory goes to global memory."""
-    blocks = min(-(-own["item_count"] * own.get("lanes", 1) // BLOCK), MOST_BLOCKS)
-    shared_bytes = own.get("block_bytes", 0)
+    blocks = min(-(-arguments["item_count"] * arguments.get("lanes", 1) // BLOCK), MOST_BLOCKS)
+    shared_bytes = arguments.get("block_bytes", 0)
     if shared_bytes > SHARED_BYTES:
         blocks = min(blocks, max(SCRATCH_BYTES // shared_bytes, 1))
         # Torch gives this memory again only to later work on the same stream.
-        own, shared_bytes = own | {"scratch": x.new_empty(blocks * shared_bytes, dtype=torch.uint8)}, 0
-    _runner(x.device).launch(kernel, x.dtype, x.device, blocks, shared_bytes, packed(own, x, call))
+        arguments, shared_bytes = (
+            arguments | {"scratch": x.new_empty(blocks * shared_bytes, dtype=torch.uint8)},
+            0,
+        )
+    _runner(x.device).launch(kernel, x.dtype, x.device, blocks, shared_bytes, packed(arguments, x, call))
 
 
 def _runner(device: torch.device) -> Any:

@@ -66,7 +66,7 @@ class Plan(NamedTuple):
 def sizes_of(networks: Padded, extras: Extras | None) -> Sizes:
     """Networks that are on a card make this wait for it."""
     used = (networks.activation, networks.fixed_target, networks.plastic_target)
-    counts = [*((own != PAD).sum(1, dtype=torch.int32) for own in used), networks.m]
+    counts = [*((ends != PAD).sum(1, dtype=torch.int32) for ends in used), networks.m]
     if extras:
         counts += [extras.fixed_delay.sum(1) + extras.plastic_delay.sum(1), (extras.leak > 1).sum(1)]
     rows = list(torch.stack(counts).cpu().numpy().astype(np.int64))
@@ -103,16 +103,16 @@ def plan(networks: Padded, work: Work, wanted_threads: int) -> Plan:
 
     groups = []
     for first, stop in pairwise(bounds):
-        members, own = order[first:stop], slice(first * series, stop * series)
+        members, span = order[first:stop], slice(first * series, stop * series)
         most = Needs(*(need[members].max() for need in needs))
         if (taken := kernel[members[0]]) == ADAPTING:
             lanes, thread_bytes = 1 << int(doublings[members[0]]), 0
         elif taken == STEPWISE:
             lanes, thread_bytes = 1, int(_stepwise_bytes(most, real))
         else:
-            lanes = _spread_lanes(time, wanted_threads // (own.stop - own.start))
+            lanes = _spread_lanes(time, wanted_threads // (span.stop - span.start))
             thread_bytes = int(_spread_bytes(most, real))
-        groups.append(Group(KERNELS[taken], own, lanes, most, BLOCK * thread_bytes))
+        groups.append(Group(KERNELS[taken], span, lanes, most, BLOCK * thread_bytes))
     _sort_by_length(cells, [group.cells for group in groups if group.kernel != "spread"], work)
     history_starts = np.concatenate([[0], np.cumsum(2 * sizes.m * sizes.plastic)])
     return Plan(groups, cells, order[np.count_nonzero(kernel == ADAPTING) :], history_starts)
@@ -148,5 +148,5 @@ def _sort_by_length(cells: np.ndarray, groups: list[slice], work: Work) -> None:
     if not groups or len(work.lengths) == 1 or np.ptp(lengths := work.lengths.cpu().numpy()) == 0:
         return
     lengths = lengths[work.series.cpu().numpy().ravel()]
-    for own in groups:
-        cells[own] = cells[own][np.argsort(-lengths[cells[own]], kind="stable")]
+    for span in groups:
+        cells[span] = cells[span][np.argsort(-lengths[cells[span]], kind="stable")]

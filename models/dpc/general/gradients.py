@@ -36,15 +36,15 @@ def backward(networks: Padded, work: Work, state: DPCState, slopes: list[Tensor]
     """From the slopes on y and the state after, to those on x, the state before, weights, beta and tau."""
     wiring = wire(networks, work.extras, work.x.shape[2], work.outputs)
     cells = Cells(
-        *(own.astype(np.float64) if own.dtype.kind == "f" else own for own in arrays_of(work, state))
+        *(given.astype(np.float64) if given.dtype.kind == "f" else given for given in arrays_of(work, state))
     )
-    y, weights, history = (np.array(own.detach().numpy(), np.float64, order="C") for own in slopes)
+    y, weights, history = (np.array(slope.detach().numpy(), np.float64, order="C") for slope in slopes)
     parameters = np.zeros((*cells.steps.shape, wiring.weights.shape[1] + 2))
     found = Slopes(y.reshape(*y.shape[:3], work.outputs), weights, history, parameters)
 
-    def share(own: tuple[int, int]) -> np.ndarray:
+    def share(span: tuple[int, int]) -> np.ndarray:
         # Cells share their inputs, so each thread has its own slopes on those.
-        _run_cells(wiring, cells, work.adapt, found, *own, on_x := np.zeros(cells.x.shape))
+        _run_cells(wiring, cells, work.adapt, found, *span, on_x := np.zeros(cells.x.shape))
         return on_x
 
     on_x, total = np.sum(list(map_in_threads(share, _shares(cells))), 0), parameters.sum(1)
@@ -114,9 +114,9 @@ def _run_cell(
             on_signals[source], on_signals[to] = on_signals[source] + on_signals[to], 0.0
         count, newest = min(known + t + 1, window), 2 * (known + t)
         for link in range(learners):
-            own, term = slice(newest + 2 - 2 * count, newest + 2), links[link, at.TERM]
-            tape = signals[t + 1], weights[t], sums[t, link], ends[link, own]
-            _unlearn(wiring, network, link, tape, on_signals, on_weights, on_ends[link, own], found)
+            recent, term = slice(newest + 2 - 2 * count, newest + 2), links[link, at.TERM]
+            tape = signals[t + 1], weights[t], sums[t, link], ends[link, recent]
+            _unlearn(wiring, network, link, tape, on_signals, on_weights, on_ends[link, recent], found)
             on_signals[terms[term, at.SIGNAL]] += on_ends[link, newest]
             on_signals[links[link, at.TARGET]] += on_ends[link, newest + 1]
         for output in range(wiring.outputs):

@@ -146,19 +146,19 @@ def step_all(
     """One step of each network on its own row. Every array but the flat ``rings`` and ``y`` has one each."""
     for network in range(len(x)):
         if active[network]:
-            counts, own = wiring.counts[network], signals[network]
-            fire(wiring, network, x[network], weights[network], own)
+            counts, values = wiring.counts[network], signals[network]
+            fire(wiring, network, x[network], weights[network], values)
             for output in range(wiring.outputs):
-                y[network * wiring.outputs + output] = own[counts[NEURONS] - wiring.outputs + output]
+                y[network * wiring.outputs + output] = values[counts[NEURONS] - wiring.outputs + output]
             if adapt and counts[LINKS]:
                 learn(
                     wiring,
                     network,
                     steps[network],
                     weights[network],
-                    own,
+                    values,
                     rings[counts[RING] :],
                     sums[network],
                 )
                 steps[network] += 1
-            move(wiring, network, own)
+            move(wiring, network, values)

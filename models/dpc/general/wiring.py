@@ -58,29 +58,33 @@ def arrays_of(work: Work, state: DPCState) -> list[np.ndarray]:
 
 def wire(networks: Padded, extras: Extras | None, inputs: int, outputs: int) -> Wiring:
     named = networks._asdict() | (extras or no_extras(networks))._asdict()
-    own = SimpleNamespace(**{name: as_array(tensor) for name, tensor in named.items()})
+    arrays = SimpleNamespace(**{name: as_array(tensor) for name, tensor in named.items()})
     sources, targets, delays = (
-        np.concatenate([getattr(own, f"{kind}_{end}") for kind in ("fixed", "plastic")], 1)
+        np.concatenate([getattr(arrays, f"{kind}_{end}") for kind in ("fixed", "plastic")], 1)
         for end in ("source", "target", "delay")
     )
-    (count, neurons), width, plastic = own.activation.shape, targets.shape[1], own.plastic_target.shape[1]
-    sizes = 2 * (own.plastic_target != PAD).sum(1) * own.m
+    (count, neurons), width, plastic = (
+        arrays.activation.shape,
+        targets.shape[1],
+        arrays.plastic_target.shape[1],
+    )
+    sizes = 2 * (arrays.plastic_target != PAD).sum(1) * arrays.m
     bias = neurons + int(delays.max(initial=0)) * width
     counts = np.zeros((count, MODULATOR + 1), np.int64)
-    counts[:, WINDOW:].T[:] = own.m, sizes.cumsum() - sizes, own.pearson, own.modulator
-    into, link_values = (np.arange(count)[:, None], own.plastic_target), np.empty((count, plastic, 4))
+    counts[:, WINDOW:].T[:] = arrays.m, sizes.cumsum() - sizes, arrays.pearson, arrays.modulator
+    into, link_values = (np.arange(count)[:, None], arrays.plastic_target), np.empty((count, plastic, 4))
     beta, tau, beta_scale, tau_scale = link_values.transpose(2, 0, 1)
-    beta_scale[:], tau_scale[:] = own.beta_scale[into], own.tau_scale[into]
-    beta[:], tau[:] = own.beta[:, None] * beta_scale, np.maximum(own.tau[:, None] * tau_scale, 1)
+    beta_scale[:], tau_scale[:] = arrays.beta_scale[into], arrays.tau_scale[into]
+    beta[:], tau[:] = arrays.beta[:, None] * beta_scale, np.maximum(arrays.tau[:, None] * tau_scale, 1)
     wiring = Wiring(
         counts=counts,
         neurons=np.zeros((count, neurons, 2), np.uint32),
-        leaks=own.leak.copy(),
+        leaks=arrays.leak.copy(),
         terms=np.zeros((count, width, 2), np.uint32),
         weights=np.zeros((count, width)),
         links=np.zeros((count, plastic, 2), np.uint32),
         link_values=link_values,
-        hebb=own.hebb.copy(),
+        hebb=arrays.hebb.copy(),
         feeds=np.zeros((count, width), np.uint32),
         moves=np.zeros((count, int(delays.sum(1).max()), 2), np.uint32),
         bias=bias,
@@ -88,7 +92,7 @@ def wire(networks: Padded, extras: Extras | None, inputs: int, outputs: int) -> 
         rings=int(sizes.sum()),
         outputs=outputs,
     )
-    _fill(wiring, own.activation, sources, targets, delays, own.fixed_weight, inputs)
+    _fill(wiring, arrays.activation, sources, targets, delays, arrays.fixed_weight, inputs)
     return wiring
 
 

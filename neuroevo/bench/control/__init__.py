@@ -37,9 +37,9 @@ class ControlSuite:
                 attempt = partial(self._attempt, solve, PROBLEMS[name], folder)
                 runs = [log.get(f"{name}/{library}/{at}", partial(attempt, at)) for at in range(self.seeds)]
                 rows.append(
-                    {"problem": name, "library": library, "solved": sum(own["solved"] for own in runs)}
-                    | {"median generations": round(statistics.median(own["generations"] for own in runs))}
-                    | {"mean seconds": statistics.mean(own["seconds"] for own in runs)}
+                    {"problem": name, "library": library, "solved": sum(run["solved"] for run in runs)}
+                    | {"median generations": round(statistics.median(run["generations"] for run in runs))}
+                    | {"mean seconds": statistics.mean(run["seconds"] for run in runs)}
                 )
         report(folder / "control.md", {f"{self.seeds} seeds, at most {self.generations} generations": rows})
 

@@ -24,11 +24,11 @@ def start(carts: int) -> tuple[np.ndarray, np.ndarray]:
 def rates(state: np.ndarray, force: float, out: np.ndarray) -> None:
     mass = CART
     for pole in range(2):
-        own, length, spin = MASSES[pole], HALF_LENGTHS[pole], state[4 + pole]
+        pole_mass, length, spin = MASSES[pole], HALF_LENGTHS[pole], state[4 + pole]
         sine, cosine = math.sin(state[1 + pole]), math.cos(state[1 + pole])
-        pull = HINGE_FRICTION * spin / (own * length) - GRAVITY * sine
-        force += own * (length * spin * spin * sine + 0.75 * cosine * pull)
-        mass += own * (1 - 0.75 * cosine * cosine)
+        pull = HINGE_FRICTION * spin / (pole_mass * length) - GRAVITY * sine
+        force += pole_mass * (length * spin * spin * sine + 0.75 * cosine * pull)
+        mass += pole_mass * (1 - 0.75 * cosine * cosine)
         out[1 + pole], out[4 + pole] = cosine, pull
     out[3] = force / mass
     for pole in range(2):

@@ -28,7 +28,7 @@ class ControlProblem(NamedTuple):
     x: np.ndarray | None = None
     wanted: np.ndarray | None = None
 
-    def judge(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def score(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of ``[networks, time, outputs]``: fitness, and whether every output is on its side of a half."""
         error = np.nan_to_num(np.abs(y.clip(0, 1) - self.wanted), nan=1)
         return 1 - np.square(error).mean((1, 2)), error.max((1, 2)) < 0.5

@@ -33,43 +33,43 @@ def ours(problem: ControlProblem, seed: int, generations: int, folder: Path) -> 
     outputs = problem.outputs if problem.outputs > 1 else None
     search = Search(problem.inputs, seed, outputs=outputs, recurrent=problem.recurrent)
     for generation in range(1, generations + 1):
-        fitness, is_right = _judge(problem, search.ask())
+        fitness, is_right = _score(problem, search.ask())
         if is_right.any():
             return generation
         search.tell(fitness)
     return None
 
 
-def _judge(problem: ControlProblem, population: DPCPopulation) -> tuple[np.ndarray, np.ndarray]:
+def _score(problem: ControlProblem, population: DPCPopulation) -> tuple[np.ndarray, np.ndarray]:
     if problem.plant:
         fitness = balance(problem.plant, len(population), lambda: population.stepper(adapt=False).step)
         return fitness, fitness == 1
     y, _ = population(torch.from_numpy(problem.x), adapt=False)
-    return problem.judge(y.numpy().reshape(*y.shape[:2], -1))
+    return problem.score(y.numpy().reshape(*y.shape[:2], -1))
 
 
 def neat_python(problem: ControlProblem, seed: int, generations: int, folder: Path) -> int | None:
     population, solved = population_of(_sections(problem, seed), folder), []
     kind = neat.nn.RecurrentNetwork if problem.recurrent else neat.nn.FeedForwardNetwork
 
-    def judge(members: list[tuple[int, Any]], config: Any) -> None:
+    def score_members(members: list[tuple[int, Any]], config: Any) -> None:
         networks = [kind.create(member, config) for _, member in members]
         if problem.plant:
             steps = problem.plant.steps * problem.plant.starts
-            fitness = steps * np.concatenate([_balance_one(problem.plant, own) for own in networks])
+            fitness = steps * np.concatenate([_balance_one(problem.plant, network) for network in networks])
             solved.append(fitness.max() == steps)
         else:
             assert problem.x is not None
             rows = problem.x.tolist()
-            fitness, right = problem.judge(
-                np.array([[own.activate(row) for row in rows] for own in networks])
+            fitness, right = problem.score(
+                np.array([[network.activate(row) for row in rows] for network in networks])
             )
             solved.append(right.any())
-        for (_, member), own in zip(members, fitness.tolist(), strict=True):
-            member.fitness = own
+        for (_, member), score in zip(members, fitness.tolist(), strict=True):
+            member.fitness = score
 
     for generation in range(1, generations + 1):
-        population.run(judge, 1)
+        population.run(score_members, 1)
         if solved[-1]:
             return generation
     return None

@@ -39,7 +39,9 @@ def from_ten_beats(study: SeriesRun) -> dict[str, Table]:
             "logistic regression": logistic(base.examples.inputs[chosen], y, weights)(inputs),
         }
         later = whole.excerpt(0, len(rows), cut)
-        return {name: float(later.event_shares(own).mean()) for name, own in scores.items()}
+        return {
+            name: float(later.event_shares(method_scores).mean()) for name, method_scores in scores.items()
+        }
 
     table: Table = [
         {"record": record} | means(study.over_seeds(f"ten_beats/{record}", partial(measure, record)))

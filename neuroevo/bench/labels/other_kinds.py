@@ -14,11 +14,11 @@ from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
 ROWS, FAULTS, FAULT_ROWS, REPEATS = 8000, 8, 30, 3
 # Each changes a stretch of one channel, by a size from 0.3, which is hard to see, to 1.
 KINDS: dict[str, Callable[[np.ndarray, float, np.random.Generator], np.ndarray]] = {
-    "spike": lambda own, size, _: own + 4 * size * (np.arange(len(own)) == len(own) // 2),
-    "shift": lambda own, size, _: own + size,
-    "noise": lambda own, size, random: own + 0.6 * size * random.standard_normal(len(own)),
-    "dropout": lambda own, size, _: own * (1 - size),
-    "ramp": lambda own, size, _: own - 2 * size * np.linspace(0, 1, len(own)),
+    "spike": lambda readings, size, _: readings + 4 * size * (np.arange(len(readings)) == len(readings) // 2),
+    "shift": lambda readings, size, _: readings + size,
+    "noise": lambda readings, size, random: readings + 0.6 * size * random.standard_normal(len(readings)),
+    "dropout": lambda readings, size, _: readings * (1 - size),
+    "ramp": lambda readings, size, _: readings - 2 * size * np.linspace(0, 1, len(readings)),
 }
 
 
@@ -28,9 +28,9 @@ def plant(kind: str | None, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
     season, load = np.sin(2 * np.pi * np.arange(ROWS) / 50), autoregressive(random, ROWS, 1, 0.9)[:, 0]
     rows = np.column_stack([season, load, (season + load) / 1.2]) + 0.1 * random.standard_normal((ROWS, 3))
     for slot in np.array_split(np.arange(ROWS), FAULTS) if kind else ():
-        own, channel = random.choice(slot[400:-200]) + np.arange(FAULT_ROWS), random.integers(3)
-        rows[own, channel], labels[own] = (
-            KINDS[str(kind)](rows[own, channel], random.uniform(0.3, 1), random),
+        faulty, channel = random.choice(slot[400:-200]) + np.arange(FAULT_ROWS), random.integers(3)
+        rows[faulty, channel], labels[faulty] = (
+            KINDS[str(kind)](rows[faulty, channel], random.uniform(0.3, 1), random),
             True,
         )
     return rows, labels
@@ -57,11 +57,11 @@ def still_found(study: SeriesRun) -> dict[str, Table]:
 
     plain, table = totals(None), Table()
     for kind in (None, *KINDS):
-        own, others = totals(kind), [name for name in KINDS if name != kind]
-        share = sum(own[name][0] for name in others) / max(sum(plain[name][0] for name in others), 1)
+        taught, others = totals(kind), [name for name in KINDS if name != kind]
+        share = sum(taught[name][0] for name in others) / max(sum(plain[name][0] for name in others), 1)
         table.append(
             {"taught": kind or "nothing"}
-            | {name: int(own[name][0]) for name in KINDS}
-            | {"other kinds, as a share": float(share), "false alarms": int(np.sum([*own.values()], 0)[1])}
+            | {name: int(taught[name][0]) for name in KINDS}
+            | {"other kinds, as a share": float(share), "false alarms": int(np.sum([*taught.values()], 0)[1])}
         )
     return {f"Faults found, of {FAULTS * REPEATS * study.seeds} of each kind": table}

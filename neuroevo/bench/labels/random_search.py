@@ -28,11 +28,14 @@ def randomly_searched(examples: Examples, effort: float, seed: int) -> Outcome:
             "fixed_weight": is_used * random.uniform(-1, 1, shape) * 10 ** random.uniform(-1, 0, shape),
         }
         joined = {
-            name: torch.hstack([own := getattr(first, name), torch.tensor(more).to(own)])
+            name: torch.hstack([field := getattr(first, name), torch.tensor(more).to(field)])
             for name, more in added.items()
         }
         drawn = DPCPopulation(first._padded._replace(**joined), width)
-        for search, own in enumerate(searches.fitness(drawn).reshape(SEARCHES, -1)):
-            if own.max() > scores[search]:
-                scores[search], best[search] = own.max(), drawn[search * len(own) + int(own.argmax())]
+        for search, fitness in enumerate(searches.fitness(drawn).reshape(SEARCHES, -1)):
+            if fitness.max() > scores[search]:
+                scores[search], best[search] = (
+                    fitness.max(),
+                    drawn[search * len(fitness) + int(fitness.argmax())],
+                )
     return searches.outcome([best[search] for search in range(SEARCHES)])

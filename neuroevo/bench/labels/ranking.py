@@ -47,11 +47,13 @@ def _by_collection(
 ) -> Table:
     found = {}
     for name in packed_collections():
-        files = [own for own in study.files(name) if len(_incidents(own)) >= least]
-        found[name] = [means(study.over_seeds(f"{part}/{own.name}", partial(measure, own))) for own in files]
-    found["all"] = [figures for own in found.values() for figures in own]
-    columns = {f"{name} ({len(own)})": means(own) for name, own in found.items() if own}
-    return [{"": key} | {name: own[key] for name, own in columns.items()} for key in found["all"][0]]
+        files = [file for file in study.files(name) if len(_incidents(file)) >= least]
+        found[name] = [
+            means(study.over_seeds(f"{part}/{file.name}", partial(measure, file))) for file in files
+        ]
+    found["all"] = [figures for results in found.values() for figures in results]
+    columns = {f"{name} ({len(results)})": means(results) for name, results in found.items() if results}
+    return [{"": key} | {name: results[key] for name, results in columns.items()} for key in found["all"][0]]
 
 
 def against_rivals(study: SeriesRun) -> dict[str, Table]:
@@ -81,7 +83,10 @@ def against_rivals(study: SeriesRun) -> dict[str, Table]:
                 :, 1 + average_precisions(x.T[1 : 1 + layout.signals], y, weights).argmax()
             ],
         }
-        return {name: average_precision_score(series.labels[cut:], own) for name, own in found.items()}
+        return {
+            name: average_precision_score(series.labels[cut:], method_scores)
+            for name, method_scores in found.items()
+        }
 
     return {"Average precision, by collection (files)": _by_collection(study, "rivals", measure)}
 
@@ -120,13 +125,13 @@ def with_rough_labels(study: SeriesRun) -> dict[str, Table]:
         cut, found = _cut(series), {}
         spans = runs_of(series.labels[:cut])
         lengths = np.diff(spans)
-        for name, own in {
+        for name, marked in {
             "late by half their length": spans + lengths // 2,
             "three times as wide": spans + lengths * [-1, 1],
             "every other one, and the rest marked normal": spans[::2],
         }.items():
             labels = np.zeros(cut)
-            for start, stop in own.clip(0):
+            for start, stop in marked.clip(0):
                 labels[start:stop] = 1
             scores = study.taught(series.rows[:cut], labels, seed).decision_function(series.rows)
             found[name] = average_precision_score(series.labels[cut:], scores[cut:])

@@ -27,11 +27,16 @@ def from_ten_records(study: SeriesRun) -> dict[str, Table]:
             "logistic regression": logistic(x / scale, y, np.ones(len(x)))(later / scale),
             "gradient boosting": boosting(x, y, np.ones(len(x)))(later),
         }
-        return {name: average_precision_score(np.delete(truth, told), own) for name, own in scores.items()}
+        return {
+            name: average_precision_score(np.delete(truth, told), method_scores)
+            for name, method_scores in scores.items()
+        }
 
     found = {
         name: means(study.over_seeds(f"records/{name}", partial(measure, *table), SPLITS * study.seeds))
         for name, table in [*read_adbench().items()][: study.most_files]
     }
     found["mean"] = means([*found.values()])
-    return {"Average precision on the other rows": [{"table": name} | own for name, own in found.items()]}
+    return {
+        "Average precision on the other rows": [{"table": name} | figures for name, figures in found.items()]
+    }

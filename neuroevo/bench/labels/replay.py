@@ -22,14 +22,16 @@ def replayed(detector: NoveltyDetector, series: LabelledSeries) -> Spans:
     learnt, origin, now, stream = series.training, 0, 0, detector.stream()
     while now < len(rows):
         stream.extend(rows[now : (now := min(now + PIECE_ROWS, len(rows)))])
-        listed = [own for own in stream.alarms() if origin + own.start >= learnt]
-        goes_on, is_busy = now < len(rows), any(own.is_open for own in listed)
+        listed = [alarm for alarm in stream.alarms() if origin + alarm.start >= learnt]
+        goes_on, is_busy = now < len(rows), any(alarm.is_open for alarm in listed)
         alarms += [
-            (origin + own.start, origin + own.end + 1) for own in listed if not (own.is_open and goes_on)
+            (origin + alarm.start, origin + alarm.end + 1)
+            for alarm in listed
+            if not (alarm.is_open and goes_on)
         ]
         if goes_on and not is_busy and alarms and alarms[-1][0] >= learnt:
             verdicts = np.full(now - learnt, np.nan)
-            for start, stop in (own for own in alarms if own[0] >= learnt):
+            for start, stop in (span for span in alarms if span[0] >= learnt):
                 is_real = series.labels[max(start - leeway.late + 1, 0) : start + leeway.early + 1].any()
                 verdicts[start - learnt : stop - learnt] = is_real
             with quietly():
@@ -41,7 +43,7 @@ def replayed(detector: NoveltyDetector, series: LabelledSeries) -> Spans:
 
 def in_second_half(series: LabelledSeries, alarms: Spans) -> Tally:
     half, leeway = (series.training + len(series.rows)) // 2, LEEWAY["series"]
-    spans = np.array([own for own in alarms if own[0] >= half], int).reshape(-1, 2) - half
+    spans = np.array([span for span in alarms if span[0] >= half], int).reshape(-1, 2) - half
     return tally(incidents_in(series.labels[half:], leeway), spans, len(series.rows) - half, leeway)
 
 
@@ -49,14 +51,14 @@ def with_verdicts(study: SeriesRun) -> dict[str, Table]:
     def measure(series: LabelledSeries, seed: int) -> list[int]:
         detector = study.fit(series.rows[: series.training], seed)
         with quietly():
-            plain = [(own.start, own.end + 1) for own in detector.alarms(series.rows)]
+            plain = [(alarm.start, alarm.end + 1) for alarm in detector.alarms(series.rows)]
         before, after = in_second_half(series, plain), in_second_half(series, replayed(detector, series))
         lost = (np.isfinite(before.delays) & np.isnan(after.delays)).sum()
         return [before.found, before.false, after.found, after.false, int(lost)]
 
     totals = {
         name: np.sum(
-            [study.over_seeds(f"replay/{own.name}", partial(measure, own)) for own in study.files(name)],
+            [study.over_seeds(f"replay/{file.name}", partial(measure, file)) for file in study.files(name)],
             (0, 1),
         )
         for name in packed_collections()
@@ -64,6 +66,7 @@ def with_verdicts(study: SeriesRun) -> dict[str, Table]:
     totals["all"] = sum(totals.values())
     columns = "found", "false", "found, with verdicts", "false, with verdicts", "found only without"
     table = [
-        {"collection": name} | dict(zip(columns, own.tolist(), strict=True)) for name, own in totals.items()
+        {"collection": name} | dict(zip(columns, counts.tolist(), strict=True))
+        for name, counts in totals.items()
     ]
     return {"Replay: alarms in the second halves": table}

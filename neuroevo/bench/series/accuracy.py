@@ -52,7 +52,9 @@ def by_collection(
 
 def _summary(study: SeriesRun, methods: Sequence[str], names: Sequence[str] = ()) -> Table:
     found = by_collection(study, lambda series: {m: _ranking(study, m, series) for m in methods}, names)
-    return [{"method": method} | {name: own[method] for name, own in found.items()} for method in methods]
+    return [
+        {"method": method} | {name: figures[method] for name, figures in found.items()} for method in methods
+    ]
 
 
 def against_peers(study: SeriesRun) -> dict[str, Table]:
@@ -79,7 +81,7 @@ def scanning(study: SeriesRun) -> dict[str, Table]:
     found = by_collection(
         study, lambda series: {"": fmean(study.over_seeds(f"scan/{series.name}", partial(measure, series)))}
     )
-    return {"scan: VUS-PR over all rows": [{name: own[""] for name, own in found.items()}]}
+    return {"scan: VUS-PR over all rows": [{name: figures[""] for name, figures in found.items()}]}
 
 
 def heartbeats(study: SeriesRun) -> dict[str, Table]:

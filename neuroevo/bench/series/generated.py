@@ -32,7 +32,10 @@ def mackey_glass(study: SeriesRun) -> dict[str, Table]:
             scores[f"{name}, window {len(LAGS)}"] = window_neighbours(
                 series.rows, series.lead_in, len(LAGS), k
             )
-        return {method: float(series.event_shares(own).mean()) for method, own in scores.items()}
+        return {
+            method: float(series.event_shares(method_scores).mean())
+            for method, method_scores in scores.items()
+        }
 
     results = study.over_seeds("mackey_glass", measure, study.seeds * SERIES_PER_SEED)
     table = [

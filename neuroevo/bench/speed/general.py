@@ -16,7 +16,7 @@ BATCH, GRU_UNITS = (16, 200, workload.INPUTS), 16
 
 def measure(bench: Bench) -> Table:
     x, specs = workload.reference_series(), workload.reference_specs(bench.networks)
-    rows, peers = x.tolist(), [peer.network(workload.with_loops(own, False), True) for own in specs[:PEERS]]
+    rows, peers = x.tolist(), [peer.network(workload.with_loops(spec, False), True) for spec in specs[:PEERS]]
     stepper, seen = workload.reference_population(LOOPED).stepper(), x[:LOOPED].numpy().astype(np.float64)
 
     def activate() -> None:
@@ -33,7 +33,7 @@ def measure(bench: Bench) -> Table:
 
     jobs = {"neat-python's RecurrentNetwork, a network step": Job(activate, PEERS * len(x))}
     for kind in ("fixed", "plastic"):
-        looped = (DPCNetwork.from_dict(workload.with_loops(own, kind == "plastic")) for own in specs)
+        looped = (DPCNetwork.from_dict(workload.with_loops(spec, kind == "plastic")) for spec in specs)
         population = DPCPopulation.from_networks(looped)
         jobs[f"{kind} loops, a network step"] = Job(partial(population, x), len(specs) * len(x))
     jobs[f"closed loop, a call for {LOOPED} networks"] = Job(step, CALLS)

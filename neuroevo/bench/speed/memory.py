@@ -10,7 +10,7 @@ from neuroevo.bench.speed import workload
 from neuroevo.bench.speed.commands import watch
 from neuroevo.bench.speed.timing import Bench
 from neuroevo.detectors.input_table import InputTable
-from neuroevo.evolve.fitness import Judge
+from neuroevo.evolve.fitness import EventScorer
 from neuroevo.tasks.ecg import ECG, read_record
 
 
@@ -20,12 +20,12 @@ def measure(bench: Bench) -> Table:
     return [{"networks": bench.networks, "rows": rows, "seconds": seconds, "peak GB": peak}]
 
 
-def _judge_whole_record(networks: int, device: str) -> None:
+def _score_whole_record(networks: int, device: str) -> None:
     whole, channels = read_record(ECG.record)
     table = InputTable.standardising(whole.rows, range(workload.INPUTS // len(channels)))
-    judge = Judge([(table, whole)], "auroc", resolve_device(device), "auto")
-    print(judge(workload.reference_population(networks), np.zeros((networks, 1), int)).max(), flush=True)
+    scorer = EventScorer([(table, whole)], "auroc", resolve_device(device), "auto")
+    print(scorer(workload.reference_population(networks), np.zeros((networks, 1), int)).max(), flush=True)
 
 
 if __name__ == "__main__":
-    _judge_whole_record(int(sys.argv[1]), sys.argv[2])
+    _score_whole_record(int(sys.argv[1]), sys.argv[2])

@@ -80,8 +80,8 @@ def breeder(genomes: int, folder: Path) -> Callable[[], None]:
         folder,
     )
 
-    def judge(members: list[tuple[int, Any]], _: object) -> None:
+    def score_members(members: list[tuple[int, Any]], _: object) -> None:
         for _, member in members:
             member.fitness = random.random()
 
-    return lambda: population.run(judge, 1)
+    return lambda: population.run(score_members, 1)

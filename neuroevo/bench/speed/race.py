@@ -28,7 +28,9 @@ def measure(bench: Bench) -> Table:
             medians = {side: statistics.median(run[side][figure] for run in runs) for side in homes}
             if bench.baseline:
                 medians["ratio"] = medians["baseline"] / (medians["ours"] or float("nan"))
-            rows.append({"job": name, "figure": figure} | {key: f"{own:.3g}" for key, own in medians.items()})
+            rows.append(
+                {"job": name, "figure": figure} | {key: f"{median:.3g}" for key, median in medians.items()}
+            )
     return rows
 
 

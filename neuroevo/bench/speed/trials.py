@@ -39,7 +39,7 @@ def race(
     (x, wanted), seconds = problem(), np.zeros((GENERATIONS + 1, 3))
     fixed = {"population": networks, "species": SPECIES, "plastic_share": 0, "start_fixed": True}
     search = Search(x.shape[1], seed, **fixed | settings)  # type: ignore[arg-type]
-    for own in seconds:
+    for spent in seconds:
         started = time.perf_counter()
         population = search.ask()
         asked = time.perf_counter()
@@ -48,7 +48,7 @@ def race(
         fitness = -y.sub_(wanted).square_().mean(1)
         judged = time.perf_counter()
         search.tell(fitness)
-        own[:] = asked - started, scored - asked, time.perf_counter() - judged
+        spent[:] = asked - started, scored - asked, time.perf_counter() - judged
     # The first generation loads the compiled code.
     ask, scoring, tell = 1e3 * seconds[1:].mean(0)
     return {"ask and tell, ms": ask + tell, "scoring, ms": scoring, "error": -search.champion_scores[0]}
@@ -57,7 +57,10 @@ def race(
 def steps(change: Callable[[dict], dict], networks: int, seed: int) -> Figures:
     """On the reference workload's topologies, of which it takes a fifth as many."""
     specs, x = workload.reference_specs(networks // 5), workload.reference_series()
-    population, seconds = DPCPopulation.from_networks(DPCNetwork.from_dict(change(own)) for own in specs), []
+    population, seconds = (
+        DPCPopulation.from_networks(DPCNetwork.from_dict(change(spec)) for spec in specs),
+        [],
+    )
     for _ in range(6):
         started = time.perf_counter()
         population(x)

@@ -41,7 +41,7 @@ def reference_specs(networks: int) -> list[dict[str, Any]]:
 
 def with_loops(spec: dict[str, Any], plastic: bool) -> dict[str, Any]:
     """The same size, with loops on its last four neurons in place of its plastic synapses."""
-    fixed = [own for own in spec["synapses"] if "weight" in own]
+    fixed = [synapse for synapse in spec["synapses"] if "weight" in synapse]
     kind = {"plastic": True} if plastic else {"weight": 0.5}
     loops = [{"from": name, "to": name, "delay": 1} | kind for name in [*spec["neurons"], "y"][-PLASTIC:]]
     return spec | {"synapses": fixed + loops}

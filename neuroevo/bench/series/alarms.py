@@ -32,7 +32,9 @@ def on_incidents(study: SeriesRun) -> dict[str, Table]:
         stream = study.fit(series.rows[:first], seed).stream()
         flags = stream.score(series.rows).flags[first:]
         spans = [
-            (max(own.start - first, 0), own.end + 1 - first) for own in stream.alarms() if own.end >= first
+            (max(alarm.start - first, 0), alarm.end + 1 - first)
+            for alarm in stream.alarms()
+            if alarm.end >= first
         ]
         found = tally(incidents_in(labels, leeway), np.array(spans, int).reshape(-1, 2), len(labels), leeway)
         return {
@@ -77,13 +79,13 @@ def long_runs(study: SeriesRun) -> dict[str, Table]:
         rows = STEADY[kind](np.random.default_rng(seed), TRAINING_ROWS + HEALTHY_ROWS)[:, None]
         stream = study.fit(rows[:TRAINING_ROWS], seed).stream(adapt)
         shares = [
-            stream.score(own).flags.mean()
-            for own in np.split(rows[TRAINING_ROWS:], HEALTHY_ROWS // PIECE_ROWS)
+            stream.score(piece).flags.mean()
+            for piece in np.split(rows[TRAINING_ROWS:], HEALTHY_ROWS // PIECE_ROWS)
         ]
         alarms = stream.alarms()
         return {
             "alarms": len(alarms),
-            "longest, rows": max((own.end - own.start + 1 for own in alarms), default=0),
+            "longest, rows": max((alarm.end - alarm.start + 1 for alarm in alarms), default=0),
             "rows flagged": float(np.mean(shares)),
             f"in the worst {PIECE_ROWS:,}": float(max(shares)),
         }
