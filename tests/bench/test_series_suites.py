@@ -8,7 +8,6 @@ import pytest
 from neuroevo import InputError
 from neuroevo.bench.rivals.series_detectors import PEERS
 from neuroevo.bench.series import SeriesSuite
-from neuroevo.bench.series.study import OURS, SeriesRun
 from neuroevo.bench.tables import TablesSuite
 from neuroevo.metrics.ranges import vus_pr, widest_buffer
 from neuroevo.tasks.series_sets import read_collection
@@ -82,15 +81,3 @@ def test_the_tables_suite_runs(monkeypatch, tmp_path):
 @pytest.mark.parametrize(("period", "expected"), [(50, 50), (350, 125), (10**6, 125)])
 def test_the_widest_buffer_is_the_period_if_there_is_a_short_one(period, expected):
     assert widest_buffer(np.sin(2 * np.pi * np.arange(5000)[:, None] / period)) == expected
-
-
-@pytest.mark.slow
-def test_evolved_predictors_cut_the_error_on_a_nonlinear_series():
-    rows = np.full(1500, 0.3)
-    for at in range(1, len(rows)):
-        rows[at] = 3.9 * rows[at - 1] * (1 - rows[at - 1])
-    study, errors = SeriesRun(None, 1, 1, 0.1), []
-    for variant in (OURS, "with evolved predictors"):
-        # The median of the prediction error's size, on held-out blocks.
-        errors.append(study.fit(rows, 0, variant)._model.blend.table[0, 3, 0])
-    assert errors[1] < 0.9 * errors[0]

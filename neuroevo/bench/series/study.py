@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo.bench.results import ResultLog
-from neuroevo.bench.series.evolved_view import EvolvedPrediction
 from neuroevo.detectors.estimator import NoveltyDetector
-from neuroevo.detectors.series.views import VIEWS, Calendar, Prediction, View
+from neuroevo.detectors.series.views import VIEWS, Calendar, View
 from neuroevo.tasks.series_sets import LabelledSeries, read_collection
 
 OURS = "NoveltyDetector"
@@ -26,7 +25,6 @@ VARIANTS: dict[str, tuple[type[View], ...]] = {
         for left in VIEWS
         if left is not Calendar
     },
-    "with evolved predictors": tuple(EvolvedPrediction if view is Prediction else view for view in VIEWS),
 }
 
 
