@@ -11,19 +11,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from neuroevo import Search
 from neuroevo._runtime.device import hardware_name, resolve_device
 from neuroevo.bench.results import Table, markdown_table
 from neuroevo.bench.speed import workload
 from neuroevo.bench.speed.timing import Bench, Job
+from neuroevo.bench.speed.trials import Racer, curve
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.tensors import no_extras
 
@@ -37,7 +35,6 @@ COMMANDS = (
     "task=ecg search.generations=30",
     "search=thesis runs=100",
 )
-RACE: dict[str, Any] = {"inputs": 4, "species": 20, "plastic_share": 0.0}
 RACE_GENERATIONS = 60
 
 
@@ -94,37 +91,20 @@ def _evolve(overrides: list[str]) -> tuple[float, str]:
         return seconds, json.loads(Path(folder, "summary.json").read_text())["platform"]["backend"]
 
 
-def racer(device: torch.device, population: int, **settings: Any) -> Callable[[], np.ndarray]:
-    """Each call is a generation of fitting a formula, and gives the seconds of ask, scoring and tell."""
-    search, x = Search(population=population, **RACE | settings), workload.reference_series().to(device)
-    a, b, c, d = x.T
-    target = (3 * a).sin() * b + c.square() - d.abs() / 2
-
-    def generation() -> np.ndarray:
-        times = [time.perf_counter()]
-        networks = search.ask()
-        times.append(time.perf_counter())
-        errors = (networks.to(device)(x)[0] - target).square().mean(1).cpu()
-        times.append(time.perf_counter())
-        search.tell(-errors)
-        return np.diff([*times, time.perf_counter()])
-
-    return generation
-
-
 def race(card: torch.device, population: int) -> Table:
     rows = []
     for name, settings in (("default", {}), ("tanh and sine", {"activations": ["linear", "tanh", "sine"]})):
         for place, device in (("card", card), ("CPU", CPU)):
-            generation = racer(device, population, **settings)
-            parts = 1e3 * np.median([generation() for _ in range(RACE_GENERATIONS)], 0)
-            times = dict(zip(("ask", "scoring", "tell"), parts.tolist(), strict=True))
+            racer = Racer(curve, population, 0, device, **settings)
+            seconds = np.median([racer.generation() for _ in range(RACE_GENERATIONS)], 0)
+            ask, networks, errors, tell = (1e3 * seconds).tolist()
+            times = {"ask": ask, "scoring": networks + errors, "tell": tell}
             rows.append({"activations": name, "on": place, **times, "whole": sum(times.values())})
     return rows
 
 
 def profile(card: torch.device, population: int) -> None:
-    generation = racer(card, population)
+    generation = Racer(curve, population, device=card).generation
     generation()
     with cProfile.Profile() as profiler:
         for _ in range(RACE_GENERATIONS):

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,8 @@ from neuroevo.bench.speed import workload
 from neuroevo.models import DPCNetwork, DPCPopulation
 
 GENERATIONS, SPECIES = 100, 20
+CPU = torch.device("cpu")
+Problem = Callable[[], tuple[torch.Tensor, torch.Tensor]]
 Figures = dict[str, float]
 
 
@@ -32,26 +35,35 @@ def curve() -> tuple[torch.Tensor, torch.Tensor]:
     return x, (3 * a).sin() * b + c * c - d.abs() / 2
 
 
-def race(
-    problem: Callable[[], tuple[torch.Tensor, torch.Tensor]], networks: int, seed: int, **settings: list[str]
-) -> Figures:
+class Racer:
+    """One search on a problem, a generation at a time."""
+
+    def __init__(
+        self, problem: Problem, networks: int, seed: int = 0, device: torch.device = CPU, **settings: Any
+    ) -> None:
+        self._x, self._wanted = (tensor.to(device) for tensor in problem())
+        fixed = {"population": networks, "species": SPECIES, "plastic_share": 0, "start_fixed": True}
+        self.search = Search(self._x.shape[1], seed, **fixed | settings)
+
+    def generation(self) -> np.ndarray:
+        """The seconds of ask, of the networks, of their errors, and of tell. The errors wait for a card."""
+        times = [time.perf_counter()]
+        population = self.search.ask()
+        times.append(time.perf_counter())
+        y, _ = (population if self._x.is_cpu else population.to(self._x.device))(self._x, adapt=False)
+        times.append(time.perf_counter())
+        fitness = -y.sub_(self._wanted).square_().mean(1).cpu()
+        times.append(time.perf_counter())
+        self.search.tell(fitness)
+        return np.diff([*times, time.perf_counter()])
+
+
+def race(problem: Problem, networks: int, seed: int, **settings: Any) -> Figures:
     """Milliseconds a generation, and the champion's mean squared error."""
-    (x, wanted), seconds = problem(), np.zeros((GENERATIONS + 1, 3))
-    fixed = {"population": networks, "species": SPECIES, "plastic_share": 0, "start_fixed": True}
-    search = Search(x.shape[1], seed, **fixed | settings)  # type: ignore[arg-type]
-    for spent in seconds:
-        started = time.perf_counter()
-        population = search.ask()
-        asked = time.perf_counter()
-        y, _ = population(x, adapt=False)
-        scored = time.perf_counter()
-        fitness = -y.sub_(wanted).square_().mean(1)
-        judged = time.perf_counter()
-        search.tell(fitness)
-        spent[:] = asked - started, scored - asked, time.perf_counter() - judged
-    # The first generation loads the compiled code.
-    ask, scoring, tell = 1e3 * seconds[1:].mean(0)
-    return {"ask and tell, ms": ask + tell, "scoring, ms": scoring, "error": -search.champion_scores[0]}
+    racer = Racer(problem, networks, seed, **settings)
+    racer.generation()  # loads the compiled code
+    ask, scoring, _, tell = 1e3 * np.mean([racer.generation() for _ in range(GENERATIONS)], 0)
+    return {"ask and tell, ms": ask + tell, "scoring, ms": scoring, "error": -racer.search.champion_scores[0]}
 
 
 def steps(change: Callable[[dict], dict], networks: int, seed: int) -> Figures:
