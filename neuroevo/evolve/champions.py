@@ -1,4 +1,4 @@
-"""From a search's champions to saved detectors, their measures, their workings and their pictures."""
+"""From a search's champions to saved detectors, their measures and pictures, and back to a search's start."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 from neuroevo._runtime.atomic import write_atomically
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.dpc_detector import DPCDetector
+from neuroevo.detectors.store import load
+from neuroevo.errors import InputError
 from neuroevo.evolve.evolvable import Evolvable
 from neuroevo.evolve.evolve_settings import Study
 from neuroevo.evolve.folder import RunFolder
 from neuroevo.evolve.summary import detector_path
 from neuroevo.models import DPCNetwork, DPCPopulation
 from neuroevo.models.dpc.equations import source_text
+from neuroevo.models.dpc.spec_checks import output_names
 from neuroevo.reporting.files import write_csv
 
 if TYPE_CHECKING:
@@ -87,3 +90,16 @@ def champion_figures(problem: Evolvable, tested: bool) -> dict[str, "Figure"]:
     detector, network = _finished(problem, best, leaders[best])
     drawing = network_figure(network.to_dict(), problem.input_names(best))
     return {"network": drawing} | problem.figures(best, detector, tested)
+
+
+def read_start(path: Path) -> DPCNetwork:
+    """From a detector's file, or the run folder that holds it."""
+    detector = load(RunFolder(path).detector if path.is_dir() else path)
+    if not isinstance(detector, DPCDetector):
+        raise InputError(f"start: {path} is not a champion from evolve")
+    spec = detector.network_.to_dict()
+    # A genome needs a fixed input to every neuron, which pruning may have taken away.
+    fed = {synapse["to"] for synapse in spec["synapses"] if "weight" in synapse and not synapse.get("delay")}
+    unfed = [name for name in (*spec["neurons"], *output_names(spec.get("outputs"))) if name not in fed]
+    spec["synapses"] += [{"from": "bias", "to": name, "weight": 0.0} for name in unfed]
+    return DPCNetwork.from_dict(spec)

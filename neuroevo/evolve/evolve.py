@@ -1,31 +1,37 @@
 """The ``evolve`` command, from settings to a finished run folder."""
 
 import logging
+import multiprocessing
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from tqdm import tqdm
 
 from neuroevo._runtime import storage
 from neuroevo._runtime.atomic import remove_partial_files, write_atomically
 from neuroevo._runtime.device import hardware_name, resolve_device
+from neuroevo._runtime.jit import is_cached
 from neuroevo._runtime.notices import compile_notice, deferred_interrupt
+from neuroevo._runtime.threads import thread_count
 from neuroevo.errors import InputError
 from neuroevo.evolve import checkpoint
-from neuroevo.evolve.champions import champion_figures, save_champions
+from neuroevo.evolve.champions import champion_figures, read_start, save_champions
 from neuroevo.evolve.evolvable import Evolvable, TableTask
 from neuroevo.evolve.evolve_settings import Study
-from neuroevo.evolve.first_run import compile_in_parallel
 from neuroevo.evolve.jobs import job_of
 from neuroevo.evolve.own_problem import OwnProblem
 from neuroevo.evolve.problem import Problem
-from neuroevo.evolve.starting import read_start
 from neuroevo.evolve.summary import summarise, write_summary
 from neuroevo.models import DPCNetwork
 from neuroevo.models.dpc import backends
+from neuroevo.models.dpc.cpu.kernel import run_blocks
+from neuroevo.neat.search import Search
 from neuroevo.reporting.files import as_png
 from neuroevo.reporting.search_board import SearchBoard
 from neuroevo.tasks.fitness_task import FitnessTask
@@ -60,7 +66,7 @@ class _Evolution:
         # A resumed search has moved on from its start, whose file may be gone.
         start = read_start(Path(settings.start)) if settings.start and state is None else None
         if self.backend == "cpu":
-            compile_in_parallel()
+            _compile_in_parallel()
         self.problem = self._problem(start)
         # The choice needs the lengths of the series, which only a problem knows.
         if (
@@ -157,3 +163,25 @@ class _Evolution:
 
     def _save(self) -> None:
         checkpoint.save(self.folder, self.search.state_dict(), self.config, self.platform, self.overrides)
+
+
+def _compile_in_parallel() -> None:
+    """Compiles a first search's two halves at once. Numba compiles on one thread, so it takes two processes.
+
+    Call it before any thread has started. The child leaves the kernel in the cache, or else nothing.
+    """
+    if sys.platform != "linux" or thread_count() < 2 or is_cached(run_blocks):
+        return
+    if multiprocessing.current_process().daemon:  # A launcher's worker may have no child.
+        return
+    child = multiprocessing.get_context("fork").Process(target=_step_a_network, daemon=True)
+    child.start()
+    search = Search(1, population=2)
+    search.tell(np.zeros(len(search.ask())))
+    child.join()
+
+
+def _step_a_network() -> None:
+    spec = {"inputs": 1, "synapses": [], "correlation": "pearson", "beta": 1, "tau": 1, "m": 2}
+    with suppress(KeyboardInterrupt):
+        DPCNetwork.from_dict(spec)(torch.zeros(2, 1))
