@@ -23,10 +23,10 @@ examples: $(BIN)/.installed
 
 gpu: $(BIN)/.installed
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no CUDA card')"
-	$(BIN)/pytest -m "gpu or not slow" tests/dpc tests/neat/test_search.py tests/evolve/test_doing_less.py tests/ebfdd/test_kernel_formulas.py
+	$(BIN)/pytest -m "gpu or not slow" tests/models tests/neat/test_search.py tests/evolve/test_doing_less.py tests/evolve/test_choosing_a_device.py
 	if command -v compute-sanitizer; then \
 		PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 --report-api-errors no \
-			$(BIN)/python -m pytest tests/dpc/test_cuda_source.py -k "own_series or too_large"; \
+			$(BIN)/python -m pytest tests/models/test_cuda_source.py -k "own_series or too_large"; \
 	else echo "compute-sanitizer is not on the path, so that check is left out"; fi
 	$(BIN)/python -m neuroevo.bench.card
 
