@@ -42,7 +42,12 @@ class Racer:
         self, problem: Problem, networks: int, seed: int = 0, device: torch.device = CPU, **settings: Any
     ) -> None:
         self._x, self._wanted = (tensor.to(device) for tensor in problem())
-        fixed = {"population": networks, "species": SPECIES, "plastic_share": 0, "start_fixed": True}
+        fixed: dict[str, Any] = {
+            "population": networks,
+            "species": SPECIES,
+            "plastic_share": 0,
+            "start_fixed": True,
+        }
         self.search = Search(self._x.shape[1], seed, **fixed | settings)
 
     def generation(self) -> np.ndarray:
