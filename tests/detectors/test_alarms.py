@@ -14,7 +14,7 @@ from scipy import stats
 
 import neuroevo
 from neuroevo import InputError, NoveltyDetector
-from neuroevo.bench.series.alarms import STEADY
+from neuroevo.bench.series.paging import STEADY
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.alarms.thresholds import alarm_threshold
 from neuroevo.tables.grid import Clock

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuroevo.bench.results import ResultLog, report
-from neuroevo.bench.series import accuracy, alarms, generated, speed, thresholds
+from neuroevo.bench.series import accuracy, generated, paging, speed, thresholds
 from neuroevo.bench.series.study import SeriesRun
 from neuroevo.errors import require_between, require_some_of
 
@@ -18,9 +18,9 @@ PARTS = {
     "held_back": accuracy.held_back,
     "scan": accuracy.scanning,
     "ecg": accuracy.heartbeats,
-    "alarms": alarms.on_incidents,
-    "budgets": alarms.against_budgets,
-    "long_runs": alarms.long_runs,
+    "alarms": paging.on_incidents,
+    "budgets": paging.against_budgets,
+    "long_runs": paging.long_runs,
     "speed": speed.measure,
 }
 
