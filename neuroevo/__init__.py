@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from neuroevo.detectors.store import load
     from neuroevo.errors import InputError
     from neuroevo.export.files import export_model
-    from neuroevo.monitor.evaluation import evaluate
-    from neuroevo.monitor.fleet_fitting import fit_fleet
+    from neuroevo.monitor.evaluate import evaluate
+    from neuroevo.monitor.fit import fit_fleet
     from neuroevo.neat.search import Search
-    from neuroevo.tables.reader import read_table
+    from neuroevo.tables.dataframe import read_table
 else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
@@ -34,9 +34,9 @@ else:
             "errors": ["InputError"],
             "export.files": ["export_model"],
             "neat.search": ["Search"],
-            "monitor.evaluation": ["evaluate"],
-            "monitor.fleet_fitting": ["fit_fleet"],
-            "tables.reader": ["read_table"],
+            "monitor.evaluate": ["evaluate"],
+            "monitor.fit": ["fit_fleet"],
+            "tables.dataframe": ["read_table"],
         },
     )
 

@@ -21,3 +21,4 @@ decimal: null
 encoding: null
 sheet: null
 missing: []
+day_first: null

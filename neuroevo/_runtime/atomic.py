@@ -70,3 +70,8 @@ def remove_partial_files(folder: Path) -> None:
     """Those that a killed process left. No other process may be writing there."""
     for path in folder.glob(PARTIAL.format("*")):
         path.unlink(missing_ok=True)
+
+
+def is_device(path: Path) -> bool:
+    """Or a pipe, or ``-``: what is written to as it is, and cannot be replaced."""
+    return str(path) in ("-", "/dev/stdout") or path.is_char_device() or path.is_fifo()

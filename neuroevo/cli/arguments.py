@@ -2,7 +2,47 @@
 
 import argparse
 import re
+from dataclasses import fields
 from pathlib import Path
+from typing import Any, TypeVar
+
+from neuroevo.tables.options import ColumnOptions, ReadOptions
+
+Options = TypeVar("Options", ReadOptions, ColumnOptions)
+FORMATS = "CSV, TSV, JSON lines, Excel, Parquet or .npy"
+
+
+def options_from(arguments: argparse.Namespace, kind: type[Options]) -> Options:
+    given = vars(arguments)
+    return kind(**{option.name: given[option.name] for option in fields(kind) if option.name in given})
+
+
+def stream_options(arguments: argparse.Namespace) -> Any:
+    from neuroevo.detectors.stream import StreamOptions
+
+    return StreamOptions(vars(arguments).get("adapt"), arguments.false_alarms, arguments.least_duration)
+
+
+def add_read_options(parser: argparse.ArgumentParser, sheets: bool = True) -> None:
+    group = parser.add_argument_group("reading, where the defaults do not fit")
+    group.add_argument("--sep", metavar="CHAR", help="the separator: a character, tab or space")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    group.add_argument("--encoding", metavar="NAME", help="for text other than UTF-8, UTF-16 or Windows-1252")
+    group.add_argument(
+        "--day-first", action=argparse.BooleanOptionalAction, help="whether 01/02/2024 is in February"
+    )
+    for flag, (metavar, meaning) in {
+        "--missing": ("TEXT", "another spelling of a missing value, such as -999"),
+        "--tag": ("COLUMN", "in a long table, the column that names each reading's sensor"),
+    }.items():
+        group.add_argument(
+            flag, action="append", default=[], metavar=metavar, help=f"{meaning}; may be repeated"
+        )
+    group.add_argument("--value", metavar="COLUMN", help="in a long table, the column of readings")
+    if sheets:
+        group.add_argument(
+            "--sheet", metavar="NAME", help="the Excel sheet (default: the first that is visible)"
+        )
 
 
 def add_kind_options(parser: argparse.ArgumentParser, series_when: str, records_when: str) -> None:
@@ -65,7 +105,9 @@ def add_fleet_options(parser: argparse.ArgumentParser, is_new: bool, in_parallel
     """A fleet that is not new knows its own column."""
     group = parser.add_argument_group("many machines in one table")
     meaning = "the column that names each row's machine"
-    group.add_argument("--by", metavar="COLUMN", help=meaning + " (default: the fleet's own)" * (not is_new))
+    group.add_argument(
+        "--by", metavar="COLUMN", help=meaning if is_new else f"{meaning} (default: the fleet's own)"
+    )
     if in_parallel:
         group.add_argument("--jobs", type=int, metavar="N", help="machines at a time (default: one a core)")
         group.add_argument("--dask", metavar="ADDRESS", help="the scheduler of a Dask cluster to work on")

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from neuroevo.cli.console import printable
-from neuroevo.cli.outputs import as_text
 from neuroevo.evolve.folder import SUMMARY
+from neuroevo.monitor.sinks import as_text
 from neuroevo.reporting.files import write_csv
 
 NAME = "comparison.csv"

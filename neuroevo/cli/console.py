@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from neuroevo.errors import InputError
@@ -28,12 +28,22 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line), flush=True)
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
 @contextmanager
 def told_warnings() -> Iterator[None]:
     """Prints each different warning once, as one line."""
     told: set[str] = set()
 
-    def show(message: Warning | str, *_: object, **__: object) -> None:
+    def show_once(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in told:
             if len(told) >= MOST_REMEMBERED:
                 told.clear()
@@ -42,7 +52,7 @@ def told_warnings() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = show
+        warnings.showwarning = show_once
         yield
 
 
@@ -70,7 +80,7 @@ def command(closed_pipe: int = CLOSED_PIPE) -> Iterator[None]:
     """Around a command that does not use Hydra."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    log, handler = logging.getLogger("neuroevo"), logging.StreamHandler()
+    log, handler = logging.getLogger("neuroevo"), _Teller()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

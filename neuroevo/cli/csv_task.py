@@ -1,5 +1,6 @@
 """``evolve task=csv``: the user's own table. With labels it is a search like any other, and else a fit."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 import torch
 from omegaconf import MISSING
 
+from neuroevo._runtime.notices import compile_notice
 from neuroevo._runtime.warnings import collected, warn
-from neuroevo.cli.console import told_warnings
+from neuroevo.cli.console import show, told_warnings
 from neuroevo.cli.outputs import check_outputs
 from neuroevo.errors import InputError
 from neuroevo.evolve.evolvable import Evolvable, TableTask
@@ -50,9 +52,9 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
         from neuroevo.cli import training
         from neuroevo.detectors.store import load
         from neuroevo.evolve.table_split import TableSplit
-        from neuroevo.monitor.fleet_fitting import estimator_for
+        from neuroevo.monitor import fit
         from neuroevo.reporting.html_report import Report
-        from neuroevo.tables.training_data import opened, training_data
+        from neuroevo.tables.recordings import opened
 
         seed = study.settings.seed
         steering = [key for key in overridden if key.split(".")[0] not in WITHOUT_A_SEARCH]
@@ -67,45 +69,50 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
         path, run, summary = Path(self.path).expanduser(), RunFolder(folder), Summary()
         check_outputs({"detector": run.detector, "report": run.report, "summary": run.summary}, [path])
         with told_warnings(), collected() as notes, Report() as report:
-            data = training_data(opened([path], self), self, self, self.kind)
-            own = self.kind, self.false_alarm_rate, self.effort, self.adapt, seed
+            given = self.kind, self.false_alarm_rate, self.effort, self.adapt, seed
             settings = training.FitSettings(
-                *own, self.false_alarms, self.least_duration, study.settings.device
+                *given, self.false_alarms, self.least_duration, study.settings.device
             )
-            file, split = data.files[0], None
-            if file.labels is not None:
+            plan = fit.Training(self, self, settings.for_estimator())
+            plan.check()
+            data = plan.data(opened([path], self))
+            (_, rows, labels, _), estimator, split = data.recordings[0], plan.estimator(data), None
+            training.announce(plan, data, estimator.kind)
+            if labels is not None:
                 try:
-                    kind = estimator_for(data, settings.for_estimator()).kind
-                    split = TableSplit.of(kind, data.columns, file.values, file.labels, file.moments, seed)
+                    split = TableSplit.of(estimator.kind, data.schema, rows.values, labels, rows.times, seed)
                 except InputError as error:
                     if steering:
                         raise InputError(f"{steering[0]} does not apply: {error}") from error
                     warn(f"{error}, so all rows are fitted and none is tested")
             if split is None:
-                detector = training.fit(data, settings, notes)
+                started = time.perf_counter()
+                with compile_notice():
+                    detector = fit.fit_to(estimator, data, notes)
+                show(training.fitted_lines(detector, time.perf_counter() - started))
                 detector.save(run.detector)
             else:
-                self._estimator, self._split = training.announced(data, settings), split
+                self._estimator, self._split = estimator, split
                 summary = search(replace(study, search=self._search_settings(study.search)))
                 detector = cast("NoveltyDetector", load(run.detector))
                 notes.append(
                     f"The last {len(split.order) - split.cut:,} rows were kept back for the test."
-                    if kind == "series"
+                    if estimator.kind == "series"
                     else "A random third was kept back for the test."
                 )
-            scored = training.add_training_rows(report, detector, data)
-            training.save_training_report(report, [path], run.report, notes)
+            fit.add_training_rows(report, "", detector, data)
+            fit.save_training_report(report, [path], run.report, notes)
         summary |= {
             "task": "csv",
             "path": str(path),
             "seed": seed,
             "kind": detector.kind,
-            "columns": data.columns.to_fields(),
+            "columns": data.schema.to_fields(),
             "threshold": detector.threshold_,
             "training": {
-                "rows": len(file.values),
-                "flagged_rows": scored.flagged,
-                "alarms": scored.alarm_count,
+                "rows": len(rows.lines),
+                "flagged_rows": report.traces[0].flagged,
+                "alarms": report.traces[0].alarm_count,
             },
             "learnt": detector.describe(),
             "warnings": notes,

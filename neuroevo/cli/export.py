@@ -29,10 +29,10 @@ def main() -> None:
         refuse_detector_files(outputs)
         refuse_devices("--out", arguments.out)
 
-        from neuroevo.cli.opening import Detectors, open_detector
         from neuroevo.export.files import bare_network, export_model
+        from neuroevo.monitor.fleet import Detectors
 
-        detector = Detectors(open_detector(arguments.detector), None).any
+        detector = Detectors(arguments.detector, None).members[0]
         model = bare_network(detector) if arguments.network else detector
         export_model(model, arguments.out, arguments.to, stateful=arguments.network)
         print(f"Saved {arguments.out}")

@@ -1,12 +1,21 @@
 """``neuroevo fit``."""
 
 import argparse
+import time
+from functools import partial
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_column_options, add_fleet_options, add_kind_options, is_setting
-from neuroevo.cli.console import command
+from neuroevo._runtime.words import counted
+from neuroevo.cli.arguments import (
+    FORMATS,
+    add_column_options,
+    add_fleet_options,
+    add_kind_options,
+    add_read_options,
+    is_setting,
+)
+from neuroevo.cli.console import command, show
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
-from neuroevo.tables.options import add_read_options
 
 SETTINGS = """settings, as KEY=VALUE after the files:
   false_alarm_rate=0.01  the share of normal rows that may be flagged
@@ -27,9 +36,7 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="CSV, TSV, Excel, Parquet or .npy; one for each recording"
-    )
+    parser.add_argument("files", nargs="+", metavar="FILE", help=f"{FORMATS}; one for each recording")
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DETECTOR", help="such as pump.safetensors"
     )
@@ -53,7 +60,36 @@ def main() -> None:
         refuse_data_files(outputs)
         refuse_detector_files({"--report": arguments.report})
         refuse_devices("--out", arguments.out)
+        _fit(paths, arguments)
 
-        from neuroevo.cli.fit_results import fit_files
 
-        fit_files(paths, [word for word in arguments.files if is_setting(word)], arguments)
+def _fit(paths: list[Path], arguments: argparse.Namespace) -> None:
+    from neuroevo._runtime.notices import compile_notice
+    from neuroevo._runtime.warnings import collected
+    from neuroevo.cli import training
+    from neuroevo.monitor import fit
+    from neuroevo.monitor.fleet import detector_or_fleet
+    from neuroevo.monitor.parallel import Workers
+    from neuroevo.tables.recordings import opened
+
+    plan, by = training.from_arguments(arguments, arguments.files, arguments.kind), arguments.by
+    with collected() as warnings:
+        machines = fit.tables_by_machine(opened(paths, plan.options), by)
+    if by:
+        show([f"Read {counted(fit.rows_in(machines), 'row')} of {counted(len(machines), 'machine')}."])
+    announce, started = None if by else partial(training.announce, plan), time.perf_counter()
+    with compile_notice():
+        detectors, failed = fit.fit_machines(
+            machines, plan, Workers(arguments.jobs, arguments.dask), announce, warnings
+        )
+    seconds = time.perf_counter() - started
+    detector_or_fleet(by, detectors, failed).save(arguments.out)
+    show(
+        training.fleet_lines(detectors, len(machines), seconds)
+        if by
+        else training.fitted_lines(detectors[""], seconds)
+    )
+    print(f"Saved {arguments.out}")
+    if arguments.report:
+        fit.report_on_training(machines, plan, detectors, failed, paths, arguments.report)
+        print(f"Saved {arguments.report}")

@@ -1,44 +1,24 @@
-"""Writing results: never over an input, whole or not at all, and with users' text kept as text."""
+"""Refusing outputs that would cost the user a file, before any work is done."""
 
-import csv
-import io
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TextIO
 
-from neuroevo._runtime.atomic import replacing
+from neuroevo._runtime.atomic import is_device
 from neuroevo.errors import InputError
 
 DATA_SUFFIXES = frozenset(
-    {
-        ".csv",
-        ".tsv",
-        ".txt",
-        ".xlsx",
-        ".xlsm",
-        ".parquet",
-        ".pq",
-        ".npy",
-        ".gz",
-        ".bz2",
-        ".xz",
-        ".zst",
-        ".zip",
-    }
+    {".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".xlsm", ".parquet", ".pq", ".npy"}
+    | {".gz", ".bz2", ".xz", ".zst", ".zip"}
 )
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-SIGNED_NUMBER = re.compile(r"[-+][\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
-    """Before any work is done. ``outputs`` maps each flag to its file."""
+    """``outputs`` maps each flag to its file."""
     claimed = {_identity(path): f"the input {path}" for path in inputs if str(path) == "-" or path.exists()}
     for flag, path in outputs.items():
-        if path is None or _is_device(path):
+        if path is None or is_device(path):
             continue
         if path.is_dir():
             raise InputError(f"{flag} {path} is a folder; name a file")
@@ -54,7 +34,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) ->
 
 def refuse_devices(flag: str, path: Path | None) -> None:
     """For a file that is saved by replacing it."""
-    if path is not None and _is_device(path):
+    if path is not None and is_device(path):
         raise InputError(f"{flag} must be an ordinary file, not {path}")
 
 
@@ -77,43 +57,3 @@ def _identity(path: Path) -> object:
         return path.resolve()
     status = os.fstat(sys.stdin.fileno()) if str(path) == "-" else path.stat()
     return status.st_dev, status.st_ino
-
-
-def _is_device(path: Path) -> bool:
-    return str(path) == "-" or path.is_char_device() or path.is_fifo() or str(path) == "/dev/stdout"
-
-
-@contextmanager
-def text_output(path: Path | None) -> Iterator[TextIO]:
-    """A file that replaces ``path`` only if the block ends well. None and ``-`` are standard output."""
-    if path is None or str(path) == "-":
-        yield sys.stdout
-        sys.stdout.flush()
-        return
-    if _is_device(path):
-        with path.open("a", encoding="utf-8", newline="") as file:
-            yield file
-        return
-    with replacing(path) as content:
-        text = io.TextIOWrapper(content, "utf-8", "backslashreplace", newline="")
-        yield text
-        text.detach()
-
-
-def csv_writer(file: TextIO) -> Any:
-    return csv.writer(file, lineterminator="\n")
-
-
-def as_texts(cells: Sequence[str]) -> list[str]:
-    joined = "\n" + "\n".join(cells)
-    return [*map(as_text, cells)] if any(f"\n{start}" in joined for start in FORMULA_STARTS) else list(cells)
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.startswith(FORMULA_STARTS) and not SIGNED_NUMBER.fullmatch(cell) else cell
-
-
-def score_text(score: float) -> str:
-    """With every digit, so that it reads back as the same number. A row without a score is empty."""
-    return repr(score) if score == score else ""

@@ -1,13 +1,24 @@
 """``neuroevo scan``."""
 
 import argparse
+import sys
 from pathlib import Path
+from typing import Any
 
-from neuroevo.cli.arguments import add_column_options, add_fleet_options, add_kind_options, is_setting
-from neuroevo.cli.console import command
+from neuroevo._runtime.words import counted
+from neuroevo.cli.arguments import (
+    FORMATS,
+    add_column_options,
+    add_fleet_options,
+    add_kind_options,
+    add_read_options,
+    is_setting,
+)
+from neuroevo.cli.console import command, printable, tell
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files
-from neuroevo.tables.options import add_read_options
+from neuroevo.cli.score import summary_line
 
+MOST_LISTED = 10
 SETTINGS = """settings, as KEY=VALUE after the file:
   false_alarm_rate=0.01  the least share of rows to flag
   effort=1.0             how many windows to learn shapes from
@@ -23,7 +34,7 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("words", nargs="+", metavar="FILE", help="CSV, TSV, Excel, Parquet or .npy")
+    parser.add_argument("words", nargs="+", metavar="FILE", help=FORMATS)
     for flag, meaning in {
         "--out": "CSV with time or row, score and alarm",
         "--alarms": "CSV with each unusual stretch's start, end, peak and channels",
@@ -43,9 +54,37 @@ def main() -> None:
         check_outputs(outputs, paths)
         refuse_data_files({"--report": arguments.report})
         refuse_detector_files(outputs)
+        _scan(paths[0], arguments)
 
-        from neuroevo.cli.results import Outputs
-        from neuroevo.cli.scan_results import scan_file
 
-        words = [word for word in arguments.words if is_setting(word)]
-        scan_file(paths[0], words, arguments, Outputs(*outputs.values()))
+def _scan(path: Path, arguments: argparse.Namespace) -> None:
+    from neuroevo._runtime.notices import compile_notice
+    from neuroevo.cli import training
+    from neuroevo.monitor.parallel import Workers
+    from neuroevo.monitor.scan import scan_file
+    from neuroevo.monitor.score import Outputs
+
+    told: set[str] = set()
+
+    def announce(schema: Any) -> None:
+        """Each set of columns once."""
+        lines = training.column_lines(schema)
+        for line in lines if str(lines) not in told else ():
+            tell(line)
+        told.add(str(lines))
+
+    plan = training.from_arguments(arguments, arguments.words, arguments.kind or "series")
+    outputs, workers = (
+        Outputs(arguments.out, arguments.alarms, arguments.report),
+        Workers(arguments.jobs, arguments.dask),
+    )
+    with compile_notice():
+        summary, ranked = scan_file(path, plan, arguments.by, workers, outputs, announce)
+    tell(summary_line(summary))
+    # Standard output may be taken by a table.
+    is_taken = any(str(output) in ("-", "/dev/stdout") for output in outputs)
+    for rank, (trace, timed) in enumerate(ranked[:MOST_LISTED], 1):
+        whose, unit = f"{trace.machine}, " if trace.machine else "", "" if trace.has_times else "rows "
+        stretch = f"{whose}{unit}{timed.start} to {timed.end} ({counted(timed.rows, 'row')})"
+        line = f"{rank:>2}. {stretch}, score {timed.alarm.score:.2f}: {', '.join(timed.alarm.channels)}"
+        print(printable(line), file=sys.stderr if is_taken else sys.stdout)

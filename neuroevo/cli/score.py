@@ -2,11 +2,24 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from neuroevo.cli.arguments import add_alarm_options, add_fleet_options, add_state_options
-from neuroevo.cli.console import command
+from neuroevo._runtime.words import counted
+from neuroevo.cli.arguments import (
+    FORMATS,
+    add_alarm_options,
+    add_fleet_options,
+    add_read_options,
+    add_state_options,
+    options_from,
+    stream_options,
+)
+from neuroevo.cli.console import command, tell
 from neuroevo.cli.outputs import check_outputs, refuse_data_files, refuse_detector_files, refuse_devices
-from neuroevo.tables.options import ReadOptions, add_read_options
+from neuroevo.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from neuroevo.monitor.score import Summary
 
 
 def main() -> None:
@@ -16,7 +29,7 @@ def main() -> None:
         allow_abbrev=False,
     )
     parser.add_argument("detector", type=Path, help="a file saved by fit, evolve or train")
-    parser.add_argument("file", type=Path, help="CSV, TSV, Excel, Parquet or .npy; - is standard input")
+    parser.add_argument("file", type=Path, help=f"{FORMATS}; - is standard input")
     for flag, meaning in {
         "--out": "CSV with time or row, score and alarm (default: standard output)",
         "--alarms": "CSV with each alarm's start, end, peak, channels, kind and severity",
@@ -39,10 +52,26 @@ def main() -> None:
         refuse_devices("--state", arguments.state)
         refuse_data_files({"--report": arguments.report})
         refuse_detector_files(outputs)
-        options = ReadOptions.from_arguments(arguments)
+        options = options_from(arguments, ReadOptions)
 
-        from neuroevo.cli.file_results import score_file
-        from neuroevo.cli.results import Outputs
+        from neuroevo.monitor.fleet import Detectors, open_machines
+        from neuroevo.monitor.score import Outputs, score_file
 
+        detectors, state = Detectors(arguments.detector, arguments.by), arguments.state
         files = Outputs(arguments.out or Path("-"), arguments.alarms, arguments.report, arguments.explain)
-        score_file(arguments, options, files)
+        with open_machines(detectors, stream_options(arguments), state, arguments.accept) as machines:
+            summary = score_file(machines, arguments.file, options, files, state, arguments.hindsight)
+        if summary.waiting_for_history:
+            advice = "" if state else " --state carries history from one file to the next."
+            tell(f"The start of a recording is {summary.waiting_for_history}.{advice}")
+        tell(summary_line(summary))
+
+
+def summary_line(summary: "Summary") -> str:
+    rows, alarms = counted(summary.rows, "row"), counted(summary.alarms, "alarm")
+    if summary.machines:
+        rows += f" of {counted(summary.machines, 'machine')}"
+    if summary.open_alarms:
+        alarms += f", {summary.open_alarms:,} still open"
+    share = summary.flagged / max(summary.rows, 1)
+    return f"Scored {rows}: {summary.flagged:,} flagged ({share:.1%}), and {alarms}."

@@ -3,10 +3,17 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.arguments import add_alarm_options, add_fleet_options, add_state_options
-from neuroevo.cli.console import command
+from neuroevo.cli.arguments import (
+    add_alarm_options,
+    add_fleet_options,
+    add_read_options,
+    add_state_options,
+    options_from,
+    stream_options,
+)
+from neuroevo.cli.console import command, tell
 from neuroevo.cli.outputs import check_outputs, refuse_devices
-from neuroevo.tables.options import ReadOptions, add_read_options
+from neuroevo.tables.options import ReadOptions
 
 
 def main() -> None:
@@ -39,8 +46,14 @@ def main() -> None:
             {"--state": arguments.state, "--alarms": arguments.alarms}, [arguments.detector, Path("-")]
         )
         refuse_devices("--state", arguments.state)
-        options = ReadOptions.from_arguments(arguments)
+        options = options_from(arguments, ReadOptions)
 
-        from neuroevo.cli.live_results import watch
+        from neuroevo.monitor.fleet import Detectors, open_machines
+        from neuroevo.monitor.watch import watch
 
-        watch(arguments, options)
+        detectors = Detectors(arguments.detector, arguments.by)
+        with open_machines(
+            detectors, stream_options(arguments), arguments.state, arguments.accept
+        ) as machines:
+            if waiting := watch(machines, options, arguments.state, arguments.alarms, arguments.events):
+                tell(f"The rows so far were {waiting}.")

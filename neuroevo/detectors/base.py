@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from neuroevo.detectors.plain import PlainModel, PlainRun
 from neuroevo.detectors.stream import Stream, StreamOptions
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Clock
+from neuroevo.tables.schema import Schema
 
 
 class Detector(ABC):
@@ -44,8 +44,8 @@ class Detector(ABC):
         """What was learnt, as labels with text, numbers or lists of text."""
         return {"kind": self.kind, "model": self._model_name, "warm-up rows": self.warmup_}
 
-    def input_columns(self) -> Columns:
-        return Columns.choose(np.empty((0, self.n_features_in_)))
+    def input_schema(self) -> Schema:
+        return Schema.of(np.empty((0, self.n_features_in_)))
 
     def input_clock(self) -> Clock | None:
         return None
@@ -57,9 +57,9 @@ class Detector(ABC):
         """``stream``, with the options of a command."""
         options.require_none()
         model = PlainModel(self.kind, self.n_features_in_, self.warmup_, self._new_run)
-        return Stream(model, self.input_columns(), self.threshold_)
+        return Stream(model, self.input_schema(), self.threshold_)
 
     def _new_run(self) -> PlainRun:
         """For a user's own subclass, whose stream need only have ``step``."""
         stream = self.stream()
-        return PlainRun(self.input_columns(), lambda rows: np.array([stream.step(row) for row in rows]))
+        return PlainRun(self.input_schema(), lambda rows: np.array([stream.step(row) for row in rows]))

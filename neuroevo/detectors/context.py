@@ -15,7 +15,7 @@ from neuroevo.detectors.model import Explanation, FittedModel, Run
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.stored_arrays import require_array, require_positive
 from neuroevo.errors import InputError, require_between
-from neuroevo.tables.roles import MOST_CLASSES
+from neuroevo.tables.schema import MOST_STATES
 
 # A state that stands still must not turn the least flicker into a fault.
 LEAST_SHARE = 0.05
@@ -39,7 +39,7 @@ class Context:
         )
         states[is_left_out(given.labels)] = np.nan
         codes = np.unique(states[np.isfinite(states)])
-        require_between("the number of states", len(codes), 1, MOST_CLASSES)
+        require_between("the number of states", len(codes), 1, MOST_STATES)
         found = np.array(
             [[_level(readings, is_series) for readings in rows[states == code].T] for code in codes]
         )
@@ -90,7 +90,7 @@ class Context:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], channel: int, channels: int) -> Self:
         codes, centres, scales = (arrays[f"context.{name}"] for name in ("codes", "centres", "scales"))
-        require_between("the number of states", codes.size, 1, MOST_CLASSES)
+        require_between("the number of states", codes.size, 1, MOST_STATES)
         require_array("context.codes", codes, np.float64, (codes.size,))
         for table in (centres, scales):
             require_array("the context's table", table, np.float64, (len(codes), channels))

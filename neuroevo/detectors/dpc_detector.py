@@ -20,7 +20,7 @@ from neuroevo.errors import require_between
 from neuroevo.models import DPCNetwork, DPCState
 from neuroevo.models.dpc.general.single import RowStepper
 from neuroevo.models.dpc.spec import is_general
-from neuroevo.tables.columns import Columns
+from neuroevo.tables.schema import Schema
 
 # A file cannot ask for more than these. The kernel holds a window for each neuron and synapse.
 MAX_PARTS, MAX_HISTORY = 100_000, 50_000_000
@@ -56,10 +56,10 @@ class DPCDetector(Detector):
         self.n_features_in_ = len(table.offset)
         self.network_, self.threshold_, self.warmup_ = network, float(network.threshold), max(table.lags)
         self._table, self._plastic_weights = table, plastic_weights.astype(np.float32)
-        self._adapts, self._columns = adapts, super().input_columns()
+        self._adapts, self._schema = adapts, super().input_schema()
         if len(set(channels)) == len(channels) == self.n_features_in_:
             # Not `named`, so that a table with none of these names is still taken by position.
-            self._columns = Columns(tuple(channels), None, {}, tuple(channels), False)
+            self._schema = Schema(tuple(channels), None, {}, tuple(channels), False)
 
     @classmethod
     def _from_stored(cls, stored: storage.Stored) -> "DPCDetector":
@@ -83,7 +83,7 @@ class DPCDetector(Detector):
         storage.write(
             path,
             "dpc",
-            {"network": spec, "lags": table.lags, "adapts": self._adapts, "channels": self._columns.features},
+            {"network": spec, "lags": table.lags, "adapts": self._adapts, "channels": self._schema.features},
             arrays,
             2 if is_general(spec) else 1,
         )
@@ -101,8 +101,8 @@ class DPCDetector(Detector):
             channel for channel, _ in Counter(at // len(self._table.lags) for at in columns).most_common()
         ]
 
-    def input_columns(self) -> Columns:
-        return self._columns
+    def input_schema(self) -> Schema:
+        return self._schema
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         run = self._new_run()
@@ -112,7 +112,7 @@ class DPCDetector(Detector):
         return self.row_stream(StreamOptions())
 
     def _new_run(self) -> "DPCRun":
-        return DPCRun(self.network_, self._table, self._plastic_weights, self._adapts, self._columns)
+        return DPCRun(self.network_, self._table, self._plastic_weights, self._adapts, self._schema)
 
 
 class DPCRun(PlainRun):
@@ -127,9 +127,9 @@ class DPCRun(PlainRun):
         table: InputTable,
         plastic_weights: np.ndarray,
         adapts: bool,
-        columns: Columns,
+        schema: Schema,
     ) -> None:
-        super().__init__(columns, self.scores)
+        super().__init__(schema, self.scores)
         self._network, self._table, self._adapts = network, table, adapts
         self._plastic_weights = plastic_weights
         # The latest rows, each at its number modulo the length.

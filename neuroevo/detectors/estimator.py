@@ -21,15 +21,13 @@ from neuroevo.detectors.recordings import (
     as_labels,
     as_recordings,
     on_a_grid,
-    refuse_other_shapes,
-    times_of,
 )
 from neuroevo.detectors.series.views import VIEWS
 from neuroevo.detectors.trained import TrainedDetector
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.metrics.incidents import LEEWAY
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Times, learn_clock
+from neuroevo.tables.schema import Schema
 
 if TYPE_CHECKING:
     from neuroevo.detectors.fitting import BaseModel
@@ -59,11 +57,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         ``y`` may mark rows as anomalous (1), normal (0) or unknown (NaN).
         """
         tables = as_recordings(X, self.kind == "series")
-        columns = Columns.choose(tables[0], context=self.context)
-        times = [times_of(table, columns) for table in tables]
-        if self.kind == "series":
-            refuse_other_shapes(tables[0], columns, times[0])
-        return self.fit_columns(tables, y, columns, times)._with_own_scores(tables, times)
+        schema = Schema.of(tables[0], self.context, self.kind == "series")
+        values, times = map(list, zip(*map(schema.read, tables), strict=True))
+        return self.fit_columns(values, y, schema, times)._with_own_scores(values, times)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         """1 for each of the training rows that is flagged, and 0 for the others."""
@@ -73,11 +69,8 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """``decision_function`` negated: as in scikit-learn, lower is more novel."""
         return -self.decision_function(X)
 
-    def _with_own_scores(self, tables: list[Any], times: Sequence[Times | None]) -> Self:
-        scored = [
-            self.stream().score(self._columns.values(table), table_times)
-            for table, table_times in zip(tables, times, strict=True)
-        ]
+    def _with_own_scores(self, values: list[np.ndarray], times: Sequence[Times | None]) -> Self:
+        scored = [self.stream().score(*recording) for recording in zip(values, times, strict=True)]
         self.decision_scores_ = np.concatenate([part.scores for part in scored])
         self.labels_ = np.concatenate([part.flags for part in scored]).astype(np.int64)
         return self
@@ -86,10 +79,10 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """For reports on later data."""
         self._notes = self._notes._replace(warned=[*dict.fromkeys([*told, *self._notes.warned])])
 
-    def fit_columns(self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]) -> Self:
+    def fit_columns(self, tables: list[Any], y: Any, schema: Schema, times: Sequence[Times | None]) -> Self:
         """``fit``, for a caller that has chosen the columns and read the times."""
-        given, settings = self.prepare(tables, y, columns, times)
-        return self._learn(given, settings, columns)
+        given, settings = self.prepare(tables, y, schema, times)
+        return self._learn(given, settings, schema)
 
     def update(self, rows: Any, y: Any = None) -> Self:
         """Learn from more rows, beside those that the detector has kept. Takes what ``fit`` does.
@@ -97,9 +90,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         An alarm whose rows ``y`` marks 0 was false, and is not raised again. One left at NaN is not learnt.
         """
         check_is_fitted(self)
-        tables, stream = as_recordings(rows, self.kind == "series"), self.stream()
-        times = [stream.times_of(table) for table in tables]
-        return self.update_columns(tables, y, times)._with_own_scores(tables, times)
+        read = [self._schema.read(table, self._clock) for table in as_recordings(rows, self.kind == "series")]
+        values, times = map(list, zip(*read, strict=True))
+        return self.update_columns(values, y, times)._with_own_scores(values, times)
 
     def update_columns(self, tables: list[Any], y: Any, times: Sequence[Times | None]) -> Self:
         """``update``, for a caller that has read the times."""
@@ -109,7 +102,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
                 "this detector is from a release that kept no rows to learn beside: fit it again"
             )
         require_one_of("kind, once fitted,", self.kind, [self._model.kind])
-        recordings = [self._columns.values(table) for table in tables]
+        recordings = [self._schema.values(table) for table in tables]
         if not all(map(len, recordings)):
             raise InputError("there are no rows to learn from")
         labels = as_labels(y, [len(recording) for recording in recordings])
@@ -120,7 +113,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
             recordings, labels, times if self.kind == "series" else [None] * len(tables), self._clock
         )
         return self._learn(
-            self._kept.followed_by(new, self._clock), self._settings(self._columns), self._columns
+            self._kept.followed_by(new, self._clock), self._settings(self._schema), self._schema
         )
 
     def _marks(self, values: np.ndarray, times: Times | None, labels: np.ndarray) -> np.ndarray:
@@ -140,29 +133,29 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         marks[order] = with_verdicts(labels[order], scored.flags[order], alarms, leeway)
         return marks
 
-    def _learn(self, given: Recordings, settings: Settings, columns: Columns) -> Self:
+    def _learn(self, given: Recordings, settings: Settings, schema: Schema) -> Self:
         policy_of(self.false_alarms, self.least_duration, given.clock)  # Refuses a budget before the work.
         base = base_model_of(self.kind, given, settings, self._views)
-        return self.finish(base, teach(base, settings), given, columns)
+        return self.finish(base, teach(base, settings), given, schema)
 
-    def finish(self, base: "BaseModel", outcome: Outcome, given: Recordings, columns: Columns) -> Self:
+    def finish(self, base: "BaseModel", outcome: Outcome, given: Recordings, schema: Schema) -> Self:
         """The end of a fit, for a caller that has run the search."""
         budget = policy_of(self.false_alarms, self.least_duration, given.clock).budget
         with collected() as told:
             fitted = base.finish(outcome.kept)
-            notes = FitNotes.of(fitted, given, columns.features, outcome)._replace(warned=told)
+            notes = FitNotes.of(fitted, given, schema.features, outcome)._replace(warned=told)
             for warning in notes.warnings(budget):
                 warn(warning)
-        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, base.kept)
+        return self._adopt(fitted.model, fitted.threshold, notes, schema, given.clock, base.kept)
 
     def prepare(
-        self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]
+        self, tables: list[Any], y: Any, schema: Schema, times: Sequence[Times | None]
     ) -> tuple[Recordings, Settings]:
         """Once they are known to be enough for a fit."""
         self.check_settings()
-        if (width := len(columns.features)) > (most := MAX_CHANNELS[self.kind]):
+        if (width := len(schema.features)) > (most := MAX_CHANNELS[self.kind]):
             raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
-        recordings = [columns.values(table) for table in tables]
+        recordings = [schema.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
         known = np.isfinite(np.concatenate(recordings))[labels != 1]
         if (rows := int(known.any(1).sum())) < (least := LEAST_ROWS[self.kind]):
@@ -171,9 +164,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
                 f"(n_samples={len(labels)})"
             )
         if not known.any(0).all():
-            raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
+            raise InputError(f"column {schema.features[known.any(0).argmin()]!r} has no value to learn from")
         times = times if self.kind == "series" else [None] * len(tables)
-        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings(columns)
+        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings(schema)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -185,9 +178,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def _require_fit(self) -> None:
         check_is_fitted(self)
 
-    def _settings(self, columns: Columns) -> Settings:
+    def _settings(self, schema: Schema) -> Settings:
         rate, effort = float(self.false_alarm_rate), float(self.effort)
-        return Settings(rate, effort, self._seed(), str(self.device), columns.context_at)
+        return Settings(rate, effort, self._seed(), str(self.device), schema.context_at)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):

@@ -85,7 +85,7 @@ class KernelDetector(Detector):
         return self.row_stream(StreamOptions())
 
     def _new_run(self) -> PlainRun:
-        return PlainRun(self.input_columns(), self.decision_function)
+        return PlainRun(self.input_schema(), self.decision_function)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = {"means": self.means, "whitening": self.whitening, "log_weights": self.log_weights}

@@ -12,8 +12,8 @@ from neuroevo.detectors.alarms.episodes import Policy, Tracker
 from neuroevo.detectors.alarms.tracker import MergingTracker
 from neuroevo.detectors.model import Results, Run
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, column_names
-from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.frames import as_pandas, column_names
+from neuroevo.tables.schema import Schema
 
 FLOAT = np.dtype(np.float64)
 
@@ -25,8 +25,8 @@ def needs_fit(what: str) -> InputError:
 class PlainRun:
     """``score`` takes one piece of finite rows after another. No channel is blamed."""
 
-    def __init__(self, columns: Columns, score: Callable[[np.ndarray], np.ndarray]) -> None:
-        self._columns, self._score, self._shape = columns, score, (len(columns.features),)
+    def __init__(self, schema: Schema, score: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._schema, self._score, self._shape = schema, score, (len(schema.features),)
         self.stepped: list[float] = []  # the scores that ``take_stepped`` has yet to give
 
     def advance(self, rows: np.ndarray, clock: int, local_time: np.ndarray | None) -> Results:
@@ -56,10 +56,10 @@ class PlainRun:
         """A table with none of the channels' names is taken by position."""
         table = as_pandas(table)
         if (names := column_names(table) if np.ndim(table) == 2 else None) is not None:
-            if self._columns.go_by_name(names):
-                table = self._columns.values(table)
-            elif self._columns.has_own_names and len(names) > 1:
-                warn(self._columns.taken_in_order())
+            if self._schema.go_by_name(names):
+                table = self._schema.values(table)
+            elif self._schema.has_task_names and len(names) > 1:
+                warn(self._schema.taken_in_order())
         return finite_rows(table, *self._shape)
 
     def accept(self, clock: int) -> NoReturn:
@@ -70,7 +70,7 @@ class PlainRun:
 
     def _finite_row(self, row: Any) -> np.ndarray:
         is_named = isinstance(row, Mapping) or hasattr(row, "iloc")
-        cells = self._columns.row(row) if is_named else row
+        cells = self._schema.row(row) if is_named else row
         return finite_rows(np.reshape(cells, (1, -1)), *self._shape)[0]
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Clock, Grid, Times
 
@@ -33,11 +32,14 @@ def on_a_grid(
     for table, table_times in zip(tables, times, strict=True):
         placement = Grid(clock, table.shape[1]).place(table_times, table)
         placed.append(placement.filled(table, 0, placement.size))
-        local_times.append(np.full(placement.size, np.nan) if placement.wall is None else placement.wall)
+        local_times.append(
+            np.full(placement.size, np.nan) if placement.local_time is None else placement.local_time
+        )
         places.append(start + placement.slots)
         start += placement.size
     moved, slots = np.full(start, np.nan), np.concatenate(places)
-    moved[slots] = labels
+    # Of the rows that share a slot, the first is the one that is learnt.
+    moved[slots[::-1]] = labels[::-1]
     return Recordings(placed, moved, np.concatenate(local_times), slots, clock)
 
 
@@ -56,37 +58,6 @@ def as_recordings(data: Any, series: bool) -> list[Any]:
     ragged = isinstance(first, np.ndarray) and series and len({np.shape(item) for item in data}) > 1
     nested = isinstance(first, list | tuple) and len(first) > 0 and np.ndim(first[0]) == 1
     return list(data) if ragged or nested or getattr(first, "ndim", 0) == 2 else [data]
-
-
-def times_of(table: Any, columns: Columns) -> Times | None:
-    if columns.time is None or not hasattr(table, "iloc"):
-        return None
-    from neuroevo.tables.matching import frame_times
-
-    return frame_times(columns, table)
-
-
-def refuse_other_shapes(table: Any, columns: Columns, times: Times | None) -> None:
-    """Fitted as it is, a long table or a fleet's would be one channel that leaps from sensor to sensor."""
-    if times is None or not columns.named or table.ndim == 1:
-        return
-    from neuroevo.tables.tags import find_long, mixed_machines
-
-    names = columns.layout
-    among = [
-        at
-        for at, name in enumerate(names)
-        if name not in (*columns.clock, columns.context) and "time" not in columns.left_out.get(name, "")
-    ]
-    if not any(names[at] in columns.left_out for at in among):
-        return
-    if found := find_long(table, names, among, times.seconds, ([], []), ()):
-        raise InputError(
-            f"this table is long, with its sensors named in {names[found.tags[0]]!r}: "
-            "give it to neuroevo.read_table first"
-        )
-    if name := mixed_machines(table, names, among, times.seconds):
-        raise InputError(f"rows alternate by {name!r}: if those are machines, use neuroevo.fit_fleet")
 
 
 def as_labels(y: Any, lengths: list[int]) -> np.ndarray:

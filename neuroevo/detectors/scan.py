@@ -12,7 +12,7 @@ from neuroevo.detectors.alarms.tracker import MergingTracker
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.model import Explanation, FittedModel, Results, Settings
-from neuroevo.detectors.recordings import Recordings, refuse_other_shapes, times_of
+from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
 from neuroevo.detectors.series.fitting import LEAD_IN_ROWS, hold_out
 from neuroevo.detectors.series.model import SeriesModel
@@ -20,9 +20,9 @@ from neuroevo.detectors.series.training_rows import training_rows
 from neuroevo.detectors.series.views import VIEWS
 from neuroevo.detectors.stream import Stream
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Times
+from neuroevo.tables.schema import Schema
 
 # Beside the share of rows that was asked for, any with this many times the median novelty is flagged.
 STANDS_OUT = 5.0
@@ -49,20 +49,18 @@ class Fold(NamedTuple):
 def scan(X: Any, **settings: Any) -> Scan:
     """Rank what is unusual in one table. ``settings`` are those of ``NoveltyDetector``."""
     X, detector = as_pandas(X), NoveltyDetector(**settings)
-    columns = Columns.choose(X, context=detector.context)
-    times = times_of(X, columns)
-    if detector.kind == "series":
-        refuse_other_shapes(X, columns, times)
-    stream = held_out_stream(detector, X, columns, times)
-    scores = stream.score(columns.values(X), times).scores
+    schema = Schema.of(X, detector.context, detector.kind == "series")
+    values, times = schema.read(X)
+    stream = held_out_stream(detector, values, schema, times)
+    scores = stream.score(values, times).scores
     return Scan(scores, stream.threshold, sorted(stream.alarms(), key=lambda alarm: -alarm.score))
 
 
-def held_out_stream(detector: NoveltyDetector, table: Any, columns: Columns, times: Times | None) -> Stream:
+def held_out_stream(detector: NoveltyDetector, table: Any, schema: Schema, times: Times | None) -> Stream:
     """Gives back a table's scores when it is shown that table. The detector lends only its settings."""
     if detector.adapt or detector.false_alarms or detector.least_duration:
         raise InputError("adapt, a budget or a least duration does not apply to scan, which only ranks")
-    given, settings = detector.prepare([table], None, columns, [times])
+    given, settings = detector.prepare([table], None, schema, [times])
     is_series = detector.kind == "series"
     context = None if settings.context is None else Context.fit(given, settings.context, is_series)
     measured = context.measured(given, is_series) if context else given
@@ -74,7 +72,7 @@ def held_out_stream(detector: NoveltyDetector, table: Any, columns: Columns, tim
         quantile_threshold(novelty, settings.false_alarm_rate), STANDS_OUT * quantile_threshold(novelty, 0.5)
     )
     model = HeldOutModel(detector.kind, given, (scores, contributions), folds)
-    return Stream(model, columns, float(np.log1p(flagged_from)), given.clock)
+    return Stream(model, schema, float(np.log1p(flagged_from)), given.clock)
 
 
 class HeldOutModel:

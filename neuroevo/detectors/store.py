@@ -38,6 +38,13 @@ def _first_stream(stored: storage.Stored) -> storage.Stored:
     return stored._replace(fields=fields | stored.fields, arrays=tracker | stored.arrays)
 
 
+def _second_stream(stored: storage.Stored) -> storage.Stored:
+    """Its grid took no rows between slots, and so kept nothing to judge them by."""
+    channels = len(stored.arrays.get("grid.row", ()))
+    blanks = {"grid.changes": np.zeros((2, channels)), "grid.score": np.full(1, np.nan)}
+    return stored._replace(arrays=blanks | stored.arrays)
+
+
 def _early_dpc(stored: storage.Stored) -> storage.Stored:
     """Networks once always adapted, and their channels had no names."""
     return stored._replace(fields={"adapts": True, "channels": ()} | stored.fields)
@@ -47,6 +54,7 @@ def _early_dpc(stored: storage.Stored) -> storage.Stored:
 MIGRATIONS: dict[tuple[str, int], Callable[[storage.Stored], storage.Stored]] = {
     ("novelty", 1): _first_novelty,
     ("stream", 1): _first_stream,
+    ("stream", 2): _second_stream,
     ("dpc", 1): _early_dpc,
     ("dpc", 2): _early_dpc,
 }

@@ -20,9 +20,9 @@ from neuroevo.detectors.model import Explanation, Model, Results, Run
 from neuroevo.detectors.plain import FLOAT, PlainRun, needs_fit
 from neuroevo.detectors.store import migrated
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, column_names
-from neuroevo.tables.frames import as_pandas
-from neuroevo.tables.grid import Clock, Grid, Moment, Placement, Times
+from neuroevo.tables.frames import as_pandas, column_names
+from neuroevo.tables.grid import CAME_BEFORE, SHARED, Clock, Grid, Moment, Placement, Times
+from neuroevo.tables.schema import Schema
 
 PIECE_VALUES = 2**17
 # Of a stream's first rows, this share flagged shows data of another kind. They are too few to have settled.
@@ -74,19 +74,21 @@ class Stream:
     def __init__(
         self,
         model: Model,
-        columns: Columns,
+        schema: Schema,
         threshold: float,
         clock: Clock | None = None,
         adapt: bool = False,
         policy: Policy = NO_POLICY,
     ) -> None:
         self.threshold, self.clock = threshold, clock
-        self._model, self._columns, self._adapt, self._policy = model, columns, adapt, policy
+        self._model, self._schema, self._adapt, self._policy = model, schema, adapt, policy
         self._warmup, self._shape = model.warmup, (model.channels,)
         self._run, self._log, self._grid = self._blank_parts()
         self._plain_run = self._run if isinstance(self._run, PlainRun) else None
         self.rows_seen = self._slots_seen = 0
         self._opening: list[bool] = []
+        # For a row that shares the slot of the last piece's last row.
+        self._last_score = np.full(1, np.nan)
 
     # For users.
 
@@ -156,11 +158,13 @@ class Stream:
         why, later = Explanation.blank(values.shape) if explain else None, None
         if hindsight:
             recording = placed.filled(values, 0, placed.size)
-            later = self._model.hindsight(recording, placed.wall, self.threshold, self._adapt)
+            later = self._model.hindsight(recording, placed.local_time, self.threshold, self._adapt)
         landmark = partial(_landmark, placed, labels, self.rows_seen)
+        shared = np.flatnonzero(placed.slots == SHARED)
+        scores[shared], self.rows_seen = self._last_score, self.rows_seen + len(shared)
         for start in range(0, placed.size, size):
             stop = min(start + size, placed.size)
-            rows, local_time = placed.rows_in(start, stop), placed.wall
+            rows, local_time = placed.rows_in(start, stop), placed.local_time
             local_time = None if local_time is None else local_time[start:stop]
             results, told = self._advance(placed.filled(values, start, stop), local_time, explain)
             self._record(results, len(rows), partial(landmark, start))
@@ -170,13 +174,14 @@ class Stream:
             scores[rows], contributions[rows] = results[0][slots], results[1][slots]
             for whole, part in zip(why or (), told or (), strict=True):
                 whole[rows] = part[slots]
+        if placed.size:
+            self._last_score[0] = scores[placed.order[-1]]
         flags = (scores >= self.threshold) & (first + placed.slots >= self._warmup)
         self._opening += flags[placed.order[: OPENING_ROWS - len(self._opening)]].tolist()
         return Scored(scores, flags, contributions, why, placed.order)
 
     def score_table(self, table: Any, **options: Any) -> Scored:
-        table = as_pandas(table)
-        return self.score(self._columns.values(table), self.times_of(table), **options)
+        return self.score(*self._schema.read(table, self.clock, is_strict=False), **options)
 
     def score_row(self, row: np.ndarray, time: Moment | None, label: str | None) -> tuple[float, bool] | None:
         """The score and the flag of a live row, or None if it came before.
@@ -194,7 +199,7 @@ class Stream:
         seen, is_warm = self.rows_seen, self._slots_seen >= self._warmup
         results = self._run.advance(row[None], self._slots_seen, np.array(followed[1:]))
         self._record(results, 1, lambda _: Landmark(seen, seen, str(seen) if label is None else label))
-        score = results[0].item()
+        score = self._last_score[0] = results[0].item()
         flag = is_warm and score >= self.threshold
         if len(self._opening) < OPENING_ROWS:
             self._opening.append(flag)
@@ -210,23 +215,19 @@ class Stream:
         return self._model.explains
 
     @property
-    def spelling(self) -> str | None:
-        """Of the training data's times, or None if times are only labels."""
-        if self._grid is None:
-            return None
-        return self.clock.spelling if self.clock else ""
+    def follows_time(self) -> bool:
+        """Otherwise times are only labels."""
+        return self._grid is not None
+
+    def forget_time(self) -> None:
+        """The next row follows the last, whatever its time."""
+        if self._grid:
+            self._grid.forget_time()
 
     def spans(self) -> np.ndarray:
         """As ``alarms``, but ``(start, stop)`` among the rows in time order."""
         spans = [(timed.first, timed.first + timed.rows) for timed in self.log.take_with_open()]
         return np.array(spans, np.int64).reshape(-1, 2)
-
-    def times_of(self, table: Any) -> Times | None:
-        if self.spelling is None or not hasattr(table, "iloc"):
-            return None
-        from neuroevo.tables.matching import frame_times
-
-        return frame_times(self._columns, table, self.spelling)
 
     def expectation(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the row that was scored last: what each channel should have read, and within how much."""
@@ -254,7 +255,7 @@ class Stream:
 
     def to_stored(self) -> storage.Stored:
         fields = {"detector": self._fingerprint, "rows_seen": self.rows_seen, "clock": self._slots_seen}
-        arrays = _state_of(self._run, self._log, self._grid)
+        arrays = _state_of(self._run, self._log, self._grid, self._last_score)
         return storage.Stored(
             "stream", fields | {"alarm": self._log.to_fields()}, arrays, self._model.version
         )
@@ -266,32 +267,32 @@ class Stream:
             raise InputError(f"{path} holds a {stored.kind!r}, not the state of a stream")
         if stored.fields.get("detector") != fingerprint:
             raise OtherDetector(f"{path} is the state of another detector's stream")
-        run, log, grid = self._blank_parts()
+        (run, log, grid), last_score = self._blank_parts(), np.full(1, np.nan)
         with storage.checking(path):
             _, fields, arrays, _ = migrated(stored)
-            for name, blank in _state_of(run, log, grid).items():
+            for name, blank in _state_of(run, log, grid, last_score).items():
                 blank[...] = _checked(name, arrays[name], blank)
             counts = fields["rows_seen"], fields["clock"]
             if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
                 raise InputError(f"its count of rows is {counts[0]!r}")
             log.restore(fields["alarm"])
-        self._run, self._log, self._grid = run, log, grid
+        self._run, self._log, self._grid, self._last_score = run, log, grid, last_score
         self.rows_seen, self._slots_seen = counts
 
     # The steps that all of those share.
 
     def _blank_parts(self) -> tuple[Run, AlarmLog, Grid | None]:
-        model, columns = self._model, self._columns
+        model, schema = self._model, self._schema
         run = model.start(self.threshold, self._adapt)
-        log = AlarmLog(model.tracker(run, self.threshold, self._policy), columns.features)
-        return run, log, Grid(self.clock, model.channels, columns.gathered) if model.on_grid else None
+        log = AlarmLog(model.tracker(run, self.threshold, self._policy), schema.features)
+        return run, log, Grid(self.clock, model.channels, schema.gathered) if model.on_grid else None
 
     def _advance(
         self, rows: np.ndarray, local_time: np.ndarray | None, explain: bool
     ) -> tuple[Results, Explanation | None]:
         if not explain:
             return self._run.advance(rows, self._slots_seen, local_time), None
-        names = self._columns.features
+        names = self._schema.features
         scores, contributions, why = self._model.explain(self._run, rows, self._slots_seen, local_time, names)
         return (scores, contributions), why
 
@@ -329,45 +330,47 @@ class Stream:
             raise InputError(f"rows must have shape [rows, {self._shape[0]}], not {list(rows.shape)}")
         if self._grid:
             self._grid.pass_over(len(rows))
-        return self._record_untimed(self._run.advance(rows, self._slots_seen, None))
+        return self._record_untimed(
+            self._run.advance(self._schema.without_codes(rows), self._slots_seen, None)
+        )
 
     def _is_named(self, table: Any) -> bool:
         """Otherwise a DataFrame is taken as the array that it holds."""
         if not (hasattr(table, "iloc") and table.ndim == 2):
             return False
-        return self._columns.go_by_name(column_names(table)) or not self._columns.named
+        return self._schema.go_by_name(column_names(table)) or not self._schema.named
 
     def _with_time(self, row: Any) -> Any:
         """A row that has a time, as a DataFrame. A pandas row may have it as its name."""
-        if type(row) is dict and self._columns.time not in row:
+        if type(row) is dict and self._schema.time not in row:
             return None
         is_series = getattr(row, "ndim", 0) == 1 and hasattr(row, "iloc")
         if not (is_series or isinstance(row, Mapping)):
             return None
-        if self._columns.time not in row and not (is_series and isinstance(row.name, datetime)):
+        if self._schema.time not in row and not (is_series and isinstance(row.name, datetime)):
             return None
         import pandas as pd
 
         return pd.DataFrame([row]).infer_objects()
 
     def _values(self, row: Any) -> np.ndarray:
-        """Plain rows take a short cut. ``Columns`` deals with the rest, and explains what is wrong."""
+        """Plain rows take a short cut. ``Schema`` deals with the rest, and explains what is wrong."""
         if type(row) is np.ndarray and row.shape == self._shape and row.dtype == FLOAT:
             return row
         try:
-            cells = [row[name] for name in self._columns.features] if type(row) is dict else row
+            cells = [row[name] for name in self._schema.features] if type(row) is dict else row
             if type(cells) in (list, tuple):
                 values = np.asarray(cells, np.float64)
                 if values.shape == self._shape:
                     return values
         except (KeyError, TypeError, ValueError):
             pass
-        return self._columns.row(row)
+        return self._schema.row(row)
 
     @cached_property
     def _fingerprint(self) -> str:
         fields, arrays = self._model.to_stored()
-        digest = hashlib.sha256(json.dumps([fields, self._columns.features], sort_keys=True).encode())
+        digest = hashlib.sha256(json.dumps([fields, self._schema.features], sort_keys=True).encode())
         for array in arrays.values():
             digest.update(array.tobytes())
         return digest.hexdigest()
@@ -377,13 +380,15 @@ def _landmark(placed: Placement, labels: Sequence[str], seen: int, start: int, s
     """Of a slot that is counted from ``start``, after ``seen`` rows. An empty one stands for the next row."""
     place = int(np.searchsorted(placed.ordered_slots, start + slot))
     given = int(placed.order[place])
-    replayed = int((placed.slots[:given] < 0).sum()) if len(placed.order) < len(placed.slots) else 0
+    replayed = (
+        int((placed.slots[:given] == CAME_BEFORE).sum()) if len(placed.order) < len(placed.slots) else 0
+    )
     row = seen + given - replayed
     return Landmark(row, seen + place, labels[given] if labels else str(row))
 
 
-def _state_of(run: Run, log: AlarmLog, grid: Grid | None) -> dict[str, np.ndarray]:
-    of_grid = {"grid": grid.memory, "grid.row": grid.last_row} if grid else {}
+def _state_of(run: Run, log: AlarmLog, grid: Grid | None, last_score: np.ndarray) -> dict[str, np.ndarray]:
+    of_grid = grid.state() | {"grid.score": last_score} if grid else {}
     return run.state() | log.tracker.state() | of_grid
 
 

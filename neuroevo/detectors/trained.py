@@ -24,9 +24,9 @@ from neuroevo.detectors.store import FIRST_MODEL
 from neuroevo.detectors.stream import Stream, StreamOptions
 from neuroevo.detectors.v1.run import FirstModel
 from neuroevo.errors import InputError, require_one_of
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Clock
+from neuroevo.tables.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +84,7 @@ class TrainedDetector(Detector):
 
         scored = self.stream().score_table(X := as_pandas(X), explain=True)
         assert scored.explanation is not None
-        index, names = X.index if hasattr(X, "iloc") else None, list(self._columns.features)
+        index, names = X.index if hasattr(X, "iloc") else None, list(self._schema.features)
         parts = scored.explanation.parts(scored.contributions)
         return pd.concat({name: pd.DataFrame(part, index, names) for name, part in parts.items()}, axis=1)
 
@@ -99,13 +99,13 @@ class TrainedDetector(Detector):
             default if given is None else given for default, given in zip(defaults, options, strict=False)
         )
         policy = policy_of(budget, least, self._clock)
-        return Stream(self._model, self._columns, self.threshold_, self._clock, bool(adapt), policy)
+        return Stream(self._model, self._schema, self.threshold_, self._clock, bool(adapt), policy)
 
     def has_budget(self) -> bool:
         return self._model.has_budget
 
-    def input_columns(self) -> Columns:
-        return self._columns
+    def input_schema(self) -> Schema:
+        return self._schema
 
     def input_clock(self) -> Clock | None:
         return self._clock
@@ -123,9 +123,9 @@ class TrainedDetector(Detector):
                 f"{part}: {rows:,}" for part, rows in self._model.waits.items()
             ]
             or "none",
-            "columns left out": [f"{name}: {why}" for name, why in self._columns.left_out.items()] or "none",
+            "columns left out": [f"{name}: {why}" for name, why in self._schema.left_out.items()] or "none",
             **self._notes.described(),
-            **self._model.describe(self._columns.features),
+            **self._model.describe(self._schema.features),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -147,7 +147,7 @@ class TrainedDetector(Detector):
         }
         fields: dict[str, Any] = {
             "settings": settings,
-            "columns": self._columns.to_fields(),
+            "columns": self._schema.to_fields(),
             "notes": self._notes._asdict(),
         }
         fields |= {
@@ -163,35 +163,33 @@ class TrainedDetector(Detector):
         fields = stored.fields
         require_one_of("kind", fields["model"]["kind"], list(MODELS))
         model: FittedModel = MODELS[fields["model"]["kind"]].from_stored(fields["model"], stored.arrays)
-        columns = Columns.from_fields(fields["columns"])
-        if len(columns.features) != model.channels:
-            raise InputError(f"it names {len(columns.features)} features and models {model.channels}")
-        if columns.context_at is not None:
-            model = ContextModel(
-                Context.from_arrays(stored.arrays, columns.context_at, model.channels), model
-            )
+        schema = Schema.from_fields(fields["columns"])
+        if len(schema.features) != model.channels:
+            raise InputError(f"it names {len(schema.features)} features and models {model.channels}")
+        if schema.context_at is not None:
+            model = ContextModel(Context.from_arrays(stored.arrays, schema.context_at, model.channels), model)
         if not math.isfinite(fields["threshold"]):
             raise InputError("the threshold must be finite")
-        detector = cls(model.kind, **fields["settings"], context=columns.context)
+        detector = cls(model.kind, **fields["settings"], context=schema.context)
         detector.check_settings()
         notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields["clock"])
         kept = KeptRows.from_arrays(stored.arrays, model.channels) if cls._learns else None
-        return detector._adopt(model, float(fields["threshold"]), notes, columns, clock, kept)
+        return detector._adopt(model, float(fields["threshold"]), notes, schema, clock, kept)
 
     def _adopt(
         self,
         model: FittedModel,
         threshold: float,
         notes: FitNotes,
-        columns: Columns,
+        schema: Schema,
         clock: Clock | None,
         kept: KeptRows | None,
     ) -> Self:
         self._kept = kept
-        self._model, self._notes, self._columns, self._clock = model, notes, columns, clock
+        self._model, self._notes, self._schema, self._clock = model, notes, schema, clock
         self.threshold_, self.warmup_, self.n_features_in_ = threshold, model.warmup, model.channels
-        if columns.named:
-            self.feature_names_in_ = np.array(columns.features, dtype=object)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.features, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self

@@ -17,7 +17,7 @@ from neuroevo.evolve.evolvable import Evolvable
 from neuroevo.evolve.table_split import TableSplit
 from neuroevo.metrics.ranges import average_precisions
 from neuroevo.models import DPCNetwork, DPCPopulation
-from neuroevo.monitor.evaluation import tally_of
+from neuroevo.monitor.evaluate import tally_of
 from neuroevo.neat.settings import SearchSettings
 from neuroevo.tasks.labelled import Recording
 
@@ -38,7 +38,7 @@ class TableProblem(Evolvable):
     ) -> None:
         self._estimator, self._split, self._settings = estimator, split, settings
         values, labels, times = split.training()
-        self._given, fit_settings = estimator.prepare([values], labels, split.columns, [times])
+        self._given, fit_settings = estimator.prepare([values], labels, split.schema, [times])
         self._base = base_model_of(estimator.kind, self._given, fit_settings, VIEWS)
         self._searches = NetworkSearch(self._base.examples, settings, seed, runs, device, backend)
         self.search, self.steps_per_network = self._searches.search, len(self._searches.sample.rows)
@@ -67,7 +67,7 @@ class TableProblem(Evolvable):
         return self._finished(self._outcomes[run])
 
     def input_names(self, run: int) -> Sequence[str]:
-        return self._base.model.input_names(self._split.columns.features)
+        return self._base.model.input_names(self._split.schema.features)
 
     def assess(self, detectors: Sequence[NoveltyDetector], champions: DPCPopulation) -> list[dict[str, Any]]:
         blend = self._measures(self._finished(Outcome()))
@@ -89,12 +89,12 @@ class TableProblem(Evolvable):
         recording, read = Recording(split.values[rows], first, events), np.argsort(-blamed).tolist()
         return {
             "timeline": timeline_figure(
-                detector, recording, split.columns.features, title, read, scored.scores[rows]
+                detector, recording, split.schema.features, title, read, scored.scores[rows]
             )
         }
 
     def _finished(self, outcome: Outcome) -> NoveltyDetector:
-        return copy.copy(self._estimator).finish(self._base, outcome, self._given, self._split.columns)
+        return copy.copy(self._estimator).finish(self._base, outcome, self._given, self._split.schema)
 
     def _measures(self, detector: NoveltyDetector) -> dict[str, float]:
         """A series is scored whole, so that the test has its history."""

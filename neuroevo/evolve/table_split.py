@@ -7,8 +7,8 @@ import numpy as np
 from neuroevo.detectors.model import LEAST_ROWS
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Grid, Times
+from neuroevo.tables.schema import Schema
 
 # Two to learn from and to score by, and one for the test.
 LEAST_INCIDENTS = 3
@@ -17,7 +17,7 @@ LEAST_INCIDENTS = 3
 class TableSplit(NamedTuple):
     """The rows ``order[cut:]`` are the test: a series' last stretch, or a random part of records."""
 
-    columns: Columns
+    schema: Schema
     values: np.ndarray
     labels: np.ndarray
     times: Times | None
@@ -29,7 +29,7 @@ class TableSplit(NamedTuple):
     def of(
         cls,
         kind: str,
-        columns: Columns,
+        schema: Schema,
         values: np.ndarray,
         labels: np.ndarray,
         times: Times | None,
@@ -56,7 +56,7 @@ class TableSplit(NamedTuple):
             raise InputError(
                 "a search with a test needs an incident late in the table, after enough normal rows"
             )
-        return cls(columns, values, labels, times, order, incidents, int(cuts[0]))
+        return cls(schema, values, labels, times, order, incidents, int(cuts[0]))
 
     def training(self) -> tuple[np.ndarray, np.ndarray, Times | None]:
         rows, times = self.order[: self.cut], self.times

@@ -31,7 +31,7 @@ class Window(NamedTuple):
 
 def ranked_channels(trace: Trace) -> list[int]:
     """Those behind the worst alarm come first, and then those behind the next."""
-    places = {name: at for at, name in enumerate(trace.columns.features)}
+    places = {name: at for at, name in enumerate(trace.schema.features)}
     named = [places[name] for timed in trace.highest for name in timed.alarm.channels]
     return [*dict.fromkeys([*named, *places.values()])][:MOST_CHANNELS]
 
@@ -44,7 +44,7 @@ def windows(alarms: Sequence[tuple[Trace, TimedAlarm]]) -> list[Window]:
         start, stop = max(first - margin, 0), min(timed.first + timed.rows, first + LONGEST) + margin
         stop, named = (
             min(max(stop, 1), trace.rows),
-            [*map(trace.columns.features.index, timed.alarm.channels)],
+            [*map(trace.schema.features.index, timed.alarm.channels)],
         )
         room -= _cells(stop - start, len(named) + 2)
         found.append(
@@ -78,7 +78,7 @@ def read_back(
                 found.append(
                     stretch.cut(slice(max(window.start - first, 0), window.stop - first), window.channels)
                 )
-    names = ["score", *(trace.columns.features[at] for at in channels)]
+    names = ["score", *(trace.schema.features[at] for at in channels)]
     outline = {
         "machine": trace.machine,
         "rows": trace.rows,
@@ -87,7 +87,7 @@ def read_back(
         "labels": [label[:60] for label in envelope.labels],
         "doubts": envelope.high[:, 0].astype(int).tolist(),
         "flagged": _packed(envelope.flagged_share),
-        "hidden": len(trace.columns.features) - len(channels),
+        "hidden": len(trace.schema.features) - len(channels),
         "series": [_outline(envelope, at) | _named(trace, name, at > 1) for at, name in enumerate(names, 1)],
     }
     return outline, [*map(Stretch.joined, parts)]
@@ -96,9 +96,7 @@ def read_back(
 def exactly(trace: Trace, window: Window, rows: Stretch) -> dict[str, Any]:
     series = [{"name": "score", "values": _numbers(rows.scores, 4)}]
     for at, channel in enumerate(window.channels):
-        entry = _named(trace, trace.columns.features[channel], True) | {
-            "values": _numbers(rows.values[:, at])
-        }
+        entry = _named(trace, trace.schema.features[channel], True) | {"values": _numbers(rows.values[:, at])}
         expected, widths = rows.expected[:, at], rows.widths[:, at]
         if (is_known := np.isfinite(expected) & (widths > 0)).any():
             decimals = 2 - math.floor(math.log10(widths[is_known].min()))
@@ -113,7 +111,7 @@ def _cells(rows: int, channels: int) -> int:
 
 
 def _named(trace: Trace, name: str, is_channel: bool) -> dict[str, Any]:
-    return {"name": name} | ({"states": trace.states} if is_channel and name == trace.columns.context else {})
+    return {"name": name} | ({"states": trace.states} if is_channel and name == trace.schema.context else {})
 
 
 def _outline(envelope: Envelope, column: int) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     worst = int(away.argmax())
     band = _band(expected[worst], widths[worst]) if away[worst] > CLEARLY else ""
     reading = f" It read {values[worst]:.7g} where {band} was expected." if band else ""
-    if name == trace.columns.context:
+    if name == trace.schema.context:
         words = f"{name} was one not seen in training{lasted}."
     elif alarm.kind == KINDS[MISSING]:
         # Rows that are absent have no place among these, so their number says nothing.

@@ -10,8 +10,8 @@ import numpy as np
 from neuroevo.detectors.alarms.episodes import TimedAlarm, severity_rank
 from neuroevo.detectors.model import Explanation
 from neuroevo.detectors.stream import Scored
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Clock
+from neuroevo.tables.schema import Schema
 
 MOST_ALARMS = 1_000
 MOST_STATES = 40
@@ -53,14 +53,14 @@ class Trace:
     def __init__(
         self,
         machine: str,
-        columns: Columns,
+        schema: Schema,
         threshold: float,
         clock: Clock | None,
         learnt: Mapping[str, Any],
         spool: IO[bytes] | None,
     ) -> None:
         self.machine = machine
-        self.columns = columns
+        self.schema = schema
         self.threshold = threshold
         self.clock = clock
         self.learnt = learnt
@@ -80,13 +80,13 @@ class Trace:
         if self._spool is None:
             return
         values, scores = values[order], scored.scores[order]
-        sensors = [name != self.columns.context for name in self.columns.features]
+        sensors = [name != self.schema.context for name in self.schema.features]
         # Sensors that report on change leave empty rows, which are judged by the readings that stand.
-        is_blank = np.isnan(values[:, sensors]).all(1) & (not self.columns.gathered)
+        is_blank = np.isnan(values[:, sensors]).all(1) & (not self.schema.gathered)
         is_unjudged = np.isnan(scores) | (place < waits[0]) | is_blank
         doubts = np.where(is_unjudged, NOT_AT_ALL, PARTLY * (place < waits[1])).astype(np.int8)
         self.unjudged += int(is_unjudged.sum())
-        if (at := self.columns.context_at) is not None:
+        if (at := self.schema.context_at) is not None:
             values[:, at] = self._state_numbers(values[:, at])
         why = [part[order] for part in scored.explanation or Explanation.blank(values.shape)]
         texts = [labels[at] for at in order] if labels else []
@@ -110,7 +110,7 @@ class Trace:
     def _state_numbers(self, codes: np.ndarray) -> np.ndarray:
         numbers = np.full(len(codes), np.nan)
         for code in np.unique(codes[~np.isnan(codes)])[:MOST_STATES].tolist():
-            if (name := self.columns.state_name(code)) not in self.states:
+            if (name := self.schema.state_name(code)) not in self.states:
                 self.states.append(name)
             numbers[codes == code] = self.states.index(name)
         return numbers

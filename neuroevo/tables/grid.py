@@ -7,28 +7,39 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import compiled
+from neuroevo._runtime.jit import compiled, inlined
 from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 
 DAY = 86_400.0
-# The spelling of times that are plain numbers.
-NUMBER = "number"
 # A longer gap is filled with only this many rows, which no window gets across.
 MOST_FILLED = 500
 # Times are evenly spaced if most steps are the usual one, and nearly all are close to a multiple of it.
 USUAL_SHARE, MULTIPLE_SHARE, CLOSE = 0.5, 0.9, 0.25
 # Training times that are mostly gaps make no grid.
 MOST_GROWTH = 8
-# A step this many times longer or shorter than in training is another. A file shows it sooner than a stream.
-OTHER_STEP, FILE_STEPS, STREAM_STEPS = 1.25, 8, 20
+# A step this many times longer or shorter than in training is another, if it lasts for this many rows.
+OTHER_STEP, LEAST_STEPS = 1.25, 8
 # A count of elapsed time with more repeats than this has started again part way.
 RESTARTED_SHARE = 0.01
-# A spreadsheet counts days from 30 December 1899. These are 1970, 1982 and 2119.
-SERIAL_1970, FIRST_SERIAL, LAST_SERIAL = 25_569, 30_000, 80_000
+ROUND_STEPS = np.concatenate(
+    [
+        np.outer([0.001, 0.01, 0.1], [1, 2, 5]).ravel(),
+        np.outer([1, 60], [1, 2, 3, 5, 10, 15, 20, 30]).ravel(),
+        3600 * np.array([1, 2, 3, 4, 6, 12]),
+        DAY * np.array([1, 7]),
+    ]
+)
+ROUNDING = 0.03
+# A reading between two slots leaps if it is this many usual changes from the last, which is a gross fault.
+# The usual change is a mean over about this many rows.
+LEAP, USUAL_ROWS = 10.0, 100
 # The memory: the last time, that of its slot, and the time before a long jump.
 LAST, ANCHOR, BEFORE_JUMP = range(3)
-NO_COPY = np.zeros(1, bool)
+# The pace: how many rows in a row came at another step, and the latest step that lasted.
+OFF_PACE, FOUND_STEP = range(2)
+# In place of a slot: that of the last piece's last row, and none for a row that came before.
+SHARED, CAME_BEFORE = -1, -2
 
 
 class Times(NamedTuple):
@@ -38,6 +49,21 @@ class Times(NamedTuple):
     offsets: np.ndarray  # of local time from ``seconds``
     dated: bool
     spelling: str = ""
+
+    def take(self, places: np.ndarray | slice) -> "Times":
+        return Times(self.seconds[places], self.offsets[places], self.dated, self.spelling)
+
+    def first(self) -> "Moment":
+        return Moment(self.seconds.item(0), self.offsets.item(0), self.dated, self.spelling)
+
+    def order(self) -> np.ndarray:
+        """A row whose time cannot be read stays after the row before it."""
+        return np.argsort(self.seconds[_latest_known(self.seconds)], kind="stable")
+
+
+def _latest_known(seconds: np.ndarray) -> np.ndarray:
+    is_unread = ~np.isfinite(seconds)
+    return np.maximum.accumulate(np.where(is_unread, is_unread.argmin(), np.arange(len(seconds))))
 
 
 class Moment(NamedTuple):
@@ -58,6 +84,7 @@ class Clock:
     dated: bool
     spelling: str  # settles day first or month first, where a later file leaves that open
     phase: float = 0.0  # of the rows' times, in a step
+    end: float = 0.0  # of the training rows, near which later dates are likeliest to be
 
     @property
     def day(self) -> float:
@@ -77,7 +104,8 @@ class Clock:
         if fields is None:
             return None
         step, phase = float(fields["step"]), float(dict(fields).get("phase", 0))
-        return cls(step, bool(fields["dated"]), str(fields["spelling"]), phase if 0 <= phase < step else 0.0)
+        phase, end = phase if 0 <= phase < step else 0.0, float(fields.get("end", 0))
+        return cls(step, bool(fields["dated"]), str(fields["spelling"]), phase, end)
 
 
 def learn_clock(recordings: Sequence[Times | None]) -> Clock | None:
@@ -86,7 +114,7 @@ def learn_clock(recordings: Sequence[Times | None]) -> Clock | None:
     if len(known) < len(recordings) or len({times.dated for times in known}) != 1:
         return None
     steps = np.concatenate([np.diff(np.sort(times.seconds[np.isfinite(times.seconds)])) for times in known])
-    if len(steps) < FILE_STEPS or not (usual := float(np.median(steps))) > 1e-9:
+    if len(steps) < LEAST_STEPS or not (usual := float(np.median(steps))) > 1e-9:
         return None
     ratios = steps / usual
     is_usual, is_multiple = np.abs(ratios - 1) < CLOSE, np.abs(ratios - np.rint(ratios)) < CLOSE
@@ -95,8 +123,21 @@ def learn_clock(recordings: Sequence[Times | None]) -> Clock | None:
         return None
     # A logger's jitter moves the mean a little, and months differ in length.
     mean, first = float(steps[is_usual].mean()), known[0]
-    step = next((own for own in (round(mean), usual) if abs(own / mean - 1) < 1e-3), mean)
-    return Clock(step, first.dated, first.spelling, phase_of(known[-1].seconds, step))
+    step = next((near for near in (round(mean), usual) if abs(near / mean - 1) < 1e-3), mean)
+    last = known[-1].seconds[np.isfinite(known[-1].seconds)]
+    return Clock(step, first.dated, first.spelling, phase_of(last, step), max(last.tolist(), default=0.0))
+
+
+def usual_step(moments: np.ndarray) -> tuple[float, bool]:
+    """Between two or more different times in order, and whether most steps are near it."""
+    steps = np.diff(moments)
+    near = steps[np.abs(steps / np.quantile(steps, 0.5, method="lower") - 1) < CLOSE]
+    return float(near.mean()), len(near) > len(steps) / 2
+
+
+def round_step(seconds: float) -> float:
+    """The nearest that a person would set a logger to."""
+    return float(ROUND_STEPS[np.abs(np.log(ROUND_STEPS / seconds)).argmin()])
 
 
 def phase_of(seconds: np.ndarray, step: float) -> float:
@@ -107,40 +148,90 @@ def phase_of(seconds: np.ndarray, step: float) -> float:
 
 
 class Placement(NamedTuple):
-    """Each row's slot among ``size``. A repeat shares one, and a row that came before is at -1."""
+    """Each row's slot among ``size``. A copy shares the slot of the row before it, and so does a row that
+    falls between two slots."""
 
     slots: np.ndarray
     size: int
-    wall: np.ndarray | None  # each slot's local time, in steps
-    order: np.ndarray  # the rows that have a slot, by slot
+    local_time: np.ndarray | None  # each slot's local time, in steps
+    order: np.ndarray  # the rows that did not come before, by slot
     ordered_slots: np.ndarray
 
     def filled(self, values: np.ndarray, start: int, stop: int) -> np.ndarray:
-        """The rows of some slots, with NaN for an empty one."""
+        """The first row of each of some slots, with NaN for an empty one."""
         rows, table = self.rows_in(start, stop), np.full((stop - start, values.shape[1]), np.nan)
-        table[self.slots[rows] - start] = values[rows]
+        firsts = rows[np.diff(self.slots[rows], prepend=-1) > 0]
+        table[self.slots[firsts] - start] = values[firsts]
         return table
 
     def rows_in(self, start: int, stop: int) -> np.ndarray:
         return self.order[slice(*np.searchsorted(self.ordered_slots, [start, stop]))]
 
 
+@inlined
+def _is_copy(row: np.ndarray, last_row: np.ndarray) -> bool:
+    for channel in range(len(row)):
+        if row[channel] != last_row[channel] and not (
+            math.isnan(row[channel]) and math.isnan(last_row[channel])
+        ):
+            return False
+    return True
+
+
+@inlined
+def _leaps(row: np.ndarray, last_row: np.ndarray, changes: np.ndarray) -> bool:
+    for channel in range(len(row)):
+        if abs(row[channel] - last_row[channel]) > LEAP * changes[0, channel]:
+            return True
+    return False
+
+
+@inlined
+def _keep(row: np.ndarray, last_row: np.ndarray, changes: np.ndarray) -> None:
+    """``changes`` are each channel's usual one, and how many that rests on. A leap counts as a small one."""
+    for channel in range(len(row)):
+        change, usual = abs(row[channel] - last_row[channel]), changes[0, channel]
+        if math.isfinite(change):
+            changes[1, channel] = min(changes[1, channel] + 1, USUAL_ROWS)
+            changes[0, channel] += ((min(change, LEAP * usual) if usual else change) - usual) / changes[
+                1, channel
+            ]
+        last_row[channel] = row[channel]
+
+
 @compiled
 def _advances(
-    seconds: np.ndarray, is_copy: np.ndarray, step: float, dated: bool, memory: np.ndarray
+    seconds: np.ndarray,
+    values: np.ndarray,
+    step: float,
+    dated: bool,
+    memory: np.ndarray,
+    last_row: np.ndarray,
+    changes: np.ndarray,
+    pace: np.ndarray,
 ) -> np.ndarray:
     """``[2, rows]``: how many slots on each row is, or -1 for one that came before, and its slot's time."""
     found = np.ones((2, len(seconds)))
     for row, time in enumerate(seconds):
+        since = time - memory[LAST]
+        if since > 0 and step:
+            is_off_pace = not step / OTHER_STEP <= since <= step * OTHER_STEP
+            pace[OFF_PACE] = pace[OFF_PACE] + 1 if is_off_pace else 0
+            if pace[OFF_PACE] == LEAST_STEPS:
+                pace[FOUND_STEP] = since
+        # At this pace, a later row will come nearer to the next slot.
+        is_between = 0 < since < step / OTHER_STEP and time + since / 2 < memory[ANCHOR] + step
         if math.isnan(time):
             memory[ANCHOR] += step
-        elif time == memory[LAST] and is_copy[row]:
+        elif since == 0 and step and _is_copy(values[row], last_row):
             found[0, row] = 0
-        elif time < memory[LAST] and dated and not memory[BEFORE_JUMP] < time:
+        elif since < 0 and dated and not memory[BEFORE_JUMP] < time:
             found[0, row] = -1
-        elif not (time >= memory[LAST] and step):
+        elif not (since >= 0 and step):
             # A start, a count that starts again, or the row after a time that was wildly wrong.
             memory[LAST], memory[ANCHOR], memory[BEFORE_JUMP] = time, time, np.nan
+        elif is_between and not _leaps(values[row], last_row, changes):
+            memory[LAST], found[0, row] = time, 0
         else:
             # An early row takes the next slot, and a later gap may make up for it.
             ahead = max(np.rint((time - memory[ANCHOR]) / step), 1.0)
@@ -148,6 +239,8 @@ def _advances(
             memory[LAST], memory[ANCHOR] = time, memory[ANCHOR] + ahead * step
             memory[ANCHOR] -= step * (memory[ANCHOR] - time > 1.5 * step)
             found[0, row] = min(ahead, MOST_FILLED + 1)
+        if found[0, row] > 0:
+            _keep(values[row], last_row, changes)
         found[1, row] = memory[ANCHOR]
     return found
 
@@ -157,70 +250,80 @@ class Grid:
 
     def __init__(self, clock: Clock | None, channels: int, has_gaps: bool = False) -> None:
         """Sensors that report on change leave any number of gaps, which is not another step."""
-        self.clock, self._has_gaps = clock, has_gaps
-        self.memory, self.last_row = np.full(3, np.nan), np.full(channels, np.nan)
-        self._first_steps: list[float] = []
+        self.clock, self._has_gaps, self._step = clock, has_gaps, float(clock.step) if clock else 0.0
+        self._memory, self._last_row = np.full(3, np.nan), np.full(channels, np.nan)
+        self._changes, self._pace = np.zeros((2, channels)), np.zeros(2)
+        self._has_placed = self._has_warned = False
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The live arrays. Writing to them restores it."""
+        return {"grid": self._memory, "grid.row": self._last_row, "grid.changes": self._changes}
+
+    def forget_time(self) -> None:
+        """The next row follows the last, whatever its time."""
+        self._memory[:] = np.nan
 
     def place(self, times: Times | None, values: np.ndarray) -> Placement:
-        step, rows = self.clock.step if self.clock else 0.0, np.arange(len(values))
+        rows = np.arange(len(values))
         times = self._usable(times) if times and len(rows) else None
         if times is None:
             self.pass_over(len(rows))
             return Placement(rows, len(rows), None, rows, rows)
-        seconds = np.where(np.isfinite(times.seconds), times.seconds, np.nan)
-        # A row whose time cannot be read stays after the row before it.
-        known = np.maximum.accumulate(np.where(np.isnan(seconds), np.isnan(seconds).argmin(), rows))
-        order = np.argsort(seconds[known], kind="stable")
-        seconds, ordered = seconds[order], values[order]
-        self._check_step(seconds)
-        # A row at the time where the last piece ended is held against that piece's last row.
-        before = np.where((seconds == self.memory[LAST])[:, None], self.last_row, np.roll(ordered, 1, 0))
-        is_copy = ((ordered == before) | (np.isnan(ordered) & np.isnan(before))).all(1) & bool(step)
-        advances, anchors = _advances(seconds, is_copy, step, times.dated, self.memory)
+        order, last = times.order(), self._memory.item(LAST)
+        seconds = np.where(np.isfinite(times.seconds), times.seconds, np.nan)[order]
+        advances, anchors = self._advance(seconds, values[order], times.dated)
         taken = np.maximum(advances, 0).astype(np.int64).cumsum() - 1
-        slots, is_placed = np.empty_like(taken), (advances >= 0) & (taken >= 0)
-        slots[order], wall, size = np.where(is_placed, taken, -1), None, int(taken[-1]) + 1
-        if size:
-            self.last_row[:] = ordered[is_placed][-1]
+        # After a restart, a copy of the last row is a replay.
+        is_placed = (advances >= 0) & ~((taken < 0) & (seconds == last) & (not self._has_placed))
+        slots, local_time, size = np.empty_like(taken), None, int(taken[-1]) + 1
+        slots[order] = np.where(is_placed, taken, CAME_BEFORE)
+        self._has_placed |= bool(is_placed.any())
         if self.clock and self.clock.dated and size:
             # An empty slot counts back from the next row.
             next_row = np.searchsorted(taken, np.arange(size))
-            local = (anchors + np.nan_to_num(times.offsets[known][order])) / step
-            wall = local[next_row] - (taken[next_row] - np.arange(size))
-        return Placement(slots, size, wall, order[is_placed], taken[is_placed])
+            local = (anchors + np.nan_to_num(times.offsets[_latest_known(times.seconds)][order])) / self._step
+            local_time = local[next_row] - (taken[next_row] - np.arange(size))
+        return Placement(slots, size, local_time, order[is_placed], taken[is_placed])
 
     def follow(self, time: Moment, row: np.ndarray) -> tuple[int, float] | None:
         """A short cut for one row: 1 and its local time in steps, or 0 if it came before. Or else None."""
-        last, anchor, before_jump = self.memory.tolist()
-        step, seconds = self.clock.step if self.clock else 0.0, time.seconds
+        (last, anchor, before_jump), step, seconds = self._memory.tolist(), self._step, time.seconds
         if time.dated != (self.clock.dated if self.clock else True):
             return None
         if seconds < last and time.dated and not before_jump < seconds:
             return 0, math.nan
-        if not math.isfinite(seconds) or seconds <= last or (step and seconds - anchor > 1.4 * step):
+        is_early = seconds <= last or seconds - last < step / OTHER_STEP
+        if not math.isfinite(seconds) or is_early or (step and seconds - anchor > 1.4 * step):
             return None
-        if len(self._first_steps) == STREAM_STEPS - 1:
-            self._check_step(np.array([seconds]))
-        elif step and len(self._first_steps) < STREAM_STEPS and seconds > last:
-            self._first_steps.append(seconds - last)
-        _advances(np.array([seconds]), NO_COPY, step, time.dated, self.memory)
-        self.last_row[:] = row
-        return 1, (self.memory.item(ANCHOR) + time.offset) / step if step and time.dated else math.nan
+        self._advance(np.array([seconds]), row[None], time.dated)
+        self._has_placed = True
+        return 1, (self._memory.item(ANCHOR) + time.offset) / step if step and time.dated else math.nan
 
     def pass_over(self, rows: int) -> None:
         """Rows that came without times."""
-        if self.clock and not math.isnan(self.memory.item(ANCHOR)):
-            self.memory[ANCHOR] += rows * self.clock.step
+        if self.clock and not math.isnan(self._memory.item(ANCHOR)):
+            self._memory[ANCHOR] += rows * self.clock.step
+
+    def _advance(self, seconds: np.ndarray, values: np.ndarray, dated: bool) -> np.ndarray:
+        found = _advances(
+            seconds, values, self._step, dated, self._memory, self._last_row, self._changes, self._pace
+        )
+        if self.clock and (step := self._pace.item(FOUND_STEP)) and not self._has_warned:
+            is_faster = step < self._step
+            if is_faster or not self._has_gaps:
+                self._has_warned = True
+                fate = "Those in between share the score before, unless a reading leaps"
+                warn(
+                    f"some rows come every {self.clock.words(step)}, and are put on the detector's grid of "
+                    f"{self.clock.words(self._step)}. {fate if is_faster else 'Those in between are missing'}"
+                )
+        return found
 
     def _usable(self, times: Times) -> Times | None:
         """The times, if they are of the training data's kind."""
         if self.clock is None:
             return times if times.dated else None
         known = times.seconds[np.isfinite(times.seconds)]
-        if self.clock.dated and not times.dated and len(known):
-            is_serial = known.min() > FIRST_SERIAL and known.max() < LAST_SERIAL and times.spelling == NUMBER
-            if is_serial and np.ptp(known) * DAY < len(known) * MOST_GROWTH * self.clock.step:
-                return times._replace(seconds=np.round((times.seconds - SERIAL_1970) * DAY, 2), dated=True)
         if times.dated != self.clock.dated:
             why = "are not of the kind that the training data had"
         elif not times.dated and len(known) - len(np.unique(known)) > RESTARTED_SHARE * len(known):
@@ -230,22 +333,3 @@ class Grid:
         if len(known):
             warn(f"the times {why}, so rows are taken as evenly spaced, in the order given")
         return None
-
-    def _check_step(self, seconds: np.ndarray) -> None:
-        if self.clock is None:
-            return
-        steps = np.diff(seconds[seconds == seconds], prepend=self.memory[LAST])
-        steps = steps[steps > 0]
-        if len(steps) < FILE_STEPS:
-            if len(self._first_steps) >= STREAM_STEPS:
-                return
-            self._first_steps += steps.tolist()
-            if len(steps := np.array(self._first_steps)) < STREAM_STEPS:
-                return
-        (shortest, usual), own = np.quantile(steps, [0.1, 0.5]), self.clock.step
-        if usual < own / OTHER_STEP or (shortest > own * OTHER_STEP and not self._has_gaps):
-            found, wanted = self.clock.words(usual), self.clock.words(own)
-            raise InputError(
-                f"these rows come every {found}, and the training rows came every {wanted}: "
-                f"resample them to {wanted}, or fit a detector to rows with this step"
-            )

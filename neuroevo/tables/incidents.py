@@ -1,22 +1,22 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
-from neuroevo.tables.files import open_table
-from neuroevo.tables.grid import DAY, Times
-from neuroevo.tables.header import column_texts
+from neuroevo.tables.dates import take_apart
+from neuroevo.tables.grid import DAY, Clock, Times
 from neuroevo.tables.names import find_columns
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.table import Piece, Table
-from neuroevo.tables.times import UTC_OFFSET, TimeCheck, time_texts
+from neuroevo.tables.read import open_table
+from neuroevo.tables.table import TEXT, Block, Table, cell_texts, naming
+from neuroevo.tables.times import TimeReader
 
 MOST_INCIDENTS = 100_000
 VERDICTS = {
@@ -40,40 +40,32 @@ def read_incidents(
 
     For a fleet, the column ``by`` or ``machine`` says whose each is.
     """
-    found: list[Span] = []
-    with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table:
-        names = [name.strip().casefold() for name in table.names or ()]
-        try:
-            ends = ["end"] * ("end" in names)
-            places = find_columns(table.names, ["start", *ends]) if table.names else [*range(table.width)][:2]
-            judged = find_columns(names, ["verdict"]) if "verdict" in names else []
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
+    with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table, naming(path):
+        if table.least_rows() > MOST_INCIDENTS or len((block := table.whole()).lines) > MOST_INCIDENTS:
+            raise InputError(f"the limit is {MOST_INCIDENTS:,} incidents")
+        for line, why in block.faults.items():
+            raise InputError(f"{table.unit} {line}: {why}")
+        names = [name.casefold() for name in block.names or ()]
+        wanted = ["start", "end"] if "end" in names else ["start"]
+        places = find_columns(block.names, wanted) if block.names else range(len(block.columns))[:2]
         owners = [names.index(name) for name in (by.casefold(), "machine") if name in names] if by else []
         if by and not owners:
-            raise InputError(f"{path} has no column 'machine': add one that says whose each line is")
-        if needs_verdicts and not judged:
-            raise InputError(
-                f"{path} has no column 'verdict': add one that says real or false for each alarm"
-            )
-        for piece in table.pieces:
-            verdicts = _verdicts(table, piece, judged[0]) if judged else [1.0] * len(piece.rows)
-            machines = column_texts(piece.columns[owners[0]]) if owners else [""] * len(piece.rows)
-            starts, stops = time_texts(piece, places[:1]), time_texts(piece, places[-1:])
-            found += map(Span, starts, stops, verdicts, machines)
-            if len(found) > MOST_INCIDENTS:
-                raise InputError(f"{path}: the limit is {MOST_INCIDENTS:,} incidents")
-    return found
+            raise InputError("there is no column 'machine': add one that says whose each line is")
+        if needs_verdicts and "verdict" not in names:
+            raise InputError("there is no column 'verdict': add one that says real or false for each alarm")
+        starts, ends = (cell_texts(block.columns[at]) for at in (places[0], places[-1]))
+        verdicts = _verdicts(table, block) if "verdict" in names else [1.0] * len(starts)
+        machines = cell_texts(block.columns[owners[0]]) if owners else [""] * len(starts)
+    return [*map(Span, starts, ends, verdicts, machines)]
 
 
-def _verdicts(table: Table, piece: Piece, at: int) -> list[float]:
-    words = [
-        str(cell).strip().casefold().removesuffix(" alarm") for cell in np.asarray(piece.columns[at]).tolist()
-    ]
-    for row, word in zip(piece.rows, words, strict=True):
+def _verdicts(table: Table, block: Block) -> list[float]:
+    (at,) = find_columns(block.column_names, ["verdict"])
+    words = [cell.casefold().removesuffix(" alarm") for cell in cell_texts(block.columns[at])]
+    for line, word in zip(block.lines, words, strict=True):
         if word not in VERDICTS and not table.notation.is_missing(word):
             raise InputError(
-                f"{table.path}: {table.unit} {row}: a verdict must be real, false or empty, not {word[:60]!r}"
+                f"{table.unit} {line}: a verdict must be real, false or empty, not {word[:60]!r}"
             )
     return [VERDICTS.get(word, np.nan) for word in words]
 
@@ -81,9 +73,9 @@ def _verdicts(table: Table, piece: Piece, at: int) -> list[float]:
 def labels_from(spans: Sequence[Span], times: Times | None, rows: int) -> np.ndarray:
     """1, 0 or NaN for each row. Where two verdicts overlap, a real one wins."""
     labels, found = np.full(rows, np.nan), incident_rows([span[:2] for span in spans], times, rows)
-    for span, own in zip(spans, found, strict=True):
-        labels[own] = np.fmax(labels[own], span.verdict)
-    if outside := [span for span, own in zip(spans, found, strict=True) if not len(own)]:
+    for span, places in zip(spans, found, strict=True):
+        labels[places] = np.fmax(labels[places], span.verdict)
+    if outside := [span for span, places in zip(spans, found, strict=True) if not len(places)]:
         warn(f"{len(outside)} of the incidents lie outside the rows, such as {outside[0][0]}")
     return labels
 
@@ -92,24 +84,33 @@ def incident_rows(spans: Sequence[tuple[str, str]], times: Times | None, rows: i
     """The rows of each incident, both ends included. They may be none."""
     if not spans:
         return []
-    notation = Notation(ReadOptions())
-    texts = [text for start, end in spans for text in (start, start if notation.is_missing(end) else end)]
-    check = TimeCheck(notation, "row", times.spelling if times else "")
-    readings = check.extend(np.arange(len(texts)), texts)
+    notation = Notation()
+    texts = [
+        text.strip() for start, end in spans for text in (start, start if notation.is_missing(end) else end)
+    ]
+    notation.learn([cells := pa.array(texts, TEXT)])
+    # Numbers are a sheet's dates only if they lie beyond the last row.
+    is_serial = bool(times and times.dated) and not (notation.read(cells).values < rows).any()
+    clock = Clock(1.0, is_serial, "")
+    is_month_first = bool(times and times.spelling.startswith("%m"))
+    readings = [
+        TimeReader(notation, clock, day_first).read(cells)
+        for day_first in (not is_month_first, is_month_first)
+    ]
     if readings[0].dated and not (times and times.dated):
         raise InputError("the incidents are given by dates, and the rows have none: give row numbers, from 0")
     if times is None or times.dated != readings[0].dated:
         axis = np.arange(rows, dtype=float)
-    elif any(re.search(f"Z$|UTC$|{UTC_OFFSET}", text) for text in texts):
+    elif any(take_apart(cells).zones):
         axis = times.seconds
     else:
         axis = times.seconds + times.offsets
     # Day first or month first: whichever falls among the rows.
     low, high = np.nanmin(axis) - DAY * readings[0].dated, np.nanmax(axis)
-    candidates = [own.seconds for own in readings]
     ends = max(
-        candidates, key=lambda own: (np.isfinite(own).sum(), ((own >= low) & (own <= high)).sum())
-    ).copy()
+        (reading.seconds for reading in readings),
+        key=lambda seconds: (np.isfinite(seconds).sum(), ((seconds >= low) & (seconds <= high)).sum()),
+    )
     if np.isnan(ends).any():
         raise InputError(f"an incident's time cannot be read: {texts[np.isnan(ends).argmax()][:60]!r}")
     # An end that is a date alone takes in its whole day.

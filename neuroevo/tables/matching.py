@@ -1,87 +1,136 @@
-"""Finding a detector's channels, and the time, among the columns of a new table."""
+"""Finding a schema's features, and the time, among the columns of a block."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-import pandas as pd
-
-from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
-from neuroevo.tables.columns import Columns, column_names, has_time_index, roles_in
-from neuroevo.tables.grid import Times
-from neuroevo.tables.names import find_columns
-from neuroevo.tables.roles import SAMPLE_ROWS, names_a_time
-from neuroevo.tables.times import column_times, time_text
+from neuroevo.tables.long import Long, Told, find_sensors
+from neuroevo.tables.names import Roster, find_columns, find_if_there
+from neuroevo.tables.numbers import Notation
+from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.roles import (
+    HEAD_ROWS,
+    Column,
+    columns_of,
+    find_qualities,
+    is_time,
+    reason_to_leave_out,
+    time_columns,
+)
+from neuroevo.tables.schema import Schema
+from neuroevo.tables.table import Block
+from neuroevo.tables.times import names_a_time
+
+# What messages call their time, where a table would spell it out.
+BRIEF_TIME = "ts"
 
 
 class Match(NamedTuple):
-    """Positions in the table. A date and a time of day in two columns make one time."""
+    """Positions in the block. A date and a time of day in two columns make one time."""
 
-    features: list[int]
+    features: dict[str, int]  # those that have a column to themselves
     time: list[int]
-
-    @property
-    def key(self) -> str:
-        """The name of the first column of output."""
-        return "time" if self.time else "row"
+    long: Long | None
+    qualities: dict[int, int]  # of a column of readings, the column that says how good they are
+    by_position: str = ""  # why, if names were not gone by
 
 
-def match(columns: Columns, names: Sequence[str] | None, sample: pd.DataFrame | None = None) -> Match:
-    """With no ``sample``, from a header that has every channel's name."""
-    if sample is None:
-        features = find_columns(names or (), columns.features)
-        return Match(features, find_time(names or (), features, columns.clock))
-    own, width = roles_in(sample), sample.shape[1]
-    if not columns.go_by_name(names):
-        if names is not None and columns.has_own_names:
-            warn(columns.taken_in_order())
-        elif columns.named or names is not None:
-            lacking = "the table has no header" if columns.named else "the detector has no column names"
-            warn(f"{lacking}, so columns are taken in the order of training")
-        if width == len(columns.layout):
-            return match(columns, columns.layout)
-    features = columns.positions(names, width, sample)
-    return Match(
-        features,
-        find_time(names or (own.layout if own else ()), features, *_clocks(columns, own)),
-    )
+def match(
+    schema: Schema, block: Block, notation: Notation, options: ReadOptions, required: Collection[str] | None
+) -> Match:
+    """One row is enough, and for a header with every name, none.
+
+    A wide block must have the ``required`` features. None is for a table with many headers.
+    """
+    columns, names = columns_of(block.head(HEAD_ROWS), notation), block.column_names
+    by_name, note = schema.go_by_name(block.names), ""
+    features = _by_name(names, schema.features) if by_name else {}
+    long = None
+    if options.tag or options.value or (schema.named and (by_name or schema.long)):
+        long = _long(schema, columns, options, features, required is not None)
+    if long:
+        features = {name: at for name, at in features.items() if at not in (*long.tags, long.value)}
+    elif by_name:
+        find_columns(
+            names, [name for name in schema.features if name in (required or ()) or name in features]
+        )
+    else:
+        features, note = _by_position(schema, columns), _why_by_position(schema, block)
+        if block.names is None and len(columns) == len(schema.layout):
+            names = list(schema.layout)
+    readings = [*features.values(), *([long.value] if long else [])]
+    time = _time(schema, columns, names, [*readings, *(long.tags if long else ())])
+    of_readings = [long.value] if long else readings
+    qualities = {
+        reading: at
+        for reading, at in find_qualities(columns, of_readings, schema.qualities).items()
+        if at not in readings
+    }
+    return Match(features, time, long, qualities, note)
 
 
-def _clocks(columns: Columns, own: Columns | None) -> list[list[str]]:
-    """The table's own evidence comes first, unless it is too short to show which of its times moves."""
-    if own is None:
-        return [columns.clock]
-    return [columns.clock, own.clock] if own.left_out.get(columns.time or "") else [own.clock, columns.clock]
+def _by_name(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
+    if every := find_if_there(names, wanted):
+        return dict(zip(wanted, every, strict=True))
+    # With features `t` and `T`, a table that lacks one must not supply the other twice.
+    return {
+        name: found[0]
+        for name in wanted
+        if (found := find_if_there(names, [name]))
+        and (names[found[0]] == name or names[found[0]] not in wanted)
+    }
 
 
-def find_time(names: Sequence[str], taken: Sequence[int], *clocks: Sequence[str]) -> list[int]:
-    """By the first of ``clocks`` that is there, or else by a name such as time."""
-    found = []
-    for clock in filter(None, clocks):
-        with suppress(InputError):
-            found.append(find_columns(names, clock))
-    found += [[at] for at, name in enumerate(names) if names_a_time(name)]
-    found = [own for own in found if not set(taken) & set(own)]
-    for date in range(len(names) - 1):
-        pair = [name.casefold() for name in names[date : date + 2]]
-        if pair in (["date", "time"], ["datum", "zeit"]) and not set(taken) & {date, date + 1}:
-            found += [[date, date + 1]] if found else []
-    return max((own for own in found if set(found[0]) <= set(own)), key=len, default=[])
-
-
-def frame_times(columns: Columns, frame: Any, preferred: str = "") -> Times | None:
-    """From a DataFrame's time column, or else its index. None if it has neither."""
-    frame = frame.to_frame() if frame.ndim == 1 else frame
-    if not len(frame):
+def _long(
+    schema: Schema, columns: list[Column], options: ReadOptions, features: dict[str, int], is_uniform: bool
+) -> Long | None:
+    """Unless a table ``is_uniform``, some of its rows may be long beside others that have every feature."""
+    names = [column.name for column in columns]
+    try:
+        told = Told.by(options, names)
+    except InputError:
+        if is_uniform:
+            raise
         return None
-    names = column_names(frame)
-    found = find_time(names, columns.positions(names, frame.shape[1], frame), columns.clock) if names else []
-    if names and not found and columns.time and (own := roles_in(frame.iloc[:SAMPLE_ROWS])):
-        found = [names.index(name) for name in own.clock if name in names and name not in columns.features]
-    if len(found) == 2:
-        halves = zip(*(map(str, frame.iloc[:, at]) for at in found), strict=True)
-        return column_times(pd.Index([*map(time_text, halves)]), preferred)
-    if found:
-        return column_times(frame.iloc[:, found[0]], preferred)
-    return column_times(frame.index, preferred) if has_time_index(frame.iloc[:SAMPLE_ROWS]) else None
+    if not any(told) and is_uniform and len(features) == len(schema.features):
+        return None
+    if not any(told) and schema.long and (remembered := find_if_there(names, schema.long)):
+        return Long(remembered[:-1], remembered[-1])
+    among = [at for at, column in enumerate(columns) if at not in features.values() and not is_time(column)]
+    has_sensors = is_uniform and not any(told) and set(features) - {schema.context}
+    return None if has_sensors else find_sensors(columns, among, told, Roster(schema.features))
+
+
+def _by_position(schema: Schema, columns: list[Column]) -> dict[str, int]:
+    """Failing the training table's width, the cells can tell its measurements from its other columns."""
+    if len(columns) == len(schema.features):
+        places = list(range(len(columns)))
+    elif len(columns) == len(schema.layout):
+        places = find_columns(schema.layout, schema.features)
+    else:
+        places = [
+            at for at, column in enumerate(columns) if not (is_time(column) or reason_to_leave_out(column))
+        ]
+        if len(places) > len(schema.features):
+            places = [at for at in places if not names_a_time(columns[at].name)]
+    if len(places) != len(schema.features):
+        raise InputError(schema.other_width(len(columns)))
+    return dict(zip(schema.features, places, strict=True))
+
+
+def _why_by_position(schema: Schema, block: Block) -> str:
+    if block.names and schema.has_task_names:
+        return schema.taken_in_order()
+    if not (schema.named or block.names):
+        return ""
+    lacking = "the table has no header" if schema.named else "the detector has no column names"
+    return f"{lacking}, so columns are taken in the order of training"
+
+
+def _time(schema: Schema, columns: list[Column], names: Sequence[str], taken: Sequence[int]) -> list[int]:
+    """As in training, with any other half; or else by the cells; or else by a name such as time."""
+    free = [at for at in range(len(columns)) if at not in taken]
+    remembered, evident = find_if_there(names, schema.time_names), time_columns(columns, free)
+    if remembered and set(remembered) <= set(free) and not set(remembered) < set(evident):
+        return remembered
+    return evident or [at for at in free if names_a_time(names[at]) or names[at] == BRIEF_TIME][:1]

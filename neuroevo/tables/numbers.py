@@ -1,17 +1,16 @@
-"""Numbers as a file writes them: its decimal mark, its thousands and its missing values."""
+"""Numbers as a file writes them: its decimal mark, its thousands, its units and its missing values."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from neuroevo._runtime.warnings import warn
-from neuroevo.errors import InputError
 from neuroevo.tables.options import ReadOptions
 
 MISSING = frozenset(
@@ -19,89 +18,91 @@ MISSING = frozenset(
     | {"undefined", "unknown", "unavailable", "?", "-", "--", "–", "—", ".", "\\n"}
 )
 # C's spellings of NaN, and spreadsheets' errors in any language, such as #DIV/0!, #WERT!, #NV and Err:502.
-NO_VALUE = re.compile(r"[-+]?nan(\(\w*\))?|#\S+[!?]|#n[/.]?[abdv]|#н/д|#{3,}|err:\d{3}")
+NO_VALUE = re.compile(r"^(?:[-+]?nan(\(\w*\))?|#\S+[!?]|#n[/.]?[abdv]|#н/д|#{3,}|err:\d{3})$")
+NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
+}
 # Stands for a workbook's formula that was saved without its result.
 UNCOMPUTED = "a formula with no stored value"
 RECOMPUTE = "open the workbook in a spreadsheet and save it"
-PLAIN = re.compile(r"-?\d+(\.\d+)?")
-TRUTH = {"true": 1.0, "false": 0.0}
 EVIDENCE_CELLS, ENOUGH_VOTES = 1_000, 10_000
+SPACES = " \xa0\u202f"
+THOUSANDS = {".": ",", ",": "."}
 
 
-def _written_with(mark: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} '’\xa0\u202f]\d{{3}})+|\d+)"
-    return re.compile(rf"[-+−]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+−]?\d+)?", re.IGNORECASE)
+def _written_with(mark: str) -> re.Pattern[str]:
+    """Python and pyarrow both read this pattern. Accountants write a minus as brackets, or at the end."""
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{THOUSANDS[mark]}{SPACES}'’]\d{{3}})+|\d+)"
+    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?"
+    unit = r"[A-Za-zµμΩ°℃%‰$€£¥][^\s:,;()]{0,11}"
+    return re.compile(
+        rf"^(?P<before>[-+−(]?)(?P<currency>[$€£¥]?)(?P<digits>{digits})(?P<after>[-)]?)"
+        rf"[{SPACES}]?(?P<unit>(?:{unit})?)(?P<closing>\)?)$",
+        re.ASCII,
+    )
 
 
-WRITTEN = {".": _written_with(".", ","), ",": _written_with(",", ".")}
-GROUPING = dict.fromkeys(" '’\xa0\u202f") | {"−": "-"}
-TO_PYTHON = {".": str.maketrans(GROUPING | {",": None}), ",": str.maketrans(GROUPING | {".": None, ",": "."})}
-INFINITIES = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
+WRITTEN = {mark: _written_with(mark) for mark in THOUSANDS}
 
 
-class AmbiguousNumber(InputError):
-    """A number whose value depends on a decimal mark that nothing in the file settles."""
+class Numbers(NamedTuple):
+    """Of a column's cells. A value is NaN where it is missing, and where the cell ``is_text``."""
+
+    values: np.ndarray
+    is_text: np.ndarray
+    units: np.ndarray | None = None  # "" for a cell without one, and None if no cell has one
 
 
-def is_number(cell: str | float) -> bool:
+def is_number(cell: str, may_have_unit: bool = False) -> bool:
     """With either decimal mark."""
-    if not isinstance(cell, str):
-        return True
-    word = cell.strip().casefold()
-    return word in TRUTH or word in INFINITIES or bool(_marks_that_fit(word))
+    matches = filter(None, (pattern.match(cell) for pattern in WRITTEN.values()))
+    return cell.casefold() in NUMBER_WORDS or any(may_have_unit or not found["unit"] for found in matches)
 
 
-def is_arrow(cells: Any) -> bool:
-    return hasattr(cells, "to_pylist")
+def holds_text(cells: pa.Array) -> bool:
+    return pa.types.is_large_string(cells.type)
 
 
-def distinct(cells: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's place among the different cells, and those, as objects in the order that they came."""
-    import pandas as pd
-
-    codes, different = pd.factorize(np.asarray(cells), use_na_sentinel=False)
-    return codes, different.astype(object)
+def to_numpy(array: pa.Array) -> np.ndarray:
+    return array.to_numpy(zero_copy_only=False)
 
 
-def _arrow_marked(cells: Any, most: int) -> list[str]:
-    import pyarrow.compute as pc
-
-    return cells.filter(pc.match_substring_regex(cells, "[.,]"))[:most].to_pylist()
-
-
-def _marks_that_fit(word: str) -> list[str]:
-    return [mark for mark, pattern in WRITTEN.items() if pattern.fullmatch(word)]
+def _marks_that_fit(cell: str) -> list[str]:
+    return [mark for mark, pattern in WRITTEN.items() if pattern.match(cell)]
 
 
 class Notation:
-    """One file has one decimal mark. Once that is settled, a cell written with the other is refused."""
+    """One file has one decimal ``mark``. Once that is settled, a cell written with the other is no number.
 
-    def __init__(self, options: ReadOptions, separator: str | None = None) -> None:
-        self._mark, self._separator = options.decimal, separator
-        extra = {word.strip().casefold() for word in options.missing}
-        self._missing = MISSING | extra
-        self._codes = [float(word) for word in extra if re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", word)]
+    The ``usual_mark`` is that of earlier files, and settles only what this one leaves open.
+    """
 
-    def is_missing(self, cell: str | float) -> bool:
-        if not isinstance(cell, str):
-            return False
+    def __init__(
+        self,
+        mark: str | None = None,
+        missing: Sequence[str] = (),
+        separator: str | None = None,
+        usual_mark: str | None = None,
+    ) -> None:
+        self.mark, self._separator = mark, separator
+        self._usual_mark = None if usual_mark == separator else usual_mark
+        self._missing = MISSING | {word.strip().casefold() for word in missing}
+        self._missing_words = pa.array(sorted(self._missing), pa.large_string())
+        self._codes = ReadOptions(missing=list(missing)).missing_codes
+
+    def is_missing(self, cell: str) -> bool:
         word = cell.strip().casefold()
-        return word in self._missing or NO_VALUE.fullmatch(word) is not None
+        return word in self._missing or NO_VALUE.match(word) is not None
 
-    def learn(self, columns: Iterable[Iterable[Any]]) -> None:
+    def learn(self, columns: Iterable[pa.Array]) -> None:
         """Settle the mark by the cells that only one mark explains, such as 12,5 or 0.125."""
-        if self._mark is not None:
+        if self.mark is not None:
             return
         votes: Counter[str] = Counter()
         either: dict[str, str] = {}
-        for column in columns:
-            if isinstance(column, np.ndarray) and column.dtype != object:
-                continue
-            if is_arrow(column):
-                column = _arrow_marked(column, EVIDENCE_CELLS)
-            marked = (cell for cell in column if isinstance(cell, str) and ("." in cell or "," in cell))
-            for cell in islice(marked, EVIDENCE_CELLS):
-                marks = _marks_that_fit(cell.strip())
+        for cells in filter(holds_text, columns):
+            for cell in cells.filter(pc.match_substring_regex(cells, "[.,]"))[:EVIDENCE_CELLS].to_pylist():
+                marks = _marks_that_fit(cell)
                 if len(marks) == 2:
                     either["." if "." in cell else ","] = cell
                 elif marks and marks[0] in cell:
@@ -109,83 +110,75 @@ class Notation:
             if votes.total() >= ENOUGH_VOTES:
                 break
         if votes:
-            self._mark = votes.most_common(1)[0][0]
+            self.mark = votes.most_common(1)[0][0]
+        elif either and self._usual_mark:
+            self.mark = self._usual_mark
         elif len(either) == 1 and self._separator == ";":
             # Semicolons go with either mark, and three decimals are far commoner than grouped whole numbers.
-            ((self._mark, cell),) = either.items()
-            other = "," if self._mark == "." else "."
-            warn(f"reading {cell} as a decimal; if it is thousands, pass --decimal {other}")
+            ((self.mark, cell),) = either.items()
+            warn(f"reading {cell} as a decimal; if it is thousands, pass --decimal {THOUSANDS[self.mark]}")
         elif list(either) == ["."]:
-            self._mark = "."
+            self.mark = "."
 
-    def number(self, cell: str | float) -> float:
-        """NaN for a missing value."""
-        if self._mark != "," and not self._codes and type(cell) is str and PLAIN.fullmatch(cell):
-            return float(cell)
-        value = self._read(cell.strip().casefold()) if isinstance(cell, str) else cell
-        if value is None:
-            if cell == UNCOMPUTED:
-                raise InputError(f"this is {UNCOMPUTED}: {RECOMPUTE}")
-            if is_number(cell):
-                raise InputError(f"{cell!r} does not fit the file's decimal mark, which is {self._mark!r}")
-            raise InputError(f"{str(cell)[:60]!r} is not a number (see --missing, if it means no value)")
-        return math.nan if value in self._codes else value
+    def read(self, cells: pa.Array) -> Numbers:
+        if pa.types.is_temporal(cells.type):
+            return Numbers(np.full(len(cells), np.nan), to_numpy(cells.is_valid()))
+        values = self._cast(cells) if holds_text(cells) else to_numpy(cells.cast(pa.float64(), safe=False))
+        numbers = self._parse(cells) if values is None else Numbers(values, np.zeros(len(cells), bool))
+        if self._codes:
+            return numbers._replace(
+                values=np.where(np.isin(numbers.values, self._codes), np.nan, numbers.values)
+            )
+        return numbers
 
-    def column(self, cells: Any) -> tuple[np.ndarray, dict[int, InputError]]:
-        """float64; or, if not all are numbers, objects that keep the others, and the first of those."""
-        values = self._cast(cells) if is_arrow(cells) else None
-        if values is None:
-            cells = np.asarray(cells)
-            values = cells.astype(np.float64) if cells.dtype.kind in "biuf" else self._plain(cells)
-        if values is not None:
-            return np.where(np.isin(values, self._codes), np.nan, values), {}
-        codes, read = distinct(cells)
-        problem: dict[int, InputError] = {}
-        for code, cell in enumerate(read.tolist()):
-            try:
-                read[code] = self.number(cell)
-            except InputError as error:
-                if not problem or isinstance(error, AmbiguousNumber):
-                    problem = {int((codes == code).argmax()): error.with_traceback(None)}
-                if isinstance(error, AmbiguousNumber):
-                    break
-        return (read if problem else read.astype(np.float64))[codes], problem
+    def is_ambiguous(self, cell: str) -> bool:
+        """Whether its value depends on a decimal mark that nothing in the file has settled."""
+        return self.mark is None and "," in cell and len(_marks_that_fit(cell)) == 2
 
-    def _cast(self, cells: Any) -> np.ndarray | None:
-        """The quickest way, for a column that pyarrow reads as the file means it."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
+    def objection_to(self, cell: str) -> str:
+        """Why a cell that ``is_text`` is no number."""
+        if cell == UNCOMPUTED:
+            return f"this is {UNCOMPUTED}: {RECOMPUTE}"
+        if self.is_ambiguous(cell):
+            return f"the comma in {cell!r} may mark decimals or thousands: pass --decimal , or --decimal ."
+        if is_number(cell) and not WRITTEN[self.mark or "."].match(cell):
+            return f"{cell!r} does not fit the file's decimal mark, which is {self.mark!r}"
+        return f"{cell[:60]!r} is not a number (see --missing, if it means no value)"
 
-        if self._mark == ",":
+    def _cast(self, cells: pa.Array) -> np.ndarray | None:
+        """A short cut, ten times as quick as ``_parse``, for a column of plain numbers and missing values."""
+        if self.mark == ",":
             if pc.any(pc.match_substring(cells, ".")).as_py():
                 return None
             cells = pc.replace_substring(cells, ",", ".")
         with suppress(pa.ArrowInvalid):
-            return np.asarray(cells.cast(pa.float64()))
+            return to_numpy(cells.cast(pa.float64()))
         with suppress(pa.ArrowInvalid):
-            cells = pc.utf8_trim_whitespace(cells)
-            is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(self._missing)))
-            return np.asarray(pc.if_else(is_missing, "nan", cells).cast(pa.float64()))
+            is_missing = pc.is_in(pc.utf8_lower(cells), self._missing_words)
+            return to_numpy(pc.if_else(is_missing, None, cells).cast(pa.float64()))
         return None
 
-    def _plain(self, cells: np.ndarray) -> np.ndarray | None:
-        """The quick way, for a column that Python's own ``float`` reads as the file means it."""
-        with suppress(TypeError, ValueError):
-            joined = "\n".join(cells)
-            if "_" not in joined and self._mark != ",":
-                return np.array([cell or "nan" for cell in cells], dtype=np.float64)
-            if "_" not in joined and "." not in joined:
-                return np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=np.float64)
-        return None
+    def _parse(self, column: pa.Array) -> Numbers:
+        encoded, mark = column.fill_null("").dictionary_encode(), self.mark or "."
+        cells, places = encoded.dictionary, to_numpy(encoded.indices)
+        found = pc.extract_regex(cells, WRITTEN[mark].pattern).flatten()
+        before, currency, digits, after, unit, closing = (part.fill_null("") for part in found)
+        digits = pc.replace_substring_regex(digits, f"[{THOUSANDS[mark]}{SPACES}'’]", "")
+        digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
+        values = to_numpy(pc.if_else(found[0].is_valid(), digits, None).cast(pa.float64())).copy()
 
-    def _read(self, word: str) -> float | None:
-        if word in self._missing or NO_VALUE.fullmatch(word):
-            return math.nan
-        mark = self._mark or "."
-        if WRITTEN[mark].fullmatch(word):
-            if self._mark is None and "," in word and len(_marks_that_fit(word)) == 2:
-                raise AmbiguousNumber(
-                    f"the comma in {word!r} may mark decimals or thousands: pass --decimal , or --decimal ."
-                )
-            return float(word.translate(TO_PYTHON[mark]))
-        return float(word) if word in INFINITIES else TRUTH.get(word)
+        before, after, closing = map(to_numpy, (before, after, closing))
+        values[np.isin(before, ("-", "−", "(")) | (after == "-")] *= -1
+        values[(before == "(") != ((after == ")") | (closing == ")"))] = np.nan
+        if self.mark is None:
+            values[to_numpy(pc.match_substring(cells, ","))] = np.nan
+        words = pc.utf8_lower(cells)
+        for word, value in NUMBER_WORDS.items():
+            values[to_numpy(pc.equal(words, word))] = value
+        is_missing = to_numpy(
+            pc.or_(pc.is_in(words, self._missing_words), pc.match_substring_regex(words, NO_VALUE.pattern))
+        )
+        values[is_missing] = np.nan
+        units = np.where(np.isnan(values), "", to_numpy(currency) + to_numpy(unit))
+        is_text = np.isnan(values) & ~is_missing
+        return Numbers(values[places], is_text[places], units[places] if (units != "").any() else None)

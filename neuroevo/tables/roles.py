@@ -1,84 +1,201 @@
-"""Telling a measurement from a time, a label, an id or text, by a column's name and values."""
+"""Telling a measurement from a time, a label, an id, a quality or text, by a column's name and cells."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from neuroevo.errors import InputError
-from neuroevo.tables.numbers import RECOMPUTE, UNCOMPUTED, Notation, distinct
-from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.dates import DURATION, looks_like_time
+from neuroevo.tables.grid import DAY, ROUNDING, round_step, usual_step
+from neuroevo.tables.names import words_of
+from neuroevo.tables.numbers import RECOMPUTE, UNCOMPUTED, Notation, Numbers, holds_text, to_numpy
+from neuroevo.tables.schema import state_code
+from neuroevo.tables.table import Block, cell_texts
+from neuroevo.tables.times import MIDNIGHT, could_be_serial, names_a_time, unix_units
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-TIME_WORDS = frozenset({"time", "timestamp", "datetime", "date", "epoch", "elapsed", "zeit", "datum"})
 # These also name measurements: T is often a temperature.
 SHORT_TIME_NAMES = frozenset({"t", "ts", "s", "sec", "secs", "seconds", "ms", "millis"})
 LABEL_NAMES = frozenset({"label", "labels", "anomaly", "anomalous", "outlier", "class", "changepoint"})
 LABEL_WORDS = LABEL_NAMES | {"anomalies", "fault", "faulty", "failure", "attack", "fraud", "truth", "novel"}
 ID_WORDS = frozenset({"id", "uid", "uuid", "serial"})
 ROW_NUMBER_NAMES = frozenset({"", "index", "idx", "row", "no", "nr", "key", "sample"})
+VALUE_WORDS = frozenset(
+    {"value", "val", "reading", "state", "wert", "messwert", "valeur", "valor", "valore", "waarde"}
+)
+QUALITY_WORDS = frozenset(
+    {
+        "quality",
+        "status",
+        "statuscode",
+        "flag",
+        "flags",
+        "q",
+        "qual",
+        "qualität",
+        "qualitaet",
+        "qualité",
+        "calidad",
+    }
+)
+# As OPC servers and historians write a reading's quality.
+GOOD = r"(?i)^(good|gut)\b"
+BAD = (
+    r"(?i)^(bad|invalid|schlecht|ungültig|mauvais"
+    r"|not ?connected|out ?of ?service|(comm\w*|sensor|device) ?fail)"
+)
+# Classic OPC's good is 192, and its bad ones are under 64. OPC UA's have the highest bit set.
+OPC_GOOD, OPC_UNCERTAIN, OPC_UA_BAD = 192, 64, 2**31
+CODE_WORDS = ID_WORDS | {
+    "code",
+    "errorcode",
+    "eventid",
+    "severity",
+    "priority",
+    "pid",
+    "nr",
+    "nummer",
+    "event",
+}
+MESSAGE_WORDS = frozenset({"message", "msg", "description", "event", "alarm", "text", "meldung", "meldetext"})
 # What pandas calls an index without a name, in CSV and in Parquet.
 NAMELESS_INDEX = re.compile(r"unnamed 0|index level \d")
-MOST_CLASSES = 20
-SAMPLE_ROWS = 200
-LEAST_STEPS = 9
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-# Such as 10 03 2025, 10. 3. 2025 and 2025 03 10. A year of two digits needs a time of day after it.
-SPACED_DATE = re.compile(
-    r"^(?=\d{4}\.? \d\d?\.? \d\d?\b|\d\d?\.? \d\d?\.? (?:\d{4}\b|\d\d +\d\d?:))(\d+)\.? (\d+)\.? (\d+)\.?"
+TIME_OF_DAY = re.compile(
+    r"\d\d?:\d\d[\d:.,]*( ?[ap]\.?m\.?)?( ?(Z|[A-Z]{3,4}|[-+]\d\d:?\d\d))?", re.IGNORECASE
 )
-# As pandas, Python and ISO 8601 write one.
-DURATION = re.compile(r"-?\d+ days?(,? \+?\d+:\d\d.*)?|P(\d+DT?|T)(\d[\d.]*[HMS])+")
-_MOMENT = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)|\d{4}-\d\d$|\d{8}(?=T\d)|\d+:\d\d"
-    rf"|\d\d?(?:st|nd|rd|th|\.)?[- ]?{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} +\d+(?:st|nd|rd|th)?)(?![\d.])",
-    re.IGNORECASE,
-)
+MOST_CLASSES, SAMPLE_ROWS, HEAD_ROWS, LEAST_STEPS = 20, 200, 2000, 9
 
 
-def looks_like_time(text: str) -> bool:
-    """Whether the text starts with a date or a time of day, or is a duration."""
-    text = text.strip()
-    return bool(_MOMENT.match(text) or SPACED_DATE.match(text) or DURATION.fullmatch(text))
+class Column:
+    """Its cells are read only when something asks."""
+
+    def __init__(self, name: str, cells: pa.Array, notation: Notation, is_first: bool = False) -> None:
+        self.name, self.cells, self.notation, self.is_first = name, cells, notation, is_first
+        self.words = words_of(name)
+
+    def take(self, places: np.ndarray, name: str) -> "Column":
+        return Column(name, self.cells.take(places), self.notation)
+
+    @cached_property
+    def read(self) -> Numbers:
+        return self.notation.read(self.cells)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        """As ``read``, but cells such as 1A and 404 Error are text, and not numbers with units."""
+        numbers = values, is_text, units = self.read
+        if units is None:
+            return numbers
+        with_unit = values[units != ""]
+        is_measured = (with_unit % 1).any() or len(np.unique(with_unit)) > MOST_CLASSES
+        if 2 * len(with_unit) > np.isfinite(values).sum() and (is_measured or len(set(units) - {""}) == 1):
+            return numbers
+        return Numbers(np.where(units == "", values, np.nan), is_text | (units != ""))
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return self.numbers.values[~np.isnan(self.numbers.values)]
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Cells that are alike have one number, counted from 0."""
+        return to_numpy(self.cells.dictionary_encode(null_encoding="encode").indices).astype(np.int64)
+
+    @cached_property
+    def first_text(self) -> str:
+        return cell_texts(self.cells.slice(self.numbers.is_text.argmax(), 1))[0]
+
+    @property
+    def is_text(self) -> bool:
+        """Mostly. Numbers whose decimal mark is in doubt are not, so that reading them names the cause."""
+        return self.numbers.is_text.sum() > len(self.present) and not self.notation.is_ambiguous(
+            self.first_text
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(len(self.present) and np.isfinite(self.present).all() and not (self.present % 1).any())
+
+    @property
+    def unit(self) -> str:
+        """That of its first number."""
+        values, _, units = self.numbers
+        return "" if units is None else units[np.isnan(values).argmin()]
+
+    def sample(self, rows: int = SAMPLE_ROWS) -> list[str]:
+        """The first cells that are not missing."""
+        texts = cell_texts(self.cells.drop_null()[: 10 * rows])
+        return [text for text in texts.tolist() if not self.notation.is_missing(text)][:rows]
 
 
-def names_a_time(name: str) -> bool:
-    return bool(TIME_WORDS.intersection(words_of(name)))
+def columns_of(block: Block, notation: Notation) -> list[Column]:
+    named = enumerate(zip(block.column_names, block.columns, strict=True))
+    return [Column(name, cells, notation, at == 0) for at, (name, cells) in named]
 
 
-def is_time(name: str, column: "pd.Series") -> bool:
-    if column.dtype.kind == "M" or str(column.dtype).startswith("period"):
+def as_states(cells: pa.Array, numbers: Numbers) -> tuple[np.ndarray, dict[float, str]]:
+    """A state that is a number stays one. With the word for each other, as it was first spelt."""
+    is_word = numbers.is_text if numbers.units is None else numbers.is_text | (numbers.units != "")
+    places, words = pd.factorize(cell_texts(cells.filter(is_word)))
+    values, codes = numbers.values.copy(), [*map(state_code, words)]
+    values[is_word] = np.array(codes)[places]
+    spelt: dict[float, str] = {}
+    for code, word in zip(codes, words, strict=True):
+        spelt.setdefault(code, word)
+    return values, spelt
+
+
+def is_value(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(words & VALUE_WORDS) and not words & QUALITY_WORDS
+
+
+def is_time(column: Column) -> bool:
+    if pa.types.is_timestamp(column.cells.type):
         return True
-    if column.dtype.kind == "m":
-        return _runs_one_way(column.dt.total_seconds().dropna().to_numpy())
-    numbers, is_text = parsed(column)
-    present = numbers[~np.isnan(numbers)]
-    words = words_of(name)
-    if is_text.sum() > len(present):
-        sample = [str(cell).strip() for cell in column[is_text].iloc[:SAMPLE_ROWS]]
+    if pa.types.is_duration(column.cells.type):
+        return _runs_one_way(to_numpy(column.cells.drop_null()) / np.timedelta64(1, "s"))
+    if holds_text(column.cells) and (sample := column.sample()):
         if any(map(DURATION.fullmatch, sample)):
-            import pandas as pd
-
-            return is_time(name, pd.to_timedelta(pd.Series(sample), errors="coerce"))
-        return bool(np.mean([*map(looks_like_time, sample)]) > 0.5)
-    steps = np.diff(present[np.isfinite(present)])
-    forward, backward = np.sum(steps > 0), np.sum(steps < 0)
-    if names_a_time(name):
-        return "timestamp" in words or bool(steps.any() and _runs_one_way(present))
-    if (
-        (name == "x0" or NAMELESS_INDEX.fullmatch(" ".join(words)))
-        and len(steps) >= LEAST_STEPS
-        and forward == len(steps)
-    ):
+            return _runs_one_way(pd.to_timedelta(sample, errors="coerce").total_seconds().to_numpy())
+        if _mostly([*map(looks_like_time, sample)]):
+            return True
+    if column.is_text:
+        return False
+    numbers = column.present[np.isfinite(column.present)]
+    steps, words = np.diff(numbers), column.words
+    is_date = len(numbers) > 0 and bool(unix_units(np.median(numbers)).item() or could_be_serial(numbers))
+    if names_a_time(column.name) or (words == ["ts"] and is_date):
+        return (
+            "timestamp" in words or bool(steps.any() and _runs_one_way(numbers)) or _ticks_as_dates(numbers)
+        )
+    if column.is_first and is_date and _ticks_as_dates(numbers) and _runs_one_way(numbers):
+        return True
+    is_nameless = column.name == "x0" or NAMELESS_INDEX.fullmatch(" ".join(words))
+    if is_nameless and len(steps) >= LEAST_STEPS and (steps > 0).all():
         # Without a name, the first column is a clock if it is Unix time or ticks evenly.
-        is_unix = any(unit < present[0] < 3 * unit for unit in (1e9, 1e12))
-        is_count = steps[0] == 1 or (name != "x0" and float(steps[0]).is_integer())
-        return is_unix or bool(not is_count and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
-    return bool(words) and words[0] in SHORT_TIME_NAMES and backward == 0 and forward > 0.9 * len(steps)
+        is_count = steps[0] == 1 or (column.name != "x0" and float(steps[0]).is_integer())
+        is_even = not is_count and np.allclose(steps, steps[0], rtol=1e-6, atol=0)
+        return bool(unix_units(numbers[0]).item() or is_even)
+    return bool(
+        words and words[0] in SHORT_TIME_NAMES and (steps >= 0).all() and (steps > 0).sum() > 0.9 * len(steps)
+    )
+
+
+def _ticks_as_dates(numbers: np.ndarray) -> bool:
+    """Whether they are Unix time or a sheet's days, at a step that a logger would have. A meter's are not."""
+    if len(moments := np.unique(numbers)) <= LEAST_STEPS:
+        return False
+    unit = unix_units(np.median(moments)).item() or (
+        1 / DAY if could_be_serial(moments) and (moments % 1).any() else 0
+    )
+    if not unit:
+        return False
+    step, is_regular = usual_step(moments / unit)
+    return is_regular and abs(round_step(step) / step - 1) < ROUNDING / 10
 
 
 def _runs_one_way(numbers: np.ndarray) -> bool:
@@ -88,22 +205,44 @@ def _runs_one_way(numbers: np.ndarray) -> bool:
     return bool(min(forward, backward) < 0.05 * max(forward, backward, 1))
 
 
-def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
-    """None for a measurement. A stray word among numbers is for ``to_numbers`` to report."""
-    numbers, is_text = parsed(column)
-    present = numbers[~np.isnan(numbers)]
-    words = words_of(name)
-    phrase = " ".join(words)
+def time_columns(columns: Sequence[Column], among: Sequence[int]) -> list[int]:
+    """The first that moves: one column, or a date and then a time of day. Empty if none is a time."""
+    clocks = [at for at in among if is_time(columns[at])]
+    if len(clocks) < 2:
+        return clocks
+    texts = {at: cell_texts(columns[at].cells[:HEAD_ROWS]) for at in clocks}
+    different = {at: set(texts[at]) - {""} for at in clocks}
+    hours = [at for at in clocks if _mostly([bool(TIME_OF_DAY.fullmatch(text)) for text in different[at]])]
+    days = [at for at in clocks if _mostly([*map(_is_date, different[at])])]
+    options = [[at] for at in clocks]
+    if hours and days:
+        pairs = [[min(days, key=lambda day: (abs(day - hour), day)), hour] for hour in hours]
+        options = sorted([option for option in options if option[0] not in hours + days] + pairs, key=min)
+    counts = [len(set(zip(*(texts[at] for at in option), strict=True))) for option in options]
+    return next(
+        (option for option, count in zip(options, counts, strict=True) if 2 * count > max(counts)), []
+    )
+
+
+def _is_date(text: str) -> bool:
+    return looks_like_time(text) and ":" not in re.sub(MIDNIGHT, "", text) and not DURATION.fullmatch(text)
+
+
+def _mostly(findings: list[bool]) -> bool:
+    return 2 * sum(findings) > len(findings)
+
+
+def reason_to_leave_out(column: Column) -> str | None:
+    """None for a measurement. A stray word among numbers is for the reader to report."""
+    words, phrase, present = column.words, " ".join(column.words), column.present
     if phrase in LABEL_NAMES:
         return "looks like a label"
-    if is_text.sum() > len(present) and column[is_text].iloc[0] == UNCOMPUTED:
+    if column.is_text and column.first_text == UNCOMPUTED:
         return f"formulas with no stored value: {RECOMPUTE}"
-    if is_text.sum() > len(present):
-        return f"text, such as {str(column[is_text].iloc[0])[:30]!r}"
-    if len(present) == 0:
-        return "empty" if len(column) else None
-    if not (np.isfinite(present).all() and (present == np.round(present)).all()):
-        return None
+    if column.is_text:
+        return f"text, such as {column.first_text[:30]!r}"
+    if not column.is_whole:
+        return "empty" if len(column.cells) and not (len(present) or column.numbers.is_text.any()) else None
     distinct = len(np.unique(present))
     if distinct <= MOST_CLASSES and (LABEL_WORDS.intersection(words) or phrase == "target"):
         return "looks like a label"
@@ -118,35 +257,53 @@ def reason_to_leave_out(name: str, column: "pd.Series") -> str | None:
     return None
 
 
-def to_numbers(name: str, column: "pd.Series") -> np.ndarray:
-    """float64, with NaN for a missing value. Any other text is an error."""
-    numbers, is_text = parsed(column)
-    if is_text.any():
-        row = int(is_text.argmax())
-        raise InputError(f"row {column.index[row]}, column {name!r}: {column.iloc[row]!r} is not a number")
-    return numbers
+def find_qualities(
+    columns: Sequence[Column], readings: Sequence[int], known: Collection[str] = ()
+) -> dict[int, int]:
+    """For some of the columns of ``readings``, the column that says how good each is.
+
+    A lone ``quality`` beside several sensors may be the product's, and a bad one is then what to look for.
+    """
+    others = {at: column for at, column in enumerate(columns) if at not in readings}
+    named = [at for at, column in others.items() if QUALITY_WORDS.intersection(column.words)]
+    if len(readings) == 1 and is_value(columns[readings[0]].name):
+        evident = [at for at, column in others.items() if column.name in known or shows_quality(column)]
+        return dict(zip(readings, evident + named, strict=False))
+    by_words, found = {tuple(columns[at].words): at for at in readings}, {}
+    for at in named:
+        rest = tuple(word for word in columns[at].words if word not in QUALITY_WORDS)
+        if rest in by_words:
+            found[by_words[rest]] = at
+        elif len(named) > 1 and at - 1 in readings and not "".join(rest).strip("0123456789"):
+            found[at - 1] = at
+    return found
 
 
-def parsed(column: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
-    """The column's numbers, NaN elsewhere, and where it holds something that is not a missing value."""
-    is_text = np.zeros(len(column), bool)
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan), is_text
-    numbers, rows = np.full(len(column), np.nan), np.flatnonzero(column.notna())
-    cells, notation = np.array([*map(str, column.dropna().tolist())], object), Notation(ReadOptions())
-    notation.learn([cells])
-    codes, different = distinct(cells)
-    read, unread = np.full(len(different), np.nan), np.zeros(len(different), bool)
-    for code, cell in enumerate(different.tolist()):
-        try:
-            read[code] = notation.number(cell)
-        except InputError:
-            unread[code] = True
-    numbers[rows], is_text[rows] = read[codes], unread[codes]
-    return numbers, is_text
+def shows_quality(column: Column) -> bool:
+    """Whether it has OPC's code or word for a good reading."""
+    if QUALITY_WORDS.intersection(column.words) and column.is_whole:
+        return bool((column.present == OPC_GOOD).any()) and len(np.unique(column.present)) <= MOST_CLASSES
+    return holds_text(column.cells) and bool(pc.any(pc.match_substring_regex(column.cells, GOOD)).as_py())
 
 
-def words_of(name: str) -> list[str]:
-    """``machineID`` and ``Machine id`` are both ``["machine", "id"]``."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-zA-Z])", " ", name)
-    return re.findall(r"[^\W_]+", spaced.casefold())
+def bad_qualities(column: Column, is_classic_opc: bool) -> np.ndarray:
+    codes = column.numbers.values
+    is_bad = (codes >= OPC_UA_BAD) | ((codes < OPC_UNCERTAIN) & is_classic_opc)
+    if holds_text(column.cells):
+        is_bad |= to_numpy(pc.match_substring_regex(column.cells, BAD).fill_null(False))
+    return is_bad
+
+
+def event_codes(columns: Sequence[Column], is_evenly_spaced: bool) -> list[str]:
+    """The columns of numbers, if this is a log of events. That takes two signs of three: the numbers are
+    named as codes, there is a column of messages, and the rows are unevenly spaced."""
+    numeric = [column for column in columns if len(column.present) and not column.is_text]
+    if not all(column.is_whole and not is_value(column.name) for column in numeric):
+        return []
+    are_codes = all(
+        CODE_WORDS.intersection(column.words) or reason_to_leave_out(column) for column in numeric
+    )
+    has_messages = any(column.is_text and MESSAGE_WORDS.intersection(column.words) for column in columns)
+    return (
+        [column.name for column in numeric] if are_codes + has_messages + (not is_evenly_spaced) >= 2 else []
+    )

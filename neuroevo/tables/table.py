@@ -1,169 +1,157 @@
-"""An open table, and turning its cells into numbers."""
+"""A table of any format, as blocks of cells that have not yet been given a meaning."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import counted
 from neuroevo.errors import InputError
-from neuroevo.tables.names import default_names
-from neuroevo.tables.numbers import AmbiguousNumber, Notation, is_arrow
-from neuroevo.tables.packed import is_packed
-from neuroevo.tables.states import state_codes
-from neuroevo.tables.text import HEAD_LINES, Cell
+from neuroevo.tables.names import default_names, find_columns, folded
+from neuroevo.tables.numbers import Notation, holds_text, to_numpy
 
 # For whatever is held in memory whole.
-MAX_ROWS, MAX_CELLS = 10_000_000, 100_000_000
+MAX_ROWS, MAX_CELLS, MAX_MACHINES = 10_000_000, 100_000_000, 10_000
 TOO_MUCH = "use a shorter stretch"
+TEXT = pa.large_string()
 
 
-class Piece(NamedTuple):
-    """Rows as numbered in the file, and an array of cells for each column: numbers, or text as written.
+class Block(NamedTuple):
+    """Some rows. A column is trimmed ``TEXT``, numbers or times, and is null where a row has no such cell."""
 
-    Text may be in a pyarrow array.
-    """
-
-    rows: np.ndarray
-    columns: list[Any]
-
-    def take(self, places: np.ndarray) -> "Piece":
-        return Piece(self.rows[places], [cells.take(places) for cells in self.columns])
-
-
-@dataclass
-class Table:
-    path: Path
-    names: list[str] | None
-    width: int
-    # What messages call a row: a text file has lines.
-    unit: str
-    notation: Notation
-    # A list, where the table is held in memory.
-    pieces: Iterable[Piece]
-    # Where the format states it.
-    rows: int | None = None
-    # The columns that were a data frame's index.
-    indices: Sequence[str] = ()
-    # If it was long: the columns that named its sensors, and then that of its readings.
-    long: tuple[str, ...] = ()
-    # The columns that it had as a long table.
-    dropped: Sequence[str] = ()
-    gathered: bool = False
-    # For each column, the message about its first cell that is not a number.
-    not_numbers: dict[int, str] = field(default_factory=dict)
-    # If this is a list, rows with too few or too many cells go there with their messages, and are no error.
-    misfits: list[tuple[Sequence[Cell], str]] | None = None
-    # Why it cannot be used, for a machine that had such a row.
-    fault: str = ""
+    names: tuple[str, ...] | None  # None without a header
+    lines: np.ndarray  # as the file numbers them
+    columns: list[pa.Array]
+    faults: Mapping[int, str] = {}  # why each line that is no row cannot be used
 
     @property
     def column_names(self) -> list[str]:
         """Those of the header, or else x0, x1 and so on."""
-        return self.names or default_names(self.width)
+        return list(self.names or default_names(len(self.columns)))
 
-    def peek(self) -> Piece:
-        self._require_whole_rows()
-        if isinstance(self.pieces, list):
-            return self.pieces[0]
-        first = next(rest := iter(self.pieces))
-        self.pieces = chain([first], rest)
-        return first
+    def take(self, places: np.ndarray) -> "Block":
+        return self._replace(lines=self.lines[places], columns=[cells.take(places) for cells in self.columns])
 
-    def limited(self, held: int = 0) -> Iterator[Piece]:
-        """The pieces, for a caller that keeps them all. It has ``held`` rows from earlier files."""
-        self._require_whole_rows()
-        most = min(MAX_ROWS, MAX_CELLS // self.width)
-        columns = counted(self.width, "column")
-        too_many = InputError(f"{self.path}: the limit is {most:,} rows of {columns}: {TOO_MUCH}")
-        if held + (self.rows or self._fewest_rows()) > most:
-            raise too_many
-        for piece in self.pieces:
-            if (held := held + len(piece.rows)) > most:
-                raise too_many
-            yield piece
+    def head(self, rows: int) -> "Block":
+        return self._replace(lines=self.lines[:rows], columns=[cells[:rows] for cells in self.columns])
 
-    def whole(self) -> Piece:
-        if isinstance(self.pieces, list):
-            return self.pieces[0]
-        rows, columns = zip(
-            *((own.rows, [*map(_compact, own.columns)]) for own in self.limited()), strict=True
-        )
-        return Piece(np.concatenate(rows), [*map(_joined, zip(*columns, strict=True))])
+    def without(self, places: Sequence[int]) -> "Block":
+        kept = [at for at in range(len(self.columns)) if at not in places]
+        names = self.names and tuple(self.names[at] for at in kept)
+        return self._replace(names=names, columns=[self.columns[at] for at in kept])
 
-    def holding(self, piece: Piece, **changes: Any) -> "Table":
+
+@dataclass
+class Table:
+    """Its ``blocks`` can be gone through more than once, unless it ``is_live``."""
+
+    path: Path
+    unit: str  # what messages call a row: a text file has lines
+    notation: Notation
+    blocks: Iterable[Block]
+    least_rows: Callable[[], int] = int  # quicker than reading them
+    indices: Sequence[str] = ()  # the columns that were a data frame's index
+    has_many_headers: bool = False  # as JSON has, so that a block need not have every column
+    is_live: bool = False
+    keeps_rows: bool = False  # as a frame that is scored does, whatever is in them
+
+    def whole(self, held: int = 0) -> Block:
+        """For a caller that has ``held`` rows from earlier files."""
+        blocks, rows, expected = [], held, held + self.least_rows()
+        for block in self.blocks:
+            blocks.append(block)
+            rows += len(block.lines)
+            if max(rows, expected) > (most := most_rows(len(block.columns))):
+                columns = counted(len(block.columns), "column")
+                raise InputError(f"{self.path}: the limit is {most:,} rows of {columns}: {TOO_MUCH}")
+        return joined(blocks)
+
+    def holding(self, block: Block) -> "Table":
         """A table like this one, of only those rows."""
-        own: dict[str, Any] = {
-            "width": len(piece.columns),
-            "rows": len(piece.rows),
-            "not_numbers": {},
-            "misfits": None,
-        }
-        return replace(self, pieces=[piece], **own | changes)
+        return replace(self, blocks=[block], least_rows=int)
 
-    def _require_whole_rows(self) -> None:
-        if self.fault:
-            raise InputError(self.fault)
-
-    def _fewest_rows(self) -> int:
-        """Counting lines is far quicker than reading them."""
-        # Opening /dev/stdin again could move the place that is being read.
-        is_plain = self.path.is_file() and not (self.path.is_relative_to("/dev") or is_packed(self.path))
-        if self.unit != "line" or not is_plain:
-            return 0
-        with self.path.open("rb") as file:
-            return sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b"")) - HEAD_LINES
-
-    def frame(self, piece: Piece) -> pd.DataFrame:
-        """Every column, with numbers as numbers and anything else as it is written."""
-        frame = pd.DataFrame({at: self.column(piece, at) for at in range(self.width)}, index=piece.rows)
-        return self._named(frame)
-
-    def sample(self, piece: Piece, rows: int) -> pd.DataFrame:
-        """The first rows, for telling the columns' roles. A column that nobody reads may be ambiguous."""
-        columns = {at: self.notation.column(cells[:rows])[0] for at, cells in enumerate(piece.columns)}
-        return self._named(pd.DataFrame(columns))
-
-    def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.set_axis(self.names, axis=1) if self.names else frame
-
-    def values(self, piece: Piece, positions: Sequence[int], context: int | None = None) -> np.ndarray:
-        """float64 ``[rows, positions]``. The ``context``-th of them holds states."""
-        return self.numbers([self.column(piece, at) for at in positions], positions, context)
-
-    def numbers(self, columns: list[Any], positions: Sequence[int], context: int | None = None) -> np.ndarray:
-        """``values``, of columns that have been read."""
-        for place, at in enumerate(positions):
-            if place == context:
-                columns[place] = state_codes(pd.Series(columns[place]))
-            elif at in self.not_numbers:
-                raise InputError(self.not_numbers[at])
-        return np.column_stack([np.asarray(column, np.float64) for column in columns])
-
-    def column(self, piece: Piece, at: int) -> np.ndarray:
-        column, problem = self.notation.column(piece.columns[at])
-        for row, error in problem.items():
-            name = repr(self.names[at]) if self.names else f"{at + 1} (x{at})"
-            message = f"{self.path}: {self.unit} {piece.rows[row]}, column {name}: {error}"
-            if isinstance(error, AmbiguousNumber):
-                raise InputError(message)
-            self.not_numbers.setdefault(at, message)
-        return column
+    def by_machine(self, by: str | None, held: int = 0) -> dict[str, "Table"]:
+        """In the order that they come, and without the column that names them. One machine has no name."""
+        whole = self.whole(held)
+        if by is None:
+            return {"": self.holding(whole)}
+        with naming(self.path):
+            at = machine_column(whole, by)
+        codes, spellings = pd.factorize(cell_texts(whole.columns[at]))
+        # Names that differ only in letter case or spaces are one machine's, under the first.
+        _, firsts, groups = np.unique([*map(folded, spellings)], return_index=True, return_inverse=True)
+        if len(firsts) > MAX_MACHINES:
+            raise InputError(
+                f"{self.path}: {by!r} names {len(firsts):,} machines; the limit is {MAX_MACHINES:,}"
+            )
+        rest, machines = whole.without([at]), {}
+        for code, places in places_by_code(firsts[groups][codes]).items():
+            if spellings[code]:
+                machines[spellings[code]] = self.holding(rest.take(places))
+            else:
+                where = first_and_more(f"{self.unit} {whole.lines[places[0]]}", len(places))
+                warn(f"{self.path}: skipped for naming no machine: {where}")
+        return machines
 
 
-def _compact(cells: Any) -> Any:
-    """Text takes far less room in pyarrow."""
-    if is_arrow(cells) or (cells.dtype == object and pd.api.types.infer_dtype(cells) == "string"):
-        return (cells if is_arrow(cells) else pa.chunked_array([cells])).cast(pa.large_string())
-    return cells
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name before an error's message."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{path}: "):
+            raise
+        raise InputError(f"{path}: {error}") from error
 
 
-def _joined(parts: Sequence[Any]) -> Any:
-    if all(map(is_arrow, parts)):
-        return pa.concat_arrays([chunk for part in parts for chunk in part.chunks])
-    return np.concatenate([np.asarray(part) for part in parts])
+def most_rows(width: int) -> int:
+    return min(MAX_ROWS, MAX_CELLS // max(width, 1))
+
+
+def machine_column(block: Block, by: str) -> int:
+    try:
+        return find_columns(block.column_names, [by])[0]
+    except InputError as error:
+        raise InputError(f"{error}. Name the machines' column with --by") from error
+
+
+def places_by_code(codes: np.ndarray) -> dict[int, np.ndarray]:
+    return pd.Series(codes).groupby(codes).indices
+
+
+def first_and_more(first: str, count: int) -> str:
+    return f"{first} and {count - 1:,} more" if count > 1 else first
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """Under every name that any of them has."""
+    if len(blocks) == 1:
+        return blocks[0]
+    names = blocks[0].names
+    if any(block.names != names for block in blocks):
+        names = tuple(dict.fromkeys(name for block in blocks for name in block.names or ()))
+        blocks = [_under(names, block) for block in blocks]
+    columns = [pa.concat_arrays(parts) for parts in zip(*(block.columns for block in blocks), strict=True)]
+    faults = {line: why for block in blocks for line, why in block.faults.items()}
+    return Block(names, np.concatenate([block.lines for block in blocks]), columns, faults)
+
+
+def _under(names: tuple[str, ...], block: Block) -> Block:
+    given, absent = dict(zip(block.names or (), block.columns, strict=True)), pa.nulls(len(block.lines), TEXT)
+    return block._replace(names=names, columns=[given.get(name, absent) for name in names])
+
+
+def cell_texts(cells: pa.Array) -> np.ndarray:
+    """As written, so that the machine 007 does not become 7. A cell that is absent is ""."""
+    if holds_text(cells):
+        return to_numpy(cells.fill_null(""))
+    codes, different = pd.factorize(cells.to_pandas())
+    texts = [str(cell).removesuffix(".0") for cell in different.tolist()]
+    return np.array([*texts, ""], object)[codes]

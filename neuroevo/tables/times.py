@@ -1,229 +1,218 @@
-"""Reading a time column, however it is spelt, and reporting its gaps, repeats and disorder."""
+"""Reading a table's time columns, one block after another."""
 
 import re
-import warnings
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from neuroevo.tables.grid import DAY, NUMBER, Times
-from neuroevo.tables.header import cell_text
-from neuroevo.tables.numbers import Notation, is_arrow
-from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.roles import DURATION, SPACED_DATE, looks_like_time
-from neuroevo.tables.table import Piece
-from neuroevo.tables.text import Cell
-from neuroevo.tables.time_columns import MIDNIGHT
+from neuroevo._runtime.warnings import warn
+from neuroevo.tables import dates
+from neuroevo.tables.grid import DAY, Clock, Times, usual_step
+from neuroevo.tables.names import words_of
+from neuroevo.tables.numbers import Notation, holds_text, to_numpy
+from neuroevo.tables.table import TEXT, cell_texts
 
-GAP_STEPS = 1.5
-GUESSED_ROWS = 20
-UTC_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
-CLOCK, ELAPSED, ISO = "clock", "elapsed", "ISO8601"
-SHORT_YEAR = re.compile(r"^(\d\d?([-/.])\d\d?\2)(\d\d)\b")
-YEAR, DAYS_IN_400_YEARS = re.compile(r"\b\d{4}\b"), 146_097
-FINDINGS = {
-    "unread": "missing or unreadable time",
-    "back": "step back in time",
-    "repeat": "repeated time",
-    "gap": "gap in time",
-}
+DATE_WORDS = frozenset({"date", "datetime", "datum", "fecha", "timestamp", "zeitstempel", "horodatage"})
+TIME_WORDS = DATE_WORDS | {"time", "epoch", "elapsed", "zeit", "uhrzeit", "zeitpunkt"}
+# Spreadsheets and data frames hold a date as its midnight.
+MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
+# Unix time may count seconds, or thousandths, millionths or billionths of one. These are 2001 and 2065.
+UNIX_UNITS, FIRST_UNIX, LAST_UNIX = (1, 1e3, 1e6, 1e9), 1e9, 3e9
+# A spreadsheet counts days from 30 December 1899. These are 1970, 1982 and 2119.
+SERIAL_1970, FIRST_SERIAL, LAST_SERIAL = 25_569, 30_000, 80_000
+# As a detector stores them.
+SPELLINGS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 
 
-def time_text(cells: Sequence[Cell]) -> str:
-    """As written, with a separate date and time of day joined."""
-    texts = [*map(cell_text, cells)]
-    return f"{MIDNIGHT.sub('', texts[0])} {texts[1]}" if len(texts) == 2 else " ".join(texts)
+def names_a_time(name: str) -> bool:
+    return bool(TIME_WORDS.intersection(words_of(name)))
 
 
-def time_texts(piece: Piece, positions: Sequence[int]) -> list[str]:
-    columns = [np.asarray(piece.columns[at]).tolist() for at in positions]
-    if len(positions) == 1 and is_arrow(piece.columns[positions[0]]):
-        return [*map(str.strip, columns[0])]
-    return [time_text(cells) for cells in zip(*columns, strict=True)]
+def unix_units(numbers: np.ndarray) -> np.ndarray:
+    """0 for another count."""
+    return sum(
+        unit * ((numbers > FIRST_UNIX * unit) & (numbers < LAST_UNIX * unit)) for unit in UNIX_UNITS
+    ) + np.zeros(1)
 
 
-def column_times(column: "pd.Series | pd.Index", preferred: str = "") -> Times:
-    """Of a DataFrame's column or index."""
-    cells = pd.Index(column)
-    cells = cells.to_timestamp() if isinstance(cells, pd.PeriodIndex) else cells
-    if isinstance(cells, pd.DatetimeIndex):
-        seconds = _since_1970(cells)
-        return Times(seconds, _since_1970(cells.tz_localize(None)) - seconds, True)
-    if isinstance(cells, pd.TimedeltaIndex):
-        return Times(cells.total_seconds().to_numpy(), np.zeros(len(cells)), False)
-    if cells.dtype.kind in "iuf":
-        return _from_numbers(cells.to_numpy(np.float64, na_value=np.nan))
-    check = TimeCheck(Notation(ReadOptions()), "row", preferred)
-    return check.extend(np.arange(len(cells)), [str(cell).strip() for cell in cells])[check.best]
+def could_be_serial(numbers: np.ndarray) -> bool:
+    return len(numbers) > 0 and bool(FIRST_SERIAL < np.median(numbers) < LAST_SERIAL)
 
 
-def unix_unit(number: float) -> float:
-    """Unix time may count seconds, or thousandths, millionths or billionths of one. 0 for another count."""
-    return next((unit for unit in (1, 1e3, 1e6, 1e9) if 1e9 < number / unit < 3e9), 0)
+def time_cells(columns: Sequence[pa.Array]) -> pa.Array:
+    """One column as it is, or a date and a time of day joined."""
+    if len(columns) == 1:
+        return columns[0]
+    day, hour = (pa.array(cell_texts(cells), TEXT) for cells in columns)
+    joined = pc.binary_join_element_wise(
+        pc.replace_substring_regex(day, MIDNIGHT, ""), hour, pa.scalar(" ", TEXT)
+    )
+    return pc.utf8_trim_whitespace(joined)
 
 
-def _from_numbers(numbers: np.ndarray) -> Times:
-    unit = unix_unit(float(np.median(numbers[np.isfinite(numbers)])) if np.isfinite(numbers).any() else 0)
-    return Times(numbers / (unit or 1), np.zeros(len(numbers)), bool(unit), NUMBER)
+@dataclass
+class _Evidence:
+    """Against one order of day, month and year. Days that are read as months lie further apart."""
+
+    unread: int = 0
+    earliest: float = np.inf
+    latest: float = -np.inf
+
+    def add(self, days: np.ndarray) -> None:
+        self.unread += int(np.isnan(days).sum())
+        self.earliest, self.latest = np.nanmin([self.earliest, *days]), np.nanmax([self.latest, *days])
 
 
-class TimeCheck:
-    """01/02 may be January or February, so each reading is followed, and the most regular is the best.
+class TimeReader:
+    """The first times that it can read settle whether they are dates. ``clock`` is a detector's."""
 
-    Among equals, that is the ``preferred`` spelling.
-    """
-
-    def __init__(self, notation: Notation, unit: str, preferred: str = "") -> None:
-        self._notation, self._unit, self._preferred = notation, unit, preferred
-        self._readings: list[_Reading] = []
-
-    def extend(self, rows: np.ndarray, texts: list[str]) -> list[Times]:
-        """The times under each reading."""
-        written, texts = texts, unspaced(texts)
-        if all(reading.is_blank for reading in self._readings):
-            spellings = sorted(_spellings(texts), key=lambda spelling: spelling != self._preferred)
-            if spellings != [reading.spelling for reading in self._readings]:
-                self._readings = [_Reading(spelling) for spelling in spellings]
-        found = [self._times(texts, reading) for reading in self._readings]
-        for reading, times in zip(self._readings, found, strict=True):
-            reading.extend(rows, written, times.seconds)
-        return found
+    def __init__(
+        self,
+        notation: Notation,
+        clock: Clock | None = None,
+        day_first: bool | None = None,
+        spelling: str = "",
+    ) -> None:
+        """``spelling`` is that of earlier rows of the same feed, which counts before the training rows'."""
+        self._notation, self._clock = notation, clock
+        orders = SPELLINGS if day_first is None else ["dmy" if day_first else "mdy"]
+        self._evidence = {order: _Evidence() for order in orders}
+        self._usual_order = _order_in(spelling or (clock.spelling if clock else ""))
+        self._order, self._doubt, self._is_guess = "", "", False
+        self._is_dated: bool | None = None
+        self._is_serial: bool | None = None
+        self._unix_unit, self._last_time_of_day = 0.0, np.nan
 
     @property
-    def best(self) -> int:
-        return min(range(len(self._readings)), key=lambda at: self._readings[at].oddness)
+    def spelling(self) -> str:
+        """Empty until a date has needed an order."""
+        return SPELLINGS.get(self._order, "")
 
     @property
-    def is_in_order(self) -> bool:
-        return not (self._readings and self._readings[self.best].counts["back"])
+    def is_guess(self) -> bool:
+        """Whether the dates so far would read as well with the day and the month swapped."""
+        return self._is_guess
 
-    def findings(self) -> list[str]:
-        if not self._readings:
-            return []
-        best = self._readings[self.best]
-        usual = f"{best.step:g}" + ("" if best.spelling == NUMBER else " s")
-        lines = []
-        for kind, (row, text) in best.first.items():
-            what = FINDINGS[kind] + (f" (the usual step is {usual})" if kind == "gap" else "")
-            more = f", and {best.counts[kind] - 1:,} more" if best.counts[kind] > 1 else ""
-            lines.append(f"{what} at {self._unit} {row}, {text[:60]!r}{more}")
-        return lines
+    def rewind(self) -> None:
+        """To read the same rows again, knowing how their dates are spelt."""
+        self._last_time_of_day = np.nan
 
-    def _times(self, texts: list[str], reading: "_Reading") -> Times:
-        spelling, offsets = reading.spelling, np.zeros(len(texts))
-        if spelling == NUMBER:
-            numbers, _ = self._notation.column(np.array(texts, dtype=object))
-            return _from_numbers(pd.to_numeric(numbers, errors="coerce").astype(np.float64))
-        if spelling == ELAPSED:
-            seconds = pd.to_timedelta(texts, errors="coerce").total_seconds().to_numpy()
-            return Times(seconds, offsets, False, spelling)
-        if spelling == CLOCK:
-            padded = [text.replace(",", ".") + ":00" * (text.count(":") == 1) for text in texts]
-            seconds = np.append(reading.last, pd.to_timedelta(padded, errors="coerce").total_seconds())
-            # A time of day starts again at midnight, and hours that pass 24 do not.
-            if not (seconds[1:] > DAY).any():
-                seconds[~np.isnan(seconds)] = np.unwrap(seconds[~np.isnan(seconds)], period=DAY)
-            return Times(seconds[1:], offsets, False, spelling)
-        seconds = _unix_time(texts, spelling)
-        if np.isnan(seconds).any():
-            # Spreadsheets write midnight as the date alone.
-            seconds = np.fmin(seconds, _unix_time(texts, re.sub(r".%[HI].*", "", spelling)))
-        if re.search(UTC_OFFSET, texts[0]) or re.search(UTC_OFFSET, texts[-1]):
-            offsets = np.array([_offset(text) for text in texts])
-        return Times(seconds, offsets, True, spelling)
+    def read(self, cells: pa.Array, name: str = "") -> Times:
+        """``name`` is the column's."""
+        if pa.types.is_timestamp(cells.type):
+            seconds, local = _since_1970(cells), _since_1970(pc.local_timestamp(cells))
+            return Times(seconds, local - seconds, True)
+        if pa.types.is_duration(cells.type):
+            return Times(to_numpy(cells) / np.timedelta64(1, "s"), np.zeros(len(cells)), False)
+        if holds_text(cells) and self._is_dated is not False:
+            # A short cut, twenty times as quick, for the commonest spelling.
+            with suppress(pa.ArrowInvalid):
+                seconds = _since_1970(pc.utf8_rtrim(cells, "Z").cast(pa.timestamp("us")))
+                self._is_dated = self._is_dated or bool(np.isfinite(seconds).any()) or None
+                return Times(seconds, np.zeros(len(cells)), True, self.spelling)
+        numbers, _, units = self._notation.read(cells)
+        if units is not None:
+            # 12.5 s is a count, and 20240101T1200 is not.
+            numbers = np.where([not unit or unit.isalpha() for unit in units], numbers, np.nan)
+        dated, counted, offsets = self._from_numbers(numbers, name)
+        if holds_text(cells) and len(rest := np.flatnonzero(np.isnan(dated) & np.isnan(counted))):
+            dated[rest], counted[rest], offsets[rest] = self._from_text(cells.take(rest))
+        if self._is_dated is None and not np.isnan(dated).all() & np.isnan(counted).all():
+            self._is_dated = bool(np.isfinite(dated).sum() >= np.isfinite(counted).sum())
+        is_dated = self._is_dated if self._is_dated is not None else bool(self._clock and self._clock.dated)
+        return Times(dated if is_dated else counted, offsets, is_dated, self.spelling)
 
+    def tell_doubt(self) -> None:
+        """Where nothing so far has shown whether the day comes first."""
+        if self._doubt and self._is_guess:
+            warn(self._doubt)
 
-def unspaced(texts: list[str]) -> list[str]:
-    if not any(map(SPACED_DATE.match, texts[:: len(texts) // GUESSED_ROWS + 1])):
-        return texts
-    return [SPACED_DATE.sub(r"\1-\2-\3", text) for text in texts]
+    def _from_numbers(self, numbers: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Unix time, counts of any other kind, and offsets from Unix time."""
+        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+        known, unread = numbers[~np.isnan(numbers)], np.full(len(numbers), np.nan)
+        if self._is_serial is None and len(known):
+            self._is_serial = self._are_serial(known, name)
+            self._unix_unit = unix_units(np.median(known)).item()
+        if self._is_serial:
+            seconds = (numbers - SERIAL_1970) * DAY
+            # A sheet shows only so many decimals of a day.
+            step = (
+                self._clock.step
+                if self._clock
+                else usual_step(np.unique(known))[0] * DAY
+                if np.ptp(known)
+                else DAY
+            )
+            return seconds.round(0 if step > 0.9 else 3), unread, np.zeros(len(numbers))
+        if self._unix_unit or self._is_dated:
+            units = np.where(unix_units(numbers) > 0, unix_units(numbers), self._unix_unit or np.nan)
+            return numbers / units, unread, np.zeros(len(numbers))
+        return unread, numbers, np.zeros(len(numbers))
 
+    def _are_serial(self, numbers: np.ndarray, name: str) -> bool:
+        """Elapsed seconds can be as large, but go up in steps such as 0.1, and not in parts of a day."""
+        if not could_be_serial(numbers) or self._clock:
+            return could_be_serial(numbers) and bool(self._clock and self._clock.dated)
+        if DATE_WORDS.intersection(words_of(name)) - {"timestamp"} or len(moments := np.unique(numbers)) < 2:
+            return True
+        step = usual_step(moments)[0]
+        return step < 0.1 and not np.isclose(float(f"{step:.1g}"), step, rtol=1e-3, atol=0)
 
-def _offset(text: str) -> float:
-    found = re.search(UTC_OFFSET, text)
-    return int(f"{found[1]}1") * (3600.0 * int(found[2]) + 60 * int(found[3] or 0)) if found else 0.0
+    def _from_text(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        unread, zeros = np.full(len(cells), np.nan), np.zeros(len(cells))
+        if pc.any(pc.match_substring_regex(cells, f"^({dates.DURATION.pattern})$")).as_py():
+            return unread, pd.to_timedelta(to_numpy(cells), errors="coerce").total_seconds().to_numpy(), zeros
+        written = dates.take_apart(cells)
+        self._choose_order(written)
+        days = np.array([dates.day_number(text, self._order) for text in written.dates], float)[
+            written.places
+        ]
+        local = days * DAY * 1e6 + np.nan_to_num(written.microseconds)
+        offsets = dates.offsets_of(written.zones, local / 1e6)
+        has_no_date = np.array([not text for text in written.dates])[written.places]
+        counted = np.append(self._last_time_of_day, np.where(has_no_date, written.microseconds / 1e6, np.nan))
+        # A time of day starts again at midnight, and hours that pass 24 do not.
+        if (is_known := ~np.isnan(counted)).any() and not (counted[1:] > DAY).any():
+            counted[is_known] = np.unwrap(counted[is_known], period=DAY)
+            self._last_time_of_day = counted[is_known][-1]
+        return (local - offsets * 1e6) / 1e6, counted[1:], offsets
 
+    def _choose_order(self, written: dates.Written) -> None:
+        """By the dates so far; or else as earlier rows had it; or else by a guess."""
+        if not (texts := [*filter(dates.needs_an_order, written.dates)]):
+            return
+        for order, evidence in self._evidence.items():
+            evidence.add(np.array([dates.day_number(text, order) for text in texts], float))
+        oddness = {
+            order: (found.unread, found.latest - found.earliest) for order, found in self._evidence.items()
+        }
+        best = [order for order in oddness if oddness[order] == min(oddness.values())]
+        self._is_guess = {"dmy", "mdy"} <= set(best)
+        if self._order not in best:
+            is_open = "/" in texts[0] and self._is_guess and self._usual_order not in best
+            self._order = self._usual_order if self._usual_order in best else best[0]
+            if is_open:
+                self._order = self._guess(written.has_half_days)
+                first = "day" if self._order == "dmy" else "month"
+                self._doubt = f"reading {texts[0]} with the {first} first; see --day-first and --no-day-first"
 
-def _unix_time(texts: list[str], spelling: str) -> np.ndarray:
-    def read(texts: list[str]) -> np.ndarray:
-        return _since_1970(pd.to_datetime(texts, format=spelling, errors="coerce", utc=True))
-
-    seconds = read(texts)
-    # pandas 2 reads only the years from 1678 to 2261, and the calendar repeats every 400.
-    years = {
-        at: int(found[0]) for at in np.flatnonzero(np.isnan(seconds)) if (found := YEAR.search(texts[at]))
-    }
-    if far := {at: year for at, year in years.items() if year and not 1678 <= year <= 2261}:
-        cycles, since = np.divmod(np.array([*far.values()]) - 1800, 400)
-        near = [YEAR.sub(str(1800 + own), texts[at], 1) for at, own in zip(far, since, strict=True)]
-        seconds[[*far]] = read(near) + cycles * DAYS_IN_400_YEARS * DAY
-    return seconds
-
-
-def _since_1970(times: pd.DatetimeIndex) -> np.ndarray:
-    return (
-        (times.tz_convert(None) if times.tz else times).to_numpy() - np.datetime64(0, "s")
-    ) / np.timedelta64(1, "s")
-
-
-class _Reading:
-    def __init__(self, spelling: str) -> None:
-        self.spelling, self.step, self.last = spelling, np.nan, np.nan
-        self.counts: Counter[str] = Counter()
-        self.first: dict[str, tuple[int, str]] = {}
-        self._earliest, self._latest = np.inf, -np.inf
-
-    @property
-    def is_blank(self) -> bool:
-        return bool(np.isnan(self.last))
-
-    @property
-    def oddness(self) -> tuple[int, float]:
-        """Days that are read as months lie further apart, in whatever order the rows come."""
-        return self.counts["unread"], self._latest - self._earliest
-
-    def extend(self, rows: np.ndarray, texts: list[str], seconds: np.ndarray) -> None:
-        unread = ~np.isfinite(seconds)
-        steps, known = np.full(len(seconds), np.nan), seconds[~unread]
-        if len(known):
-            steps[~unread], self.last = np.diff(known, prepend=self.last), known[-1]
-            self._earliest, self._latest = min(self._earliest, known.min()), max(self._latest, known.max())
-        if np.isnan(self.step) and (steps > 0).any():
-            self.step = float(np.median(steps[steps > 0]))
-        is_gap = (steps > GAP_STEPS * self.step) & ~np.roll(unread, 1)
-        for kind, marked in {
-            "unread": unread,
-            "back": steps < 0,
-            "repeat": steps == 0,
-            "gap": is_gap,
-        }.items():
-            if marked.any():
-                self.counts[kind] += int(marked.sum())
-                self.first.setdefault(kind, (int(rows[marked.argmax()]), texts[marked.argmax()]))
-
-
-def _spellings(texts: list[str]) -> list[str]:
-    sample = [text for text in texts[:: len(texts) // GUESSED_ROWS + 1] if looks_like_time(text)]
-    if not sample:
-        return [NUMBER]
-    if any(map(DURATION.fullmatch, sample)):
-        return [ELAPSED]
-    if re.match(r"\d{4}-", sample[0]):
-        return [ISO]
-    if re.match(r"\d+:", sample[0]):
-        return [CLOCK] if not sample[0][-1].isalpha() else ["mixed"]
-    with warnings.catch_warnings():
-        # pandas warns when a date rules out the order that it was asked to try.
-        warnings.simplefilter("ignore")
-        guessed = {_guess(text, first) for text in sample for first in (False, True)}
-    return sorted(guessed - {""}) or ["mixed"]
+    def _guess(self, has_half_days: bool) -> str:
+        if has_half_days or not (self._clock and self._clock.end):
+            return "mdy" if has_half_days else "dmy"
+        end = self._clock.end
+        return min(("dmy", "mdy"), key=lambda order: abs(self._evidence[order].earliest * DAY - end))
 
 
-def _guess(text: str, day_first: bool) -> str:
-    """pandas guesses nothing for a year of two digits."""
-    longer = SHORT_YEAR.sub(r"\g<1>20\3", text)
-    spelling = guess_datetime_format(longer, dayfirst=day_first) or ""
-    return spelling if longer == text else spelling.replace("%Y", "%y")
+def _order_in(spelling: str) -> str:
+    order = "".join(re.findall("%([dmyY])", spelling))
+    return "" if order.startswith("Y") else order.lower()
+
+
+def _since_1970(times: pa.Array) -> np.ndarray:
+    return (to_numpy(times) - np.datetime64(0, "s")) / np.timedelta64(1, "s")

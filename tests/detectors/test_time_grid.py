@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroevo import InputError, NoveltyDetector
+from neuroevo import NoveltyDetector
 
 TRAINING = 5 * 7 * 48
 
@@ -88,10 +88,28 @@ def test_a_copied_row_changes_nothing_and_another_reading_at_its_time_is_judged(
     assert timed.predict(pd.concat([new, new[200:201].assign(load=1e3)]))[-1]
 
 
-@pytest.mark.parametrize(("rule", "words"), [("10min", "10 min"), ("1h", "1 h"), ("45min", "45 min")])
-def test_another_step_is_refused_by_name(timed, new, rule, words):
-    with pytest.raises(InputError, match=f"every {words}, and the training rows came every 30 min"):
-        timed.predict(new.set_index("time").resample(rule).mean())
+@pytest.mark.parametrize("change", [100, 1200])
+def test_a_logger_that_speeds_up_goes_on_the_grid_whichever_part_is_longer(timed, new, change):
+    quick = new[change:].set_index("time").resample("3min").ffill().reset_index()
+    rows = pd.concat([new[:change], quick], ignore_index=True)
+    with pytest.warns(UserWarning, match="some rows come every 3 min, .* grid of 30 min"):
+        scores = timed.decision_function(rows)
+    np.testing.assert_array_equal(scores[rows["time"].isin(new["time"])], timed.decision_function(new))
+    assert np.isfinite(scores).all()
+
+
+@pytest.mark.filterwarnings("ignore:some rows come")
+def test_a_gross_reading_between_two_slots_is_not_passed_over(timed, new):
+    rows = new[:600].set_index("time").resample("3min").ffill().reset_index()
+    rows.loc[5004, "load"] += 100
+    assert [alarm.start for alarm in timed.alarms(rows)] == [5004]
+
+
+def test_a_slower_logger_leaves_the_slots_in_between_missing(timed, new):
+    with pytest.warns(UserWarning, match="some rows come every 1 h"):
+        scores = timed.decision_function(new[::2])
+    blanked = new.assign(load=new["load"].mask(new.index % 2 == 1))
+    np.testing.assert_array_equal(scores, timed.decision_function(blanked)[::2])
 
 
 @pytest.mark.filterwarnings("ignore:a recording is not judged")

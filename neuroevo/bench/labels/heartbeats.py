@@ -11,7 +11,7 @@ from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fitting import teach
 from neuroevo.detectors.series.fitting import SeriesBaseModel, inputs_of
 from neuroevo.detectors.series.views import VIEWS
-from neuroevo.tables.columns import Columns
+from neuroevo.tables.schema import Schema
 from neuroevo.tasks.ecg import read_record
 
 RECORDS, BEATS = (119, 201), 10
@@ -21,14 +21,14 @@ def from_ten_beats(study: SeriesRun) -> dict[str, Table]:
     def measure(record: int, seed: int) -> dict[str, float]:
         whole = read_record(record)[0]
         rows, cut = np.ascontiguousarray(whole.rows), int(whole.events[BEATS - 1, 1])
-        labels, columns = np.where(np.arange(cut) < whole.lead_in, np.nan, 0.0), Columns.choose(rows)
+        labels, schema = np.where(np.arange(cut) < whole.lead_in, np.nan, 0.0), Schema.of(rows)
         for start, stop in whole.events[:BEATS]:
             labels[start:stop] = 1
         detector = NoveltyDetector(effort=study.effort, random_state=seed)
-        given, settings = detector.prepare([rows[:cut]], labels, columns, [None])
+        given, settings = detector.prepare([rows[:cut]], labels, schema, [None])
         base = SeriesBaseModel(given, settings, VIEWS)
         with quietly():
-            detector.finish(base, teach(base, settings), given, columns)
+            detector.finish(base, teach(base, settings), given, schema)
         inputs, (chosen, y, weights) = (
             inputs_of(base.model, rows, np.full(len(rows), np.nan)),
             base.examples.sample(np.random.default_rng(seed)),

@@ -67,7 +67,7 @@ def _scoring_jobs(kind: str, path: Path, rows: np.ndarray) -> dict[str, Job]:
     detector, streamed = load(path), list(rows[:STREAMED_ROWS])
     assert isinstance(detector, NoveltyDetector)
     frozen, adapting = detector.stream(), detector.stream(adapt=True)
-    named = [dict(zip(detector.input_columns().features, row.tolist(), strict=True)) for row in streamed]
+    named = [dict(zip(detector.input_schema().features, row.tolist(), strict=True)) for row in streamed]
     return {
         f"{kind}, step(array)": Job(lambda: list(map(frozen.step, streamed)), STREAMED_ROWS),
         f"{kind}, step(dict)": Job(lambda: list(map(frozen.step, named)), STREAMED_ROWS),

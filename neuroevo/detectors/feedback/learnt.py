@@ -14,7 +14,7 @@ from neuroevo.errors import InputError, require_between
 from neuroevo.models.dpc.spec import parse
 
 MOST_SYNAPSES, MOST_KNOWN = 100_000, 600
-# Columns of `Feedback.terms`.
+# Schema of `Feedback.terms`.
 SOURCE, TARGET, ACTIVATION = range(3)
 Spec = dict[str, Any]
 

@@ -1,0 +1,145 @@
+"""Judging a detector's alarms against known incidents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from neuroevo.detectors.base import Detector
+from neuroevo.detectors.recordings import as_labels
+from neuroevo.detectors.stream import Stream, StreamOptions
+from neuroevo.errors import InputError
+from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
+from neuroevo.monitor.fleet import Detectors
+from neuroevo.monitor.parallel import Troubles, each_machine
+from neuroevo.monitor.truth import Known, Truth, truths
+from neuroevo.tables.frames import as_pandas
+from neuroevo.tables.grid import DAY, Times
+from neuroevo.tables.incidents import Span, labels_from
+from neuroevo.tables.options import ReadOptions
+from neuroevo.tables.reshape import Rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BUDGETS = (100, 300, 1000, 3000, 10_000, 30_000, 100_000, 1_000_000)
+
+
+class Incident(NamedTuple):
+    """Its first and last row, as they were given. ``delay`` is the rows to its alarm, or None if missed."""
+
+    start: int
+    end: int
+    delay: int | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """``curve`` maps budgets, in rows between false alarms, to the incidents found and the false alarms."""
+
+    found: list[Incident]
+    missed: list[Incident]
+    false_alarms: int
+    false_alarms_a_week: float | None  # None for rows without dates
+    delay: float | None  # the median, in rows
+    f1: float
+    curve: dict[float, tuple[int, int]]
+
+    def plot(self) -> "Figure":
+        from neuroevo.reporting.budget_figure import budget_figure
+
+        chosen = len(self.found), self.false_alarms
+        return budget_figure(self.curve, chosen, len(self.found) + len(self.missed))
+
+
+def evaluate(detector: Detector, X: Any, y: Any = None, incidents: Any = None) -> Evaluation:
+    """Against labels ``y``, or ``incidents``: pairs of a first and a last time or row number."""
+    if (y is None) == (incidents is None):
+        raise InputError("give either labels y or a list of incidents")
+    values, times = detector.input_schema().read(X, detector.input_clock(), is_strict=False)
+    incidents = as_pandas(incidents)
+    if y is not None:
+        return evaluate_rows(detector, StreamOptions(), values, times, as_labels(y, [len(values)]) == 1)
+    try:
+        pairs = incidents[["start", "end"]].to_numpy() if hasattr(incidents, "iloc") else incidents
+        spans = [Span(str(start), str(end)) for start, end in pairs]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"incidents must be pairs, or have the columns start and end: {error}") from error
+    return evaluate_rows(
+        detector, StreamOptions(), values, times, labels_from(spans, times, len(values)) == 1
+    )
+
+
+def tally_of(stream: Stream, labels: np.ndarray, kind: str, first: int = 0) -> Tally:
+    """Of the alarms from the row ``first`` on, in time order. ``labels`` begin there."""
+    alarms = stream.spans()
+    return tally(
+        incidents_in(labels, LEEWAY[kind]), alarms[alarms[:, 0] >= first] - first, len(labels), LEEWAY[kind]
+    )
+
+
+def evaluate_rows(
+    detector: Detector, options: StreamOptions, values: np.ndarray, times: Times | None, labels: np.ndarray
+) -> Evaluation:
+    def judged(options: StreamOptions) -> tuple[Tally, np.ndarray]:
+        stream = detector.row_stream(options)
+        order = stream.score(values, times).order
+        spans = incidents_in(labels[order], LEEWAY[detector.kind])
+        return tally_of(stream, labels[order], detector.kind), order[spans - [0, 1]]
+
+    (result, ends), curve = judged(options), {}
+    for budget in BUDGETS if detector.has_budget() else ():
+        counts = judged(options._replace(false_alarms=budget))[0]
+        curve[float(budget)] = counts.found, counts.false
+    delays = [None if np.isnan(delay) else int(delay) for delay in result.delays]
+    incidents = [
+        Incident(start, end, delay) for (start, end), delay in zip(ends.tolist(), delays, strict=True)
+    ]
+    weeks = (np.nanmax(times.seconds) - np.nanmin(times.seconds)) / (7 * DAY) if times and times.dated else 0
+    return Evaluation(
+        found=[incident for incident in incidents if incident.delay is not None],
+        missed=[incident for incident in incidents if incident.delay is None],
+        false_alarms=result.false,
+        false_alarms_a_week=float(result.false / weeks) if weeks > 0 else None,
+        delay=float(np.nanmedian(result.delays)) if result.found else None,
+        f1=result.f1,
+        curve=curve,
+    )
+
+
+def pooled(parts: Sequence[Evaluation]) -> Evaluation:
+    """Of several machines that run side by side, so that their false alarms a week add up."""
+    found = [incident for part in parts for incident in part.found]
+    missed = [incident for part in parts for incident in part.missed]
+    false, weekly = sum(part.false_alarms for part in parts), [part.false_alarms_a_week for part in parts]
+    return Evaluation(
+        found=found,
+        missed=missed,
+        false_alarms=false,
+        false_alarms_a_week=None if None in weekly else sum(filter(None, weekly)),
+        delay=float(np.median([incident.delay or 0 for incident in found])) if found else None,
+        f1=2 * len(found) / max(2 * len(found) + len(missed) + false, 1),
+        curve={
+            budget: (
+                sum(part.curve[budget][0] for part in parts),
+                sum(part.curve[budget][1] for part in parts),
+            )
+            for budget in parts[0].curve
+        },
+    )
+
+
+def evaluate_file(
+    detectors: Detectors, path: Path, options: ReadOptions, known: Known, stream_options: StreamOptions
+) -> dict[str, tuple[Evaluation, Rows]]:
+    """Of each machine, with its rows."""
+
+    def evaluated(machine: str, truth: Truth) -> tuple[Evaluation, Rows]:
+        detector = detectors.find(machine)[1]
+        _, rows, labels, _ = truth.read(detector, is_strict=False)
+        return evaluate_rows(detector, stream_options, rows.values, rows.times, np.asarray(labels) == 1), rows
+
+    machines = {name: (name, truth) for name, truth in truths(path, options, known, detectors).items()}
+    return dict(each_machine(evaluated, machines, Troubles("evaluated"), None))

@@ -1,0 +1,163 @@
+"""Fitting a detector to each machine's tables. In a fleet, each is fitted as it would be alone."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neuroevo._runtime import storage
+from neuroevo._runtime.warnings import collected, without_folders
+from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.detectors.fleet import Fleet
+from neuroevo.monitor.fleet import Machine
+from neuroevo.monitor.monitor import score_into
+from neuroevo.monitor.parallel import Troubles, Workers, each_machine
+from neuroevo.monitor.sinks import ReportSink, text_output
+from neuroevo.reporting.html_report import Report
+from neuroevo.tables.dataframe import table_of
+from neuroevo.tables.options import ColumnOptions, ReadOptions
+from neuroevo.tables.recordings import TrainingData, training_data
+from neuroevo.tables.table import Table
+
+
+class Training(NamedTuple):
+    """How tables are read, and the estimator's ``settings``, which may leave its kind open."""
+
+    options: ReadOptions
+    roles: ColumnOptions
+    settings: dict[str, Any]
+
+    def data(self, tables: Iterable[Table]) -> TrainingData:
+        return training_data(tables, self.options, self.roles, self.settings.get("kind"))
+
+    def estimator(self, data: TrainingData) -> NoveltyDetector:
+        kind = self.settings.get("kind") or ("series" if data.schema.time else "records")
+        return NoveltyDetector(**self.settings).set_params(kind=kind, context=data.schema.context)
+
+    def check(self) -> None:
+        """Before the work, which for a fleet would fail for every machine."""
+        NoveltyDetector(**self.settings).set_params(
+            kind=self.settings.get("kind") or "series"
+        ).check_settings()
+
+
+def fit_fleet(
+    X: Any, by: str, *, label: str | None = None, jobs: int | None = None, **settings: Any
+) -> Fleet:
+    """A detector for each machine that the column ``by`` names, from a data frame or a file.
+
+    ``label`` names a column of labels, and ``settings`` are those of ``NoveltyDetector``. Up to ``jobs``
+    machines are fitted at once, on joblib's present back end.
+    """
+    training = Training(ReadOptions(), ColumnOptions(label=label, context=settings.get("context")), settings)
+    with table_of(X, training.options) as table:
+        machines = tables_by_machine([table], by)
+    return Fleet(by, *fit_machines(machines, training, Workers(jobs)))
+
+
+def tables_by_machine(tables: Iterable[Table], by: str | None) -> dict[str, list[Table]]:
+    """Held in memory."""
+    machines: dict[str, list[Table]] = {}
+    for table in tables:
+        for name, rows in table.by_machine(by, rows_in(machines)).items():
+            machines.setdefault(name, []).append(rows)
+    return machines
+
+
+def rows_in(machines: Mapping[str, list[Table]]) -> int:
+    return sum(len(table.whole().lines) for tables in machines.values() for table in tables)
+
+
+def fit_machines(
+    machines: Mapping[str, list[Table]],
+    training: Training,
+    workers: Workers,
+    announce: Callable[[TrainingData, str], None] | None = None,
+    warnings: Sequence[str] = (),
+) -> tuple[dict[str, NoveltyDetector], dict[str, str]]:
+    """With the reason for each that failed. ``announce`` is given the data and the kind before a fit begins.
+
+    Each detector keeps the ``warnings`` from opening the files, for its reports.
+    """
+    training.check()
+    troubles, arguments = (
+        Troubles("fitted"),
+        {name: (tables, training, announce, warnings) for name, tables in machines.items()},
+    )
+    detectors = {
+        name: unpacked(name, content) for name, content in each_machine(_fitted, arguments, troubles, workers)
+    }
+    paths = {table.path for tables in machines.values() for table in tables}
+    return detectors, dict(
+        zip(troubles.failed, without_folders(troubles.failed.values(), paths), strict=True)
+    )
+
+
+def fit_to(detector: NoveltyDetector, data: TrainingData, warnings: Sequence[str]) -> NoveltyDetector:
+    """``warnings`` are those from reading the data."""
+    labels = [recording.truth for recording in data.recordings if recording.truth is not None]
+    rows = [recording.rows for recording in data.recordings]
+    detector.fit_columns(
+        [part.values for part in rows], labels or None, data.schema, [part.times for part in rows]
+    )
+    detector.add_warnings(without_folders(warnings, [recording.path for recording in data.recordings]))
+    return detector
+
+
+def packed(detector: Any) -> bytes:
+    """Detectors travel as their files do. A cluster's own copies of arrays may be read-only."""
+    return storage.pack("the detector", detector.to_stored())
+
+
+def unpacked(name: str, content: bytes) -> NoveltyDetector:
+    return NoveltyDetector._from_stored(storage.unpack(name, content))
+
+
+def _fitted(
+    tables: list[Table],
+    training: Training,
+    announce: Callable[[TrainingData, str], None] | None,
+    earlier: Sequence[str],
+) -> bytes:
+    with collected() as warnings:
+        data = training.data(tables)
+    detector = training.estimator(data)
+    if announce:
+        announce(data, detector.kind)
+    return packed(fit_to(detector, data, [*earlier, *warnings]))
+
+
+def add_training_rows(report: Report, name: str, detector: NoveltyDetector, data: TrainingData) -> None:
+    """Several files are drawn end to end, and each is scored from an empty history."""
+    sink, all_have_times = ReportSink(report), all(recording.rows.labels for recording in data.recordings)
+    for recording in data.recordings:
+        rows = recording.rows if all_have_times else recording.rows._replace(labels=[])
+        score_into(
+            [sink],
+            machine := Machine(name, data.schema, detector.stream(), detector.describe),
+            rows,
+            rows.lines,
+        )
+        sink.end(machine)
+
+
+def save_training_report(report: Report, paths: Sequence[Path], out: Path, notes: Sequence[str] = ()) -> None:
+    with text_output(out) as page:
+        page.write(report.html(paths, ["These are the rows that the detector was fitted to.", *notes]))
+
+
+def report_on_training(
+    machines: Mapping[str, list[Table]],
+    training: Training,
+    detectors: Mapping[str, NoveltyDetector],
+    failed: Mapping[str, str],
+    paths: Sequence[Path],
+    out: Path,
+) -> None:
+    with Report() as report:
+        report.unscored = failed
+        for name, detector in detectors.items():
+            # The fit has told these warnings already.
+            with collected(pass_on=False):
+                data = training.data(machines[name])
+            add_training_rows(report, name, detector, data)
+        save_training_report(report, paths, out)
