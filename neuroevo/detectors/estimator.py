@@ -26,17 +26,15 @@ from neuroevo.detectors.recordings import (
     as_labels,
     as_recordings,
     on_a_grid,
-    refuse_other_shapes,
-    times_of,
 )
 from neuroevo.detectors.series.views import VIEWS
 from neuroevo.detectors.trained import TrainedDetector
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.metrics.incidents import LEEWAY
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Times, learn_clock
 from neuroevo.tables.incidents import incident_rows
 from neuroevo.tables.names import quoted
+from neuroevo.tables.schema import Schema
 
 if TYPE_CHECKING:
     from neuroevo.detectors.fitting import BaseModel
@@ -77,11 +75,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         ``y`` may mark rows as anomalous (1), normal (0) or unknown (NaN).
         """
         tables = as_recordings(X, self.kind == "series")
-        columns = Columns.choose(tables[0], context=self.context)
-        times = [times_of(table, columns) for table in tables]
-        if self.kind == "series":
-            refuse_other_shapes(tables[0], columns, times[0])
-        return self.fit_columns(tables, y, columns, times)._with_own_scores(tables, times)
+        schema = Schema.of(tables[0], self.context, self.kind == "series")
+        values, times = map(list, zip(*map(schema.read, tables), strict=True))
+        return self.fit_columns(values, y, schema, times)._with_own_scores(values, times)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         """1 for each of the training rows that is flagged, and 0 for the others."""
@@ -91,11 +87,8 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """``decision_function`` negated: as in scikit-learn, lower is more novel."""
         return -self.decision_function(X)
 
-    def _with_own_scores(self, tables: list[Any], times: Sequence[Times | None]) -> Self:
-        scored = [
-            self.stream().score(self._columns.values(table), table_times)
-            for table, table_times in zip(tables, times, strict=True)
-        ]
+    def _with_own_scores(self, values: list[np.ndarray], times: Sequence[Times | None]) -> Self:
+        scored = [self.stream().score(*recording) for recording in zip(values, times, strict=True)]
         self.decision_scores_ = np.concatenate([part.scores for part in scored])
         self.labels_ = np.concatenate([part.flags for part in scored]).astype(np.int64)
         return self
@@ -104,12 +97,12 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """For reports on later data."""
         self._notes = self._notes._replace(warned=[*dict.fromkeys([*told, *self._notes.warned])])
 
-    def fit_columns(self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]) -> Self:
+    def fit_columns(self, tables: list[Any], y: Any, schema: Schema, times: Sequence[Times | None]) -> Self:
         """``fit``, for a caller that has chosen the columns and read the times."""
-        given, settings = self.prepare(tables, y, columns, times)
+        given, settings = self.prepare(tables, y, schema, times)
         policy_of(self.false_alarms, self.least_duration, given.clock)  # Refuses a budget before the work.
         base = base_model_of(self.kind, given, settings, self._views)
-        return self.finish(base, teach(base, settings), given, columns)
+        return self.finish(base, teach(base, settings), given, schema)
 
     def update(self, rows: Any, y: Any = None) -> Self:
         """Learn from more rows, beside those that the detector has kept. Takes what ``fit`` does.
@@ -118,17 +111,18 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         No change is kept that would lose a clear fault: ``describe()["from labels"]`` says what was.
         """
         check_is_fitted(self)
-        tables, stream = as_recordings(rows, self.kind == "series"), self.stream()
-        times = [stream.times_of(table) for table in tables]
-        return self.update_columns(tables, y, times)._with_own_scores(tables, times)
+        read = [self._schema.read(table, self._clock) for table in as_recordings(rows, self.kind == "series")]
+        values, times = map(list, zip(*read, strict=True))
+        return self.update_columns(values, y, times)._with_own_scores(values, times)
 
     def update_columns(self, tables: list[Any], y: Any, times: Sequence[Times | None]) -> Self:
         """``update``, for a caller that has read the times."""
         self.check_settings()
-        if self._kept is None:
-            raise InputError(f"{self._no_rows}: fit it again")
+        if trouble := self.why_it_cannot_learn():
+            raise InputError(trouble)
+        assert self._kept is not None
         require_one_of("kind, once fitted,", self.kind, [self._model.kind])
-        recordings = [self._columns.values(table) for table in tables]
+        recordings = [self._schema.values(table) for table in tables]
         if not all(map(len, recordings)):
             raise InputError("there are no rows to learn from")
         labels = as_labels(y, [len(recording) for recording in recordings])
@@ -162,9 +156,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         """A state that training never had is there to be learnt."""
         alarm = timed.alarm
         if self.kind == "records":
-            return alarm.severity == "high" and self._columns.context not in alarm.channels
+            return alarm.severity == "high" and self._schema.context not in alarm.channels
         is_anomaly = (
-            alarm.kind in (KINDS[ANOMALY], KINDS[NEW_STATE]) and self._columns.context not in alarm.channels
+            alarm.kind in (KINDS[ANOMALY], KINDS[NEW_STATE]) and self._schema.context not in alarm.channels
         )
         return is_anomaly and alarm.severity != "low"
 
@@ -189,15 +183,15 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def _relearn(self, given: Recordings, told: list[str]) -> Self:
         """Keeps no change that loses a clear fault, and says what was kept."""
         assert self._kept and self._lineage
-        settings, old = self._settings(self._columns), self._model
+        settings, old = self._settings(self._schema), self._model
         earlier = old if isinstance(old, ConditionedModel) and old.has_causes(settings) else None
         base = base_model_of(self.kind, given, settings, self._views, earlier)
-        fitted, notes = self._finished(base, teach(base, settings), given, self._columns)
+        fitted, notes = self._finished(base, teach(base, settings), given, self._schema)
         if earlier and isinstance(model := fitted.model, ConditionedModel):
             dulled = dulled_channels(earlier, model, self._kept)
             fitted = fitted._replace(model=with_channels_of(model, earlier, dulled))
             if dulled:
-                names = quoted([self._columns.features[at] for at in dulled])
+                names = quoted([self._schema.features[at] for at in dulled])
                 told.append(
                     f"what is expected of {names} stays as it was, or clear faults would be lost. {REFIT}"
                 )
@@ -216,17 +210,17 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         )
         lineage = self._lineage._replace(updates=self._lineage.updates + 1)
         return self._adopt(
-            fitted.model, fitted.threshold, notes, self._columns, given.clock, base.kept, lineage
+            fitted.model, fitted.threshold, notes, self._schema, given.clock, base.kept, lineage
         )
 
-    def finish(self, base: "BaseModel", outcome: Outcome, given: Recordings, columns: Columns) -> Self:
+    def finish(self, base: "BaseModel", outcome: Outcome, given: Recordings, schema: Schema) -> Self:
         """The end of a fit, for a caller that has run the search."""
-        fitted, notes = self._finished(base, outcome, given, columns)
+        fitted, notes = self._finished(base, outcome, given, schema)
         lineage = Lineage.of(base.kept)
-        return self._adopt(fitted.model, fitted.threshold, notes, columns, given.clock, base.kept, lineage)
+        return self._adopt(fitted.model, fitted.threshold, notes, schema, given.clock, base.kept, lineage)
 
     def _finished(
-        self, base: "BaseModel", outcome: Outcome, given: Recordings, columns: Columns
+        self, base: "BaseModel", outcome: Outcome, given: Recordings, schema: Schema
     ) -> tuple[Fitted, FitNotes]:
         """With the evolved network, unless that loses a clear fault which the blend finds."""
         budget = policy_of(self.false_alarms, self.least_duration, given.clock).budget
@@ -238,19 +232,19 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
                     lost=lost_faults(Candidate(*fitted[:2]), Candidate(*taught[:2]), base.kept)
                 )
                 fitted = taught if outcome.kept else fitted
-            notes = FitNotes.of(fitted, given, columns.features, outcome)
+            notes = FitNotes.of(fitted, given, schema.features, outcome)
             for warning in notes.warnings(budget):
                 warn(warning)
         return fitted, notes._replace(warned=[*dict.fromkeys(told)])
 
     def prepare(
-        self, tables: list[Any], y: Any, columns: Columns, times: Sequence[Times | None]
+        self, tables: list[Any], y: Any, schema: Schema, times: Sequence[Times | None]
     ) -> tuple[Recordings, Settings]:
         """Once they are known to be enough for a fit."""
         self.check_settings()
-        if (width := len(columns.features)) > (most := MAX_CHANNELS[self.kind]):
+        if (width := len(schema.features)) > (most := MAX_CHANNELS[self.kind]):
             raise InputError(f"fitting {self.kind} takes at most {most} columns, not {width}: leave some out")
-        recordings = [columns.values(table) for table in tables]
+        recordings = [schema.values(table) for table in tables]
         labels = as_labels(y, [len(recording) for recording in recordings])
         labels[self._excluded(recordings, times, is_fit=True)] = PLANNED
         known = np.isfinite(np.concatenate(recordings))[~(labels >= INCIDENT)]
@@ -260,9 +254,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
                 f"(n_samples={len(labels)})"
             )
         if not known.any(0).all():
-            raise InputError(f"column {columns.features[known.any(0).argmin()]!r} has no value to learn from")
+            raise InputError(f"column {schema.features[known.any(0).argmin()]!r} has no value to learn from")
         times = times if self.kind == "series" else [None] * len(tables)
-        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings(columns)
+        return on_a_grid(recordings, labels, times, learn_clock(times)), self._settings(schema)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -274,14 +268,14 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def _require_fit(self) -> None:
         check_is_fitted(self)
 
-    def _settings(self, columns: Columns) -> Settings:
+    def _settings(self, schema: Schema) -> Settings:
         rate, effort = float(self.false_alarm_rate), float(self.effort)
         known = self.known()
-        known.for_tracker(columns.features)  # Refuses a name before the work.
-        causes = tuple(at for at in known.cause_places(columns.features) if at != columns.context_at)
-        if len(causes) + (columns.context is not None) >= len(columns.features):
+        known.for_tracker(schema.features)  # Refuses a name before the work.
+        causes = tuple(at for at in known.cause_places(schema.features) if at != schema.context_at)
+        if len(causes) + (schema.context is not None) >= len(schema.features):
             raise InputError("every column is a cause: leave at least one to be judged")
-        return Settings(rate, effort, self._seed(), str(self.device), columns.context_at, causes)
+        return Settings(rate, effort, self._seed(), str(self.device), schema.context_at, causes)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):

@@ -9,6 +9,7 @@ import numpy as np
 
 from neuroevo.detectors.alarms.episodes import Knowledge
 from neuroevo.errors import InputError, require_one_of
+from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.names import find_columns
 
 SIGNS = {"high": 1.0, "low": -1.0, "both": 0.0}
@@ -119,6 +120,7 @@ def _size(name: str, size: Any) -> float:
 
 
 def _periods(given: Any) -> list[tuple[str, str]]:
+    given = as_pandas(given)
     try:
         pairs = (
             given[["start", "end"]].to_numpy() if hasattr(given, "iloc") else () if given is None else given

@@ -25,10 +25,17 @@ READERS = {
 FIRST_MODEL = "version 1"
 
 
+def _without_cells(stored: storage.Stored) -> storage.Stored:
+    """The reason for leaving out a column of text once quoted a cell of it."""
+    columns = dict(stored.fields["columns"])
+    reasons = {name: str(why).partition(", such as ")[0] for name, why in dict(columns["left_out"]).items()}
+    return stored._replace(fields=stored.fields | {"columns": columns | {"left_out": reasons}})
+
+
 def _first_novelty(stored: storage.Stored) -> storage.Stored:
     """It had no clock, and a model of its own, which ``v1/`` scores."""
     model = dict(stored.fields["model"]) | {"kind": FIRST_MODEL}
-    return stored._replace(fields={"clock": None} | stored.fields | {"model": model})
+    return _without_cells(stored._replace(fields={"clock": None} | stored.fields | {"model": model}))
 
 
 def _first_stream(stored: storage.Stored) -> storage.Stored:
@@ -39,7 +46,8 @@ def _first_stream(stored: storage.Stored) -> storage.Stored:
 
 
 def _second_novelty(stored: storage.Stored) -> storage.Stored:
-    """A series had no conditions. Records are as they were."""
+    """A series had no conditions."""
+    stored = _without_cells(stored)
     if stored.fields["model"]["kind"] != "series":
         return stored
     from neuroevo.detectors.upgrade import upgraded
@@ -48,7 +56,7 @@ def _second_novelty(stored: storage.Stored) -> storage.Stored:
 
 
 def _second_stream(stored: storage.Stored) -> storage.Stored:
-    """A series had one alarm at a time, and its scaling counted stalls. Records are as they were."""
+    """A series had one alarm at a time, and its grid took no rows between slots. Records are as they were."""
     if "pager.channels" not in stored.arrays:
         return stored
     from neuroevo.detectors.upgrade import upgraded_state

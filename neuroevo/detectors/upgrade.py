@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 
 from neuroevo._runtime import storage
-from neuroevo.detectors.alarms.channels import CHANNEL, TRAITS
 from neuroevo.detectors.alarms.calibration import MOST_TIES, Calibration
-from neuroevo.detectors.alarms.gauges import GAUGES, JUMP
-from neuroevo.detectors.conditions.fitting import READING
-from neuroevo.detectors.conditions.model import ConditionedModel
-from neuroevo.detectors.conditions.parameters import ALONE, Conditions
-from neuroevo.detectors.series.scaling import COARSEST, DRIFT, LIMIT, NOISE, ORIGIN, SCALE
+from neuroevo.detectors.alarms.channels import CHANNEL, TRAITS
 from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
+from neuroevo.detectors.alarms.gauges import GAUGES, JUMP
 from neuroevo.detectors.alarms.stalls import STALL, WEEK_HOURS
 from neuroevo.detectors.alarms.tracker import ALARM, MEMBER, OPEN, PLANT, TRACKING
 from neuroevo.detectors.conditions.assembly import Assembly
 from neuroevo.detectors.conditions.counters import find_counters
+from neuroevo.detectors.conditions.fitting import READING
+from neuroevo.detectors.conditions.model import ConditionedModel
+from neuroevo.detectors.conditions.parameters import ALONE, Conditions
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.feedback.kept import KeptRows
 from neuroevo.detectors.model import MAX_EFFORT, Settings
 from neuroevo.detectors.series.fitting import held_out_novelty, hold_out
 from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.series.scaling import COARSEST, DRIFT, LIMIT, NOISE, ORIGIN, SCALE
 from neuroevo.detectors.series.training_rows import training_rows
 from neuroevo.detectors.stored_arrays import as_table
 from neuroevo.errors import InputError, require_between
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Clock
+from neuroevo.tables.schema import Schema
 
 # The scaling had the limits of stalls in these columns, which are now the tracker's.
 STALL_COLUMNS = [14, 15]
@@ -43,14 +43,14 @@ def upgraded(stored: storage.Stored) -> storage.Stored:
     """Its views stay as they are, so its scores do. This takes about as long as a fit."""
     fields, arrays = stored.fields, dict(stored.arrays)
     arrays["scaling.table"] = np.delete(arrays["scaling.table"], STALL_COLUMNS, 1)
-    series, columns = SeriesModel.from_stored(fields["model"], arrays), Columns.from_fields(fields["columns"])
-    if len(columns.features) != series.channels:
-        raise InputError(f"it names {len(columns.features)} features and models {series.channels}")
+    series, schema = SeriesModel.from_stored(fields["model"], arrays), Schema.from_fields(fields["columns"])
+    if len(schema.features) != series.channels:
+        raise InputError(f"it names {len(schema.features)} features and models {series.channels}")
     require_between("the threshold", threshold := fields["threshold"], 0, 700)
-    at, kept = columns.context_at, KeptRows.from_arrays(arrays, series.channels)
+    at, kept = schema.context_at, KeptRows.from_arrays(arrays, series.channels)
     context = None if at is None else Context.from_arrays(arrays, at, series.channels)
     views = ContextModel(context, series) if context else series
-    digest = _digest(stored, [*views.to_stored()[1]], columns.features)
+    digest = _digest(stored, [*views.to_stored()[1]], schema.features)
     if kept is None:
         if context:
             raise InputError("its kept rows are missing")

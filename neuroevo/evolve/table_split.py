@@ -7,17 +7,17 @@ import numpy as np
 from neuroevo.detectors.model import LEAST_ROWS
 from neuroevo.errors import InputError
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
-from neuroevo.tables.columns import Columns
 from neuroevo.tables.grid import Grid, Times
+from neuroevo.tables.schema import Schema
 
-# Two to learn from and to judge by, and one for the test.
+# Two to learn from and to score by, and one for the test.
 LEAST_INCIDENTS = 3
 
 
 class TableSplit(NamedTuple):
     """The rows ``order[cut:]`` are the test: a series' last stretch, or a random part of records."""
 
-    columns: Columns
+    schema: Schema
     values: np.ndarray
     labels: np.ndarray
     times: Times | None
@@ -29,7 +29,7 @@ class TableSplit(NamedTuple):
     def of(
         cls,
         kind: str,
-        columns: Columns,
+        schema: Schema,
         values: np.ndarray,
         labels: np.ndarray,
         times: Times | None,
@@ -42,8 +42,8 @@ class TableSplit(NamedTuple):
             order, times = np.random.default_rng(seed).permutation(len(values)), None
             # Each kind is spread evenly, so that any cut parts them alike.
             ranks = np.empty(len(values))
-            for own in (order[labels[order] == 1], order[labels[order] != 1]):
-                ranks[own] = (np.arange(len(own)) + 0.5) / max(len(own), 1)
+            for members in (order[labels[order] == 1], order[labels[order] != 1]):
+                ranks[members] = (np.arange(len(members)) + 0.5) / max(len(members), 1)
             order = np.argsort(ranks, kind="stable")
         incidents = incidents_in(labels[order] == 1, LEEWAY[kind])
         if len(incidents) < LEAST_INCIDENTS:
@@ -56,9 +56,9 @@ class TableSplit(NamedTuple):
             raise InputError(
                 "a search with a test needs an incident late in the table, after enough normal rows"
             )
-        return cls(columns, values, labels, times, order, incidents, int(cuts[0]))
+        return cls(schema, values, labels, times, order, incidents, int(cuts[0]))
 
     def training(self) -> tuple[np.ndarray, np.ndarray, Times | None]:
         rows, times = self.order[: self.cut], self.times
-        own = times and times._replace(seconds=times.seconds[rows], offsets=times.offsets[rows])
-        return self.values[rows], self.labels[rows], own
+        chosen = times and times._replace(seconds=times.seconds[rows], offsets=times.offsets[rows])
+        return self.values[rows], self.labels[rows], chosen

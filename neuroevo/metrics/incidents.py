@@ -8,16 +8,14 @@ from neuroevo.metrics.ranges import runs_of
 
 
 class Leeway(NamedTuple):
-    """In rows. Labels this close are one incident. An alarm may open this early or this late, and one
-    that stays on outside incidents pages again."""
+    """In rows. Labels this close are one incident. An alarm may open this early or this late."""
 
     joined: int
     early: int
     late: int
-    again: int
 
 
-LEEWAY = {"series": Leeway(10, 25, 100, 500), "records": Leeway(-1, 0, 0, 2)}
+LEEWAY = {"series": Leeway(10, 25, 100), "records": Leeway(-1, 0, 0)}
 
 
 class Tally(NamedTuple):
@@ -40,13 +38,23 @@ def incidents_in(labels: np.ndarray, leeway: Leeway) -> np.ndarray:
     return np.column_stack([runs[is_first, 0], runs[np.roll(is_first, -1), 1]])
 
 
-def tally(incidents: np.ndarray, alarms: np.ndarray, rows: int, leeway: Leeway) -> Tally:
-    """An incident is found only by an alarm that opens around it, so one that is always on finds nothing."""
+def tally(
+    incidents: np.ndarray, alarms: np.ndarray, rows: int, leeway: Leeway, planned: np.ndarray | None = None
+) -> Tally:
+    """An incident is found only by an alarm that opens around it, so one that is always on finds nothing.
+
+    One that opens elsewhere is false once, however long it stays open, unless that is around a ``planned`` span.
+    """
     opens, is_excused, delays = np.append(np.sort(alarms[:, 0]), np.inf), np.zeros(rows, bool), []
-    for start, stop in incidents:
+    for start, stop in [*incidents, *(() if planned is None else planned)]:
         is_excused[max(start - leeway.early, 0) : stop + leeway.late] = True
+    for start, stop in incidents:
         first = opens[opens.searchsorted(start - leeway.early)]
         delays.append(first - start if first < stop + leeway.late else np.nan)
-    outside = np.append(0, np.cumsum(~is_excused))
-    repeats = (outside[alarms[:, 1]] - outside[alarms[:, 0]]) // leeway.again
-    return Tally(np.array(delays), int((~is_excused[alarms[:, 0]]).sum() + repeats.sum()))
+    return Tally(np.array(delays), int((~is_excused[alarms[:, 0]]).sum()))
+
+
+def rows_in_alarm(alarms: np.ndarray, rows: int) -> np.ndarray:
+    """Alarms may overlap."""
+    starts, stops = (np.bincount(edges, minlength=rows + 1) for edges in alarms.T)
+    return np.cumsum(starts - stops)[:rows] > 0

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from neuroevo._runtime.words import counted
-from neuroevo.detectors.alarms.episodes import FROZEN, KINDS, MISSING, NEW_STATE, TimedAlarm
+from neuroevo.detectors.alarms.episodes import BEYOND_LIMIT, FROZEN, KINDS, MISSING, NEW_STATE, TimedAlarm
 from neuroevo.reporting.traces import Stretch, Trace
 
 BEHAVIOURS = {
@@ -24,16 +24,13 @@ UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     """``rows`` are the alarm's own, with its most responsible channel first."""
     alarm = timed.alarm
-    # A stall is told only once it has gone on for a while.
-    about = "over " * (alarm.kind in (KINDS[FROZEN], KINDS[MISSING]))
+    so_far = " so far" if alarm.is_open else ""
     lasted = (
         _duration(timed.rows * trace.clock.step)
         if trace.clock and trace.clock.dated
         else counted(timed.rows, "row")
     )
-    lasted = (
-        "" if trace.learnt.get("kind") == "records" else f" for {about}{lasted}" + " so far" * alarm.is_open
-    )
+    lasted = "" if trace.learnt.get("kind") == "records" else f" for {lasted}{so_far}"
     if not alarm.channels or not len(rows.values):
         return f"The readings were unusual{lasted}."
     name, *others = alarm.channels
@@ -42,20 +39,23 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
         away = np.nan_to_num(np.abs(values - expected) / widths)
     worst = int(away.argmax())
     band = _band(expected[worst], widths[worst]) if away[worst] > CLEARLY else ""
-    reading = f" It read {values[worst]:.7g} where {band} was expected." * bool(band)
-    if name == trace.columns.context:
+    reading = f" It read {values[worst]:.7g} where {band} was expected." if band else ""
+    if name == trace.schema.context:
         words = f"{name} was one not seen in training{lasted}."
     elif alarm.kind == KINDS[MISSING]:
         # Rows that are absent have no place among these, so their number says nothing.
-        words = f"{name} sent no readings{lasted * bool(np.isnan(values).any()) or ' for a while'}."
+        silence = lasted if lasted and np.isnan(values).all() else f" between {timed.start} and {timed.end}"
+        words = f"{name} sent no readings{silence}."
     elif alarm.kind == KINDS[FROZEN] and not np.isnan(values).all():
         stuck = Counter(values[~np.isnan(values)].tolist()).most_common(1)[0][0]
         words = f"{name} was stuck at {stuck:.7g}{lasted}, so its sensor may have frozen."
     elif alarm.kind == KINDS[NEW_STATE]:
-        words = f"{name} changed and stayed so, and that is now taken as normal.{reading}"
+        words = f"{name} changed and stayed so{lasted}.{reading}"
+    elif alarm.kind == KINDS[BEYOND_LIMIT] and not np.isnan(values).all():
+        words = f"{name} was beyond its limit{lasted}. It read {np.nanmin(values):.7g} to {np.nanmax(values):.7g}."
     else:
         words = f"{name} {_behaviour(rows, away)}{lasted}.{reading}"
-    return words + f" Also unusual: {', '.join(others)}." * bool(others)
+    return f"{words} Also unusual: {', '.join(others)}." if others else words
 
 
 def _behaviour(rows: Stretch, away: np.ndarray) -> str:
@@ -64,7 +64,7 @@ def _behaviour(rows: Stretch, away: np.ndarray) -> str:
     sides = np.sign(rows.values[outside, 0] - rows.expected[outside, 0])
     weights = np.minimum(away[outside], 1e6)
     side = float(np.average(sides, weights=weights)) if len(sides) else 0.0
-    reason = next((own for own, _ in Counter(rows.reasons[:, 0]).most_common() if own), "")
+    reason = next((given for given, _ in Counter(rows.reasons[:, 0]).most_common() if given), "")
     if len(sides) > 1 and abs(side) < 0.3 and reason in ("spike", "level"):
         return BEHAVIOURS["noisy"]
     if (reason == "level" or 2 * len(sides) > len(away)) and abs(side) > 0.6:
@@ -77,7 +77,8 @@ def _duration(seconds: float) -> str:
     parts, left = list[str](), round(seconds)
     for unit, size in UNITS.items():
         count, left = divmod(left, size)
-        parts += [f"{count} {unit}" * bool(count)] if count or parts else []
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
     return " ".join(parts[:2]).strip() if seconds >= 10 else f"{seconds:.3g} s"
 
 

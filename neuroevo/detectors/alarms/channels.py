@@ -16,13 +16,13 @@ from neuroevo.detectors.alarms.gauges import (
     GAUGES,
     GAUGING,
     JUMP,
+    LASTING,
     PER_PREDICTOR,
     PREDICTORS,
     SIDES,
+    WINDOW_OF,
     read_gauges,
     rows_since_onset,
-    WINDOW_OF,
-    LASTING,
 )
 from neuroevo.detectors.stored_arrays import record_type
 

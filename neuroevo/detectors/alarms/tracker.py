@@ -166,7 +166,7 @@ def _join(slot: int, at: int, fitted: Fitted, memory: Memory) -> None:
 
 @hot
 def _is_stall(kind: float) -> bool:
-    return kind == MISSING or kind == FROZEN
+    return kind in (MISSING, FROZEN)
 
 
 @hot

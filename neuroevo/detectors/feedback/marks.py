@@ -54,7 +54,10 @@ def with_verdicts(
         within, is_normal = marks[start:stop], labels[start:stop] == NORMAL
         is_near = (labels[max(start - leeway, 0) : stop + leeway] == INCIDENT).any()
         is_singled_out = np.isnan(labels[max(start - 1, 0) : stop + 1 + leeway]).any()
-        if is_normal.any() and (is_singled_out or not is_near):
+        # Alarms overlap, so a few rows marked 0 may be another's.
+        if 2 * is_normal.sum() >= (~(labels[start:stop] >= INCIDENT)).sum() > 0 and (
+            is_singled_out or not is_near
+        ):
             within[~(within >= INCIDENT)] = (
                 ODDITY if is_loud and len(within) <= LONGEST_ODDITY else FALSE_ALARM
             )

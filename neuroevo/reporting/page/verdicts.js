@@ -1,5 +1,5 @@
 
-// Marking alarms real or false, and saving the marks as the table that `neuroevo learn --verdicts` reads.
+// Marking alarms real, false or planned, and saving the marks as the table that `neuroevo learn --verdicts` reads.
 function offerVerdicts({ alarms, recordings }) {
   const verdicts = new Map(), save = document.getElementById("save");
   let isSaved = true;
