@@ -58,7 +58,7 @@ class Known(NamedTuple):
     def for_tracker(self, features: Sequence[str]) -> Knowledge | None:
         if not (self.direction or self.limits or self.least_deviation):
             return None
-        found = Knowledge(*(np.full(len(features), blank) for blank in (0.0, -np.inf, np.inf, 0.0)))
+        found = Knowledge.blank(len(features))
         found.sign[_places("direction", self.direction, features)] = [
             SIGNS[side] for side in self.direction.values()
         ]

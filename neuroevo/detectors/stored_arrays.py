@@ -56,6 +56,10 @@ def record_type(*names: str) -> np.dtype:
     return np.dtype([(name, np.float64) for name in names])
 
 
+def width_of(kind: np.dtype) -> int:
+    return len(kind.names or ())
+
+
 def as_records(table: np.ndarray, kind: np.dtype) -> np.ndarray:
     """A view of a table whose last axis is the fields."""
     return table.view(kind)[..., 0]

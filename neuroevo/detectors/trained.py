@@ -41,6 +41,10 @@ MODELS: dict[str, Any] = {"series": SeriesModel, "records": RecordsModel, FIRST_
 
 
 class TrainedDetector(Detector):
+    _model: FittedModel
+    _kept: KeptRows | None
+    _lineage: Lineage | None
+
     def __init__(
         self,
         kind: str = "series",

@@ -87,7 +87,7 @@ def _from_ranges(series: SeriesModel, arrays: Mapping[str, np.ndarray], digest: 
         peaks=UNDISCOUNTED * arrays["peaks"],
         habits=np.zeros(1),
     )
-    return ConditionedModel(series, conditions, calibration, np.zeros(count, bool), 0.0, digest)
+    return ConditionedModel(series, conditions, calibration, np.zeros(count, bool), 0.0, earlier_digest=digest)
 
 
 def upgraded_state(stored: storage.Stored) -> storage.Stored:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from neuroevo._runtime.jit import Record, hot, internal
+from neuroevo._runtime.jit import Record, compiled, hot
 from neuroevo.detectors.alarms import thresholds
 from neuroevo.detectors.alarms.thresholds import alarm_threshold
 from neuroevo.detectors.stored_arrays import as_table, record_type
 
 KEPT_BLOCKS, ROWS_PER_THRESHOLD = 4096, 200
-# However long and loud an alarm is, it adds one peak of at most this many thresholds, so it cannot lift it far.
+# However long and loud an alarm is, it adds one peak of at most this many thresholds, so it lifts little.
 LOUDEST = 2.0
 BUDGET = record_type(
     "rows",  # between false alarms
@@ -24,15 +24,12 @@ BUDGET = record_type(
 )
 
 
-@internal
-def present_threshold(budget: Record, peaks: np.ndarray) -> float:
-    if not budget.threshold > 0:
-        count = int(min(max(budget.blocks, 1), len(peaks)))
-        rows = min(budget.rows, budget.reach * budget.blocks * budget.block_rows)
-        budget.threshold = max(
-            alarm_threshold(peaks[:count], min(budget.block_rows / rows, 1.0)), budget.least
-        )
-    return budget.threshold
+@compiled
+def _renew(record: np.ndarray, peaks: np.ndarray) -> None:
+    budget = record[0]
+    count = int(min(max(budget.blocks, 1), len(peaks)))
+    rows = min(budget.rows, budget.reach * count * budget.block_rows)
+    budget.threshold = max(alarm_threshold(peaks[:count], min(budget.block_rows / rows, 1.0)), budget.least)
 
 
 @hot
@@ -69,6 +66,10 @@ class Budget:
             budget["threshold"] = 0
         budget["rows"], budget["reach"], budget["least"] = self._rows, self._reach, self._least
         budget["block_rows"] = self._block_rows
+
+    def renew(self) -> None:
+        if not self.record["threshold"].item() > 0:
+            _renew(self.record, self.peaks)
 
     def state(self) -> dict[str, np.ndarray]:
         return {"tracker.budget": as_table(self.record), "tracker.peaks": self.peaks}

@@ -11,6 +11,7 @@ from neuroevo.detectors.alarms.channels import TRAITS
 from neuroevo.detectors.alarms.gauges import GAUGES, NEVER, fit_thresholds
 from neuroevo.detectors.alarms.thresholds import RECURRING, recurring_peak, stretch_peaks
 from neuroevo.detectors.stored_arrays import as_records, require_array, require_positive
+from neuroevo.detectors.stored_arrays import width_of
 from neuroevo.errors import InputError
 
 MOST_TIES = 8
@@ -74,14 +75,14 @@ class Calibration:
     @classmethod
     def fit(cls, healthy: Healthy, excused: Excused, roles: Roles) -> Self:
         count = healthy.readings.shape[1]
-        table = np.zeros((count, len(TRAITS)))
+        table = np.zeros((count, width_of(TRAITS)))
         traits, thresholds = as_records(table, TRAITS), np.empty((count, GAUGES))
         is_due = np.array(
             [stalls.due_hours(~gaps, healthy.local_time, healthy.day) for gaps in healthy.is_missing.T]
         )
         for at, readings in enumerate(healthy.readings.T):
-            deviations = (np.ascontiguousarray(part.deviations[:, at]) for part in (healthy, excused))
-            thresholds[at] = fit_thresholds(*deviations, roles.least_steps[at])
+            held_out, false = (np.ascontiguousarray(part.deviations[:, at]) for part in (healthy, excused))
+            thresholds[at] = fit_thresholds(held_out, false, roles.least_steps[at])
             silence = stalls.silence_limit(
                 healthy.is_missing[:, at], healthy.local_time, healthy.day, is_due[at]
             )
@@ -112,7 +113,7 @@ class Calibration:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], channels: int) -> Self:
         layout: dict[str, tuple[type, tuple[int, ...]]] = {
-            "traits": (np.float64, (channels, len(TRAITS))),
+            "traits": (np.float64, (channels, width_of(TRAITS))),
             "thresholds": (np.float64, (channels, GAUGES)),
             "is_due": (np.bool_, (channels, stalls.WEEK_HOURS)),
             "ties": (np.int64, (channels, MOST_TIES)),

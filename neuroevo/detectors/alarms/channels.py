@@ -140,7 +140,7 @@ def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, cha
             spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
             channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
     present = leading if leading == JUMP else leading // PER_PREDICTOR * PER_PREDICTOR + leading % SIDES
-    channel.window, channel.is_off = WINDOW_OF[leading], gauges[present] >= gauges[leading] / 2
+    channel.window, channel.is_off = WINDOW_OF[leading], gauges[present] >= max(gauges[leading], thresholds[leading]) / 2
     channel.calm_rows = 0 if channel.distance >= WATCHING.release else channel.calm_rows + 1
 
 

@@ -76,6 +76,10 @@ class Knowledge(NamedTuple):
     highest: np.ndarray
     least_deviation: np.ndarray
 
+    @classmethod
+    def blank(cls, channels: int) -> "Knowledge":
+        return cls(*(np.full(channels, value) for value in (0.0, -np.inf, np.inf, 0.0)))
+
 
 class Policy(NamedTuple):
     """In rows. ``budget`` is those between false alarms, or None for the default."""

@@ -33,6 +33,8 @@ class Gauging(NamedTuple):
     # towards the second as the root of the window, which is where a plant stands clearly apart.
     gross: float = 8.0
     apart: float = 4.0
+    # Where a channel mostly wanders, its spread is far more than its noise, and lasting outside the band will do.
+    band: float = 3.0
     jump: float = 9.0  # usual steps
     # What lasted and recurred in training is normal, with this much room.
     lasting_margin: float = 1.25
@@ -131,6 +133,8 @@ def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float)
         *np.tile(FLOORS.repeat(SIDES), PREDICTORS),
         GAUGING.jump * (max(step, least_step) if step else 1),
     ]
+    longest = slice(PER_PREDICTOR - SIDES, PER_PREDICTOR)
+    floors[longest] = [max(GAUGING.band, FLOORS[-1] * min(step / math.sqrt(2) or 1, 1))] * SIDES
     block = int(np.clip(table.shape[1] // GAUGING.least_blocks, 10, GAUGING.block_rows))
     false_peaks, is_lasting = gauge_table(excused).max(1, initial=0), np.zeros(table.shape[1], bool)
     # The longest windows first, since the start of a lasting fault is no blip.
@@ -138,11 +142,13 @@ def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float)
         sides = table[gauge:] if gauge == JUMP else table[gauge - gauge % SIDES :][:SIDES]
         middle, high = np.quantile(stretch_peaks(sides.max(0), block), [0.5, 0.75])
         excuse = min(GAUGING.lasting_margin * false_peaks[gauge], GAUGING.most_excused)
-        least = max(floors[gauge], high + GAUGING.tail * (high - middle), excuse)
+        least, tail = max(floors[gauge], excuse), high + GAUGING.tail * (high - middle)
         if WINDOW_OF[gauge] >= LASTING:
+            # A channel that wanders has a long tail, but lasting well beyond all its history is still apart.
+            least = max(least, min(tail, GAUGING.lasting_margin * table[gauge].max()))
             found[gauge] = max(least, GAUGING.lasting_margin * recurring_peak(table[gauge], RECURRING))
             is_lasting |= maximum_filter1d(table[gauge] >= found[gauge], 2 * LONGEST)
         else:
             blip, noise = recurring_peak(table[gauge] * ~is_lasting, GAUGING.blips), floors[gauge] / 2
-            found[gauge] = max(least, 2 * noise + GAUGING.blip_margin * (blip - noise))
+            found[gauge] = max(least, tail, 2 * noise + GAUGING.blip_margin * (blip - noise))
     return found

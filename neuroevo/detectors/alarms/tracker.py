@@ -5,9 +5,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from neuroevo._runtime.jit import Record, compiled, hot
+from neuroevo._runtime.jit import Record, hot, of_fixed_types
 from neuroevo.detectors.alarms import channels as watching
-from neuroevo.detectors.alarms.budget import Budget, note_novelty, present_threshold
+from neuroevo.detectors.alarms.budget import Budget, note_novelty
 from neuroevo.detectors.alarms.calibration import Calibration
 from neuroevo.detectors.alarms.channels import BLOCKS, CHANNEL, TOLD, TRAITS, WATCHING
 from neuroevo.detectors.alarms.episodes import (
@@ -23,6 +23,7 @@ from neuroevo.detectors.alarms.episodes import (
     ROUNDED,
     SEVERITIES,
     Episode,
+    Knowledge,
     Policy,
 )
 from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, LASTING, MEMORY, PREDICTORS
@@ -241,6 +242,12 @@ def _raise_alarms(now: int, threshold: float, fitted: Fitted, memory: Memory) ->
 
 
 @hot
+def _beyond(distance: float) -> float:
+    """A factor of blame. Noise reaches the release now and then, and earns none."""
+    return 1 + max(distance - WATCHING.release, 0.0)
+
+
+@hot
 def _weigh(
     alarm: Record, members: np.ndarray, threshold: float, fitted: Fitted, memory: Memory
 ) -> tuple[int, bool]:
@@ -264,7 +271,7 @@ def _weigh(
             shown_by = max(shown_by, LASTING_GAUGE if channel.window >= LASTING and distance >= 1 else GAUGE)
         novelty += max(channel.novelty - member.novelty, 0.0)
         prompt += max(channel.prompt - member.novelty, 0.0)
-        parts = (1 + channel.distance) * (1 + channel.alone) * (1 + channel.novelty / threshold)
+        parts = _beyond(channel.distance) * _beyond(channel.alone) * (1 + channel.novelty / threshold)
         member.blame, alarm.excess = max(member.blame, math.log(parts)), max(alarm.excess, channel.excess)
         if not fitted.traits[at].is_steady:
             alarm.excess = max(alarm.excess, MEDIUM * channel.novelty / fitted.medium_novelty)
@@ -316,7 +323,7 @@ def _close(alarm: Record, members: np.ndarray, now: int, fitted: Fitted, memory:
             channel.rising_until = min(channel.rising_until, now)
 
 
-@compiled
+@of_fixed_types
 def _track(
     scores: np.ndarray,
     contributions: np.ndarray,
@@ -327,11 +334,13 @@ def _track(
     memory: Memory,
     budget: np.ndarray,
     peaks: np.ndarray,
-) -> int:
-    """Tracks rows from ``first`` on. Gives the one in which an alarm closed, or else their count."""
+) -> tuple[int, bool]:
+    """From the row ``first`` until an alarm closes or the threshold is due: the next row, and if one closed."""
     plant, block_rows = memory.plant[0], max(WATCHING.ceiling_rows, fitted.window)
     for row in range(first, len(scores)):
-        now, threshold, is_calm, has_closed = clock + row, present_threshold(budget[0], peaks), True, False
+        now, threshold, is_calm, has_closed = clock + row, budget[0].threshold, True, False
+        if not threshold > 0:
+            return row, False
         for at in range(len(memory.channels)):
             _watch(at, row, now, seen, fitted, memory)
         plant.local_time = seen.local_time[row] if len(seen.local_time) else np.nan
@@ -346,8 +355,8 @@ def _track(
                 watching.move_ceilings(now, block_rows, memory.gauges[at], memory.ceilings[at], channel)
         note_novelty(fresh, is_calm, budget[0], peaks)
         if has_closed:
-            return row
-    return len(scores)
+            return row + 1, True
+    return len(scores), False
 
 
 class Witness(Protocol):
@@ -366,7 +375,7 @@ class SeriesTracker:
     ) -> None:
         """``day`` and the views' longest ``window`` are in rows. ``threshold`` is the score that flags a row."""
         count = len(calibration.traits)
-        told = np.column_stack(policy.knowledge or np.array([[0], [-np.inf], [np.inf], [0]]).repeat(count, 1))
+        told = np.column_stack(policy.knowledge or Knowledge.blank(count))
         self._run, self._least = run, policy.least_duration
         self._fitted = Fitted(
             as_records(calibration.traits, TRAITS),
@@ -400,11 +409,13 @@ class SeriesTracker:
         if not self._is_matched:
             self._budget.match()
             self._is_matched = True
-        row = -1
-        while (row := _track(scores, contributions, row + 1, clock, self._run.seen, *self._tables)) < len(
-            scores
-        ):
-            self._take(CLOSED, RECOVERED)
+        row, rows = 0, len(scores)
+        while row < rows:
+            row, has_closed = _track(scores, contributions, row, clock, self._run.seen, *self._tables)
+            if has_closed:
+                self._take(CLOSED, RECOVERED)
+            if row < rows:
+                self._budget.renew()
 
     def open(self) -> list[Episode]:
         return self._episodes(OPEN, None) if self._memory.plant.item()[1] else []

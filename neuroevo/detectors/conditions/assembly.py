@@ -88,9 +88,9 @@ class Assembly:
         )
         roles, none = self._roles(bool(earlier_digest)), Excused(self._deviations[:0], novelty[:0], 0.0)
         calibration = Calibration.fit(healthy, none, roles)
-        model = ConditionedModel(
-            views, self.conditions, calibration, self._is_counter, self._day, earlier_digest
-        )
+        # A version 2 detector keeps its scores.
+        gross_score = 0.0 if earlier_digest else (1 + 1e-9) * threshold
+        model = ConditionedModel(views, self.conditions, calibration, self._is_counter, self._day, gross_score, earlier_digest)
         if not is_false(kept.marks).any():
             return model
         excused = Excused(*_false_alarms(model, kept), TRACKING.medium * math.expm1(threshold))

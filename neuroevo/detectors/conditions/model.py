@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from neuroevo._runtime.jit import lean
+from neuroevo._runtime.jit import of_fixed_types
 from neuroevo.detectors.alarms.calibration import Calibration
-from neuroevo.detectors.alarms.episodes import ROUNDED, Policy
+from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.alarms.gauges import PER_PREDICTOR
 from neuroevo.detectors.alarms.tracker import Seen, SeriesTracker
 from neuroevo.detectors.conditions.counters import blank_counts, increments
@@ -25,6 +25,7 @@ from neuroevo.errors import require_between
 
 # The calendar or a cycle is worth telling of if it moves a channel by this share of its standard deviation.
 TOLD_SWAY = 0.5
+KEPT_ORDER = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class ConditionedModel:
     calibration: Calibration
     is_counter: np.ndarray
     day: float  # in rows, or 0
+    gross_score: float = 0.0  # the least that a row with a grossly wrong reading gets, which flags it
     # Of the version 2 detector that this one was, whose scores it keeps and whose streams' states it takes.
     earlier_digest: str | None = None
 
@@ -76,7 +78,7 @@ class ConditionedModel:
         names: Sequence[str],
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         *results, why = self.views.explain(run.views, run.read(rows), clock, local_time, names)
-        scores, contributions = run.finish(results[0], results[1], rows, clock, local_time)
+        scores, contributions = run.finish(results[0], results[1], clock, local_time)
         expected, widths, is_outside, by = self._expected(run, slice(None), why.expected, why.widths)
         words = np.array(
             [[self._reason(at, which, names) for which in (ALONE, WITH_OTHERS)] for at in range(len(names))],
@@ -98,7 +100,7 @@ class ConditionedModel:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields, arrays = self.views.to_stored()
         arrays |= self.conditions.to_arrays("conditions") | self.calibration.to_arrays()
-        return fields | {"day": self.day, "earlier": self.earlier_digest}, arrays | {
+        return fields | {"day": self.day, "gross_score": self.gross_score, "earlier": self.earlier_digest}, arrays | {
             "counters": self.is_counter
         }
 
@@ -108,12 +110,14 @@ class ConditionedModel:
     ) -> Self:
         require_array("counters", arrays["counters"], np.bool_, (views.channels,))
         require_between("the rows in a day", fields["day"], 0, 1e18)
+        require_between("the score of a gross fault", fields["gross_score"], 0, 700)
         return cls(
             views,
             Conditions.from_arrays("conditions", arrays, views.channels),
             Calibration.from_arrays(arrays, views.channels),
             arrays["counters"].copy(),
             float(fields["day"]),
+            float(fields["gross_score"]),
             fields["earlier"] and str(fields["earlier"]),
         )
 
@@ -175,7 +179,7 @@ class ConditionedModel:
         return f"a switch or set-point, {words}" if channels["sort"][at] == SWITCH else words
 
 
-@lean
+@of_fixed_types
 def _flag_gross(
     found: np.ndarray, thresholds: np.ndarray, novelty: float, scores: np.ndarray, contributions: np.ndarray
 ) -> None:
@@ -189,31 +193,33 @@ def _flag_gross(
                 if distance > furthest:
                     worst, furthest = channel, distance
         if furthest >= 1 and math.expm1(scores[row]) < novelty:
-            contributions[row, worst] += novelty - math.expm1(scores[row])
-            scores[row] = math.log1p(novelty)
+            # A little of its own novelty is left, which keeps such rows in order.
+            lifted = novelty + KEPT_ORDER * math.expm1(scores[row])
+            contributions[row, worst] += lifted - math.expm1(scores[row])
+            scores[row] = math.log1p(lifted)
 
 
 class ConditionedRun:
     def __init__(self, model: ConditionedModel, threshold: float, adapt: bool) -> None:
         self._model, self._conditions = model, ConditionsRun(model.conditions, model.day)
         self.views: Any = model.views.start(threshold, adapt)
-        self.series: SeriesRun = self.views.inner if isinstance(self.views, ContextRun) else self.views
+        self.series: SeriesRun = getattr(self.views, "inner", self.views)
         self._counts, self._has_counters = blank_counts(model.channels), bool(model.is_counter.any())
-        # An adapting stream's flags are meant to stop, and a version 2 detector keeps its scores.
-        flags_gross = not (adapt or model.earlier_digest) and threshold < 700
-        self._gross_novelty = (1 + 1e-9) * math.expm1(threshold) if flags_gross else 0.0
+        # An adapting stream's flags are meant to stop.
+        self._gross_novelty = 0.0 if adapt else math.expm1(model.gross_score)
+        self._thresholds, self._has_states = model.calibration.thresholds, isinstance(self.views, ContextRun)
         # Of the latest rows: with counters' increments, the way back from those, and what the tracker needs.
-        self.measured = np.empty((0, model.channels))
+        self.measured = self._rows = np.empty((0, model.channels))
         self.back: np.ndarray | None = None
         self.seen: Seen
 
     def advance(self, rows: np.ndarray, clock: int, local_time: np.ndarray | None) -> Results:
         scores, contributions = self.views.advance(self.read(rows), clock, local_time)
-        return self.finish(scores, contributions, rows, clock, local_time)
+        return self.finish(scores, contributions, clock, local_time)
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """The first half of ``advance``: the rows as the views take them."""
-        self.measured = rows
+        self.measured = self._rows = rows = np.ascontiguousarray(rows, float)
         if self._has_counters:
             self.measured, self.back = increments(rows, self._model.is_counter, self._counts)
         return rows if self._model.earlier_digest else self.measured
@@ -222,23 +228,20 @@ class ConditionedRun:
         self,
         scores: np.ndarray,
         contributions: np.ndarray,
-        rows: np.ndarray,
         clock: int,
         local_time: np.ndarray | None,
     ) -> Results:
         """The second half, once the views have scored the rows."""
-        evidence, times = self.series.evidence, NO_TIME if local_time is None else local_time
-        found = self._conditions.advance(self._with_known_states(), evidence[:, :, ROUNDED], clock, times)
-        self.seen = Seen(rows, times, found, evidence)
+        evidence, times = self.series.evidence, NO_TIME if local_time is None else np.ascontiguousarray(local_time, float)
+        measured = self.measured
+        if self._has_states:
+            # A state that training never had tells nothing of what to expect.
+            measured = np.where(self.views.in_new_state, np.inf, measured)
+        found = self._conditions.advance(measured, evidence, clock, times)
+        self.seen = Seen(self._rows, times, found, evidence)
         if self._gross_novelty > 0:
-            _flag_gross(found, self._model.calibration.thresholds, self._gross_novelty, scores, contributions)
+            _flag_gross(found, self._thresholds, self._gross_novelty, scores, contributions)
         return scores, contributions
-
-    def _with_known_states(self) -> np.ndarray:
-        """A state that training never had tells nothing of what to expect."""
-        if not isinstance(self.views, ContextRun) or not (is_new := self.views.in_new_state).any():
-            return self.measured
-        return np.where(is_new, np.inf, self.measured)
 
     def accept(self, clock: int) -> None:
         self.views.accept(clock)

@@ -16,6 +16,7 @@ from neuroevo.detectors.conditions.inputs import CHANNEL, LONGEST_DELAY
 from neuroevo.detectors.conditions.terms import TERMS
 from neuroevo.detectors.conditions.trees import LEAVES, NODES
 from neuroevo.detectors.stored_arrays import StoredArrays, as_records, record_type, require_positive
+from neuroevo.detectors.stored_arrays import width_of
 from neuroevo.errors import InputError
 
 ALONE, WITH_OTHERS = PREDICTORS = range(2)
@@ -112,9 +113,9 @@ class Conditions(StoredArrays):
 def _layout(trees: int) -> dict[str, tuple[type, tuple[int, ...]]]:
     count = len(PREDICTORS)
     return {
-        "channels": (np.float64, (len(CHANNEL),)),
-        "predictors": (np.float64, (count, len(PREDICTOR))),
-        "terms": (np.float64, (count, TERMS, len(TERM))),
+        "channels": (np.float64, (width_of(CHANNEL),)),
+        "predictors": (np.float64, (count, width_of(PREDICTOR))),
+        "terms": (np.float64, (count, TERMS, width_of(TERM))),
         "weights": (np.float64, (count, FEATURES)),
         "features": (np.uint8, (count, trees, NODES)),
         "cuts": (np.float32, (count, trees, NODES)),

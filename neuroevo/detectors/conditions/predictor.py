@@ -123,7 +123,7 @@ class PredictorFit:
         return float(abs(first - second) / 4)
 
     def _best_level(self) -> Level:
-        lines = [([], self._line_errors([]))]
+        lines = [(list[int](), self._line_errors([]))]
         for linear in (self._terms, self._table.waves + self._terms):
             if len(linear) > len(lines[-1][0]):
                 errors = self._line_errors(linear)

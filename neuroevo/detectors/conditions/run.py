@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo._runtime.jit import Record, hot, lean
+from neuroevo._runtime.jit import Record, hot, of_fixed_types
+from neuroevo.detectors.alarms.episodes import ROUNDED
 from neuroevo.detectors.conditions.clocks import (
     AGE,
     AGE_ROWS,
@@ -100,10 +101,10 @@ def _as_accepted(error: float, spread: float, state: Record) -> tuple[float, flo
     return 0.0, spread
 
 
-@lean
+@of_fixed_types
 def _expect(
     rows: np.ndarray,
-    rounding: np.ndarray,
+    evidence: np.ndarray,
     clock: int,
     local_time: np.ndarray,
     day: float,
@@ -119,7 +120,7 @@ def _expect(
             channel, newest = channels[source], memory.recent[source, now % (LONGEST_DELAY + 1)]
             level = (rows[at, source] - channel.centre) / channel.scale
             newest.value, newest.doubt = as_input(level, channel, memory.last[source])
-            newest.doubt += rounding[at, source] / 2 if channel.sort == MEASURED else 0.0
+            newest.doubt += evidence[at, source, ROUNDED] / 2 if channel.sort == MEASURED else 0.0
         has_calendar = write_calendar(local_time[at] if len(local_time) else np.nan, day, row)
         row[AGE] = now / AGE_ROWS
         for target in range(len(channels)):
@@ -138,7 +139,7 @@ def _expect(
                 doubt += 0.0 if has_calendar else predictor.calendar_doubt
                 doubt += 0.0 if has_cycle else predictor.cycle_doubt
                 doubt += predictor.trend_doubt * row[AGE]
-                doubt += rounding[at, target] / 2 if channel.sort == MEASURED else 0.0
+                doubt += evidence[at, target, ROUNDED] / 2 if channel.sort == MEASURED else 0.0
                 expected, spread = _predict(
                     predictor, weights[place], features[place], cuts[place], leaves[place], row
                 )
@@ -160,6 +161,7 @@ class ConditionsRun:
     def __init__(self, conditions: Conditions, day: float) -> None:
         """``day`` is in rows, or 0."""
         count, self._day, self._row = len(conditions.channels), float(day), np.zeros(FEATURES + 1)
+        self._shape = count, len(PREDICTORS), len(PARTS)
         forests = conditions.features, conditions.cuts, conditions.leaves
         self._fitted = *conditions.records, conditions.weights, *forests
         self._memory = memory = Memory(
@@ -174,14 +176,14 @@ class ConditionsRun:
         memory.accepted["rows_left"] = ACCEPTING.rows * (conditions.weights[:, :, AGE] != 0)
 
     def advance(
-        self, rows: np.ndarray, rounding: np.ndarray, clock: int, local_time: np.ndarray
+        self, rows: np.ndarray, evidence: np.ndarray, clock: int, local_time: np.ndarray
     ) -> np.ndarray:
         """``[rows, channels, predictors, PARTS]``. ``local_time`` is NO_TIME for rows without one.
 
-        ``rounding`` is in levels, where it is coarser than in training.
+        ``evidence`` is the views'. Every array must be C-ordered float64.
         """
-        found = np.empty((*rows.shape, len(PREDICTORS), len(PARTS)))
-        _expect(rows, rounding, clock, local_time, self._day, self._fitted, self._memory, self._row, found)
+        found = np.empty((len(rows), *self._shape))
+        _expect(rows, evidence, clock, local_time, self._day, self._fitted, self._memory, self._row, found)
         return found
 
     def accept(self) -> None:

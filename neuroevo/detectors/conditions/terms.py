@@ -13,7 +13,7 @@ TERMS = SOURCES + FILTERS
 
 class Choosing(NamedTuple):
     # In rows. Two neighbours among them mimic any time constant between.
-    time_constants: tuple[float, ...] = tuple(2 ** (step / 2) for step in range(1, 13))
+    time_constants: tuple[float, ...] = tuple(2 ** (np.arange(1, 13) / 2))
     # A slow filter fits a short history by chance, so it needs this many of its time constants.
     least_spans: int = 100
     # The share of what is left that a source, or a filter, must explain.
@@ -77,9 +77,9 @@ class Ties:
         ranked = np.argsort(-sizes, kind="stable")[: (sizes >= CHOOSING.companion).sum()]
         return [source for source in ranked.tolist() if source != target]
 
-    def sources(self, target: int, among: Sequence[int]) -> list[int]:
+    def sources(self, target: int, allowed: Sequence[int]) -> list[int]:
         """Those that explain it now, then those that it follows later, and then any with a curve."""
-        among = np.array([source for source in among if source != target], int)
+        among = np.array([source for source in allowed if source != target], int)
         both = np.append(among, target)
         room = SOURCES - CHOOSING.lagged_sources
         chosen = among[_forward(self._together[np.ix_(both, both)], 0, room, CHOOSING.source_gain)].tolist()

@@ -157,12 +157,12 @@ def _grow(
             for column in range(np.uint64(codes.shape[1])):
                 sums[node, column, codes[row, column], 0] += np.float32(1)
                 sums[node, column, codes[row, column], 1] += pull
-        for node in range(first, 2 * first + 1):
-            features[node], bins[node] = _best_cut(sums[node - first])
-            is_cut |= bins[node] < BINS - 1
+        for at in range(first, 2 * first + 1):
+            features[at], bins[at] = _best_cut(sums[at - first])
+            is_cut |= bins[at] < BINS - 1
         for row in range(len(nodes)):
-            node = nodes[row]
-            nodes[row] = 2 * node + 1 + (codes[row, features[node]] > bins[node])
+            at = nodes[row]
+            nodes[row] = 2 * at + 1 + (codes[row, features[at]] > bins[at])
     return is_cut
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detectors.alarms.episodes import SEVERITIES, Policy
+from neuroevo.detectors.alarms.episodes import EVIDENCE, SEVERITIES, Policy
 from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, PER_PREDICTOR, SIDES, gauge_table
 from neuroevo.detectors.conditions.counters import blank_counts, increments
 from neuroevo.detectors.conditions.model import ConditionedModel
@@ -70,15 +70,15 @@ def lost_faults(old: Candidate, new: Candidate, kept: KeptRows) -> int:
     if not len(faults := incidents_in(kept.marks == INCIDENT, LEEWAY[old.model.kind])):
         return 0
     was_clear, is_found = _alarmed(old, kept, SEVERITIES["medium"]), _alarmed(new, kept, 0)
-    return sum(was_clear[start:stop].any() and not is_found[start:stop].any() for start, stop in faults)
+    return len([1 for start, stop in faults if was_clear[start:stop].any() > is_found[start:stop].any()])
 
 
 def _conditions_of(model: ConditionedModel, kept: KeptRows) -> np.ndarray:
     found, count = [], min(len(kept.rows), REPLAYING.most_rows)
     for start, stop in pairwise([*kept.starts[kept.starts < count], count]):
         rows = increments(kept.rows[start:stop], model.is_counter, blank_counts(model.channels))[0]
-        run, rounding = ConditionsRun(model.conditions, model.day), np.zeros((*rows.shape, 2))[:, :, 0]
-        found.append(run.advance(rows, rounding, 0, kept.local_time[start:stop]))
+        run, unrounded = ConditionsRun(model.conditions, model.day), np.zeros((*rows.shape, EVIDENCE))
+        found.append(run.advance(rows, unrounded, 0, kept.local_time[start:stop].copy()))
     return np.concatenate(found)
 
 

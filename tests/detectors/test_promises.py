@@ -1,0 +1,148 @@
+"""The seven promises of docs/alarms.md, on seeded plants. Sizes are in units of the broken channel's noise."""
+
+import copy
+from functools import cache
+
+import numpy as np
+import pytest
+from made_up_plants import LATER, PLANTS, TRAINING
+
+from neuroevo import NoveltyDetector
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+QUICK = [(name, 0) for name in PLANTS]
+SLOW = [pytest.param((name, seed), marks=pytest.mark.slow) for name in PLANTS for seed in range(1, 4)]
+
+
+class Trial:
+    def __init__(self, name, seed):
+        plant = PLANTS[name](np.random.default_rng(seed))
+        self.channel, self.random = plant.channel, np.random.default_rng([seed, 1])
+        self.detector = NoveltyDetector(effort=0.1).fit(plant.table[:TRAINING])
+        self.rows = plant.table[TRAINING:].reset_index(drop=True)
+        self.healthy, self.noise = plant.healthy[TRAINING:], plant.noise[TRAINING:]
+
+    def broken(self, *faults, rows=LATER):
+        """Each fault is a first row, a length, and a size or one for each row."""
+        table = self.rows.copy()
+        for start, length, size in faults:
+            table.loc[start : start + length - 1, self.channel] += size * self.noise[start : start + length]
+        return table[:rows]
+
+    def alarms(self, table, detector=None, channel=None):
+        alarms = (detector or self.detector).alarms(table)
+        return [alarm for alarm in alarms if (channel or self.channel) in alarm.channels]
+
+    def opened_at(self, start, table, detector=None):
+        """The one alarm that is dated from about that row."""
+        (alarm,) = (alarm for alarm in self.alarms(table, detector) if abs(alarm.start - start) <= 8)
+        return alarm
+
+
+@cache
+def _trial(name, seed):
+    return Trial(name, seed)
+
+
+@pytest.fixture(params=QUICK + SLOW, ids=lambda plant: f"{plant[0]} {plant[1]}")
+def trial(request):
+    trial = copy.copy(_trial(*request.param))
+    trial.random = np.random.default_rng([request.param[1], len(request.node.name)])
+    return trial
+
+
+def test_a_healthy_plant_is_quiet(trial):
+    assert len(trial.detector.alarms(trial.rows)) <= 2
+
+
+def test_1_a_gross_fault_pages_at_once_whatever_the_budget(trial):
+    start, sign = int(trial.random.integers(400, 900)), trial.random.choice([-1, 1])
+    stream = copy.copy(trial.detector).set_params(false_alarms="1/1e9 rows").stream()
+    stream.extend(trial.broken((start, 3, 15 * sign), rows=start + 3))
+    assert any(alarm.is_open and alarm.start >= start - 2 and trial.channel in alarm.channels for alarm in stream.alarms())
+
+
+def test_1_a_gross_fault_pages_however_often_it_comes(trial):
+    starts = np.arange(400, LATER - 100, 170) + trial.random.integers(40)
+    alarms = trial.alarms(trial.broken(*((start, 25, 15) for start in starts)))
+    assert all(any(abs(alarm.start - start) <= 8 for alarm in alarms) for start in starts)
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+def test_2_an_alarm_is_open_until_its_cause_is_gone(trial, adapt):
+    detector, table = copy.copy(trial.detector).set_params(adapt=adapt), trial.broken((500, 3000, -15), rows=5000)
+    lasting, over = (trial.opened_at(500, rows, detector) for rows in (table[:3500], table))
+    assert (lasting.is_open, lasting.closed_by, lasting.kind) == (True, None, "new state")
+    assert (over.is_open, over.closed_by) == (False, "recovered") and abs(over.end - 3499) <= 25
+    assert not any(alarm.is_open and alarm.start < 4500 for alarm in trial.alarms(table, detector))
+
+
+def test_2_a_person_may_accept_it_and_the_next_fault_is_seen(trial):
+    table, stream = trial.broken((500, 3000, 15), (2000, 60, 20), rows=2500), trial.detector.stream()
+    stream.extend(table[:900])
+    stream.accept()
+    assert [alarm.closed_by for alarm in stream.alarms() if abs(alarm.start - 500) <= 8] == ["accepted"]
+    stream.extend(table[900:])
+    later = [alarm for alarm in stream.alarms() if trial.channel in alarm.channels]
+    assert any(abs(alarm.start - 2000) <= 8 for alarm in later) and len(later) <= 2
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+def test_3_a_creep_is_one_open_alarm_that_worsens(trial, adapt):
+    table = trial.broken((300, LATER - 300, np.linspace(0, 45, LATER - 300)))
+    detector = copy.copy(trial.detector).set_params(adapt=adapt)
+    early, late = (
+        min((alarm for alarm in trial.alarms(rows, detector) if alarm.is_open), key=lambda alarm: alarm.start)
+        for rows in (table[:1900], table)
+    )
+    assert early.start == late.start and early.severity != "high" and late.severity == "high"
+
+
+def test_4_one_fault_hides_no_other(trial):
+    table = trial.broken((1500, 60, 15), rows=2000)
+    table.loc[600:, "bystander"] += trial.random.choice([4, -9999]) + 2 * trial.random.normal(size=1400)
+    fault, (standing, *_) = trial.opened_at(1500, table), trial.alarms(table, channel="bystander")
+    assert standing.is_open and standing.channels == ("bystander",) and "bystander" not in fault.channels
+
+
+def test_4_a_fault_on_top_of_another_is_a_new_alarm(trial):
+    table = trial.broken((500, 2500, 15), (2000, 60, 25), rows=3000)
+    assert trial.opened_at(500, table).is_open and abs(trial.opened_at(2000, table).end - 2059) <= 30
+
+
+def test_4_channels_that_fail_together_share_an_alarm(trial):
+    table = trial.broken((700, 80, 15), rows=1200)
+    table.loc[700:779, "bystander"] += 3
+    assert "bystander" in trial.opened_at(700, table).channels
+
+
+@pytest.mark.parametrize("kind", ["missing readings", "frozen sensor"])
+def test_5_not_seeing_is_an_alarm_dated_from_when_it_began(trial, kind):
+    start, table = int(trial.random.integers(500, 900)), trial.broken((1500, 60, 15), rows=2000)
+    table.loc[start:, "bystander"] = np.nan if kind == "missing readings" else table["bystander"][start]
+    (stall,) = (alarm for alarm in trial.alarms(table, channel="bystander") if alarm.is_open)
+    assert (stall.kind, stall.start, stall.end) == (kind, start, 1999) and trial.opened_at(1500, table)
+
+
+@pytest.mark.parametrize("verdict", [0, 1, "planned", None])
+def test_6_teaching_never_blinds(trial, verdict):
+    size, length = trial.random.choice([-20, 12, 40]), int(trial.random.choice([5, 150, 700]))
+    labels = np.full(1500, np.nan, object)
+    labels[400 : 400 + length] = verdict
+    taught = copy.copy(trial.detector).update(
+        trial.broken((400, length, size), rows=1500), None if verdict is None else labels
+    )
+    table = trial.broken((2000, 60, 12), (2600, 60, -12), (3200, 2, 20), rows=3500)
+    assert all(trial.opened_at(start, table, taught) for start in (2000, 2600, 3200))
+
+
+def test_7_what_an_alarm_says_is_true(trial):
+    start, length = int(trial.random.integers(500, 900)), int(trial.random.integers(30, 300))
+    table = trial.broken((start, length, trial.random.choice([-20, 20])), rows=1400)
+    alarm, during = trial.opened_at(start, table), slice(start, start + length)
+    assert alarm.channels[0] == trial.channel and "bystander" not in alarm.channels
+    assert abs(alarm.start - start) <= 1 and abs(alarm.end - (start + length - 1)) <= 10
+    told = trial.detector.explain(table).xs(trial.channel, axis=1, level=1)[during]
+    truth, read = trial.healthy[during], table[trial.channel][during]
+    assert ((told["low"] <= truth) & (truth <= told["high"])).mean() > 0.95
+    assert ((read < told["low"]) | (read > told["high"])).mean() > 0.95
