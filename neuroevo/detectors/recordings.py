@@ -32,9 +32,8 @@ def on_a_grid(
     for table, table_times in zip(tables, times, strict=True):
         placement = Grid(clock, table.shape[1]).place(table_times, table)
         placed.append(placement.filled(table, 0, placement.size))
-        local_times.append(
-            np.full(placement.size, np.nan) if placement.local_time is None else placement.local_time
-        )
+        known = placement.local_time
+        local_times.append(np.full(placement.size, np.nan) if known is None else known)
         places.append(start + placement.slots)
         start += placement.size
     moved, slots = np.full(start, np.nan), np.concatenate(places)

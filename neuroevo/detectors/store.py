@@ -41,7 +41,11 @@ def _first_stream(stored: storage.Stored) -> storage.Stored:
 def _second_stream(stored: storage.Stored) -> storage.Stored:
     """Its grid took no rows between slots, and so kept nothing to judge them by."""
     channels = len(stored.arrays.get("grid.row", ()))
-    blanks = {"grid.changes": np.zeros((2, channels)), "grid.score": np.full(1, np.nan)}
+    blanks = {
+        "grid.changes": np.zeros((2, channels)),
+        "grid.pace": np.zeros(3),
+        "grid.score": np.full(1, np.nan),
+    }
     return stored._replace(arrays=blanks | stored.arrays)
 
 

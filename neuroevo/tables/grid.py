@@ -36,8 +36,8 @@ ROUNDING = 0.03
 LEAP, USUAL_ROWS = 10.0, 100
 # The memory: the last time, that of its slot, and the time before a long jump.
 LAST, ANCHOR, BEFORE_JUMP = range(3)
-# The pace: how many rows in a row came at another step, and the latest step that lasted.
-OFF_PACE, FOUND_STEP = range(2)
+# The pace: the last step, how many in a row were like it and unlike the clock's, and any that has lasted.
+LAST_STEP, STEPS_AT_IT, LASTING_STEP = range(3)
 # In place of a slot: that of the last piece's last row, and none for a row that came before.
 SHARED, CAME_BEFORE = -1, -2
 
@@ -199,6 +199,16 @@ def _keep(row: np.ndarray, last_row: np.ndarray, changes: np.ndarray) -> None:
         last_row[channel] = row[channel]
 
 
+@inlined
+def _note_pace(since: float, step: float, pace: np.ndarray) -> None:
+    """Long steps are another pace only if they are alike. Otherwise they are gaps."""
+    is_faster = max(since, pace[LAST_STEP]) < step / OTHER_STEP
+    is_slower = since > step * OTHER_STEP and abs(since - pace[LAST_STEP]) < CLOSE * step
+    pace[LAST_STEP], pace[STEPS_AT_IT] = since, pace[STEPS_AT_IT] + 1 if is_faster or is_slower else 0
+    if pace[STEPS_AT_IT] >= LEAST_STEPS:
+        pace[LASTING_STEP] = since
+
+
 @compiled
 def _advances(
     seconds: np.ndarray,
@@ -215,12 +225,10 @@ def _advances(
     for row, time in enumerate(seconds):
         since = time - memory[LAST]
         if since > 0 and step:
-            is_off_pace = not step / OTHER_STEP <= since <= step * OTHER_STEP
-            pace[OFF_PACE] = pace[OFF_PACE] + 1 if is_off_pace else 0
-            if pace[OFF_PACE] == LEAST_STEPS:
-                pace[FOUND_STEP] = since
+            _note_pace(since, step, pace)
+        is_quick = since <= step / 2 or (since < step and pace[STEPS_AT_IT] >= LEAST_STEPS)
         # At this pace, a later row will come nearer to the next slot.
-        is_between = 0 < since < step / OTHER_STEP and time + since / 2 < memory[ANCHOR] + step
+        is_between = since > 0 and is_quick and time + since / 2 < memory[ANCHOR] + step
         if math.isnan(time):
             memory[ANCHOR] += step
         elif since == 0 and step and _is_copy(values[row], last_row):
@@ -252,12 +260,17 @@ class Grid:
         """Sensors that report on change leave any number of gaps, which is not another step."""
         self.clock, self._has_gaps, self._step = clock, has_gaps, float(clock.step) if clock else 0.0
         self._memory, self._last_row = np.full(3, np.nan), np.full(channels, np.nan)
-        self._changes, self._pace = np.zeros((2, channels)), np.zeros(2)
+        self._changes, self._pace = np.zeros((2, channels)), np.zeros(3)
         self._has_placed = self._has_warned = False
 
     def state(self) -> dict[str, np.ndarray]:
         """The live arrays. Writing to them restores it."""
-        return {"grid": self._memory, "grid.row": self._last_row, "grid.changes": self._changes}
+        return {
+            "grid": self._memory,
+            "grid.row": self._last_row,
+            "grid.changes": self._changes,
+            "grid.pace": self._pace,
+        }
 
     def forget_time(self) -> None:
         """The next row follows the last, whatever its time."""
@@ -308,9 +321,9 @@ class Grid:
         found = _advances(
             seconds, values, self._step, dated, self._memory, self._last_row, self._changes, self._pace
         )
-        if self.clock and (step := self._pace.item(FOUND_STEP)) and not self._has_warned:
-            is_faster = step < self._step
-            if is_faster or not self._has_gaps:
+        if self.clock and (step := self._pace.item(LASTING_STEP)):
+            is_faster, self._pace[LASTING_STEP] = step < self._step, 0
+            if not self._has_warned and (is_faster or not self._has_gaps):
                 self._has_warned = True
                 fate = "Those in between share the score before, unless a reading leaps"
                 warn(
