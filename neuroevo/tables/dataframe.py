@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta, timezone
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
@@ -21,10 +24,11 @@ from neuroevo.tables.names import find_columns
 from neuroevo.tables.numbers import Notation, holds_text
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.read import open_table
-from neuroevo.tables.readings import Reader, Readings
-from neuroevo.tables.reshape import Gatherer, Rows, as_rows, gatherer_for, in_time_order
-from neuroevo.tables.roles import Column, reason_to_leave_out, shows_quality
+from neuroevo.tables.readings import Reader, Readings, is_sent
+from neuroevo.tables.reshape import Gatherer, Rows, gatherer_for, in_time_order
+from neuroevo.tables.roles import HEAD_ROWS, Column, columns_of, is_time, reason_to_leave_out, shows_quality
 from neuroevo.tables.table import Block, Table, cell_texts, naming
+from neuroevo.tables.times import time_cells
 
 
 def read_table(
@@ -73,7 +77,7 @@ def table_of(source: Any, options: ReadOptions) -> Iterator[Table]:
 
 
 def _frame(table: Table, options: ReadOptions, time: str | None) -> pd.DataFrame:
-    block = table.whole()
+    block = _whole(table, time)
     with naming(table.path):
         shape = Shape(block, table.notation, options, ColumnOptions(time))
         if (found := shape.find_long()) is None and (name := shape.mixed_machines()):
@@ -94,9 +98,16 @@ def _frame(table: Table, options: ReadOptions, time: str | None) -> pd.DataFrame
         if gatherer and len(chosen) < len(sensors):
             reader, readings, gatherer = _read(table, block, shape, found, chosen := sensors, options)
         features = [column.name for column in chosen]
-        rows = (
-            gatherer.add(in_time_order(readings), is_last=True) if gatherer else as_rows(readings, features)
-        )
+        if gatherer:
+            rows = gatherer.add(in_time_order(readings), is_last=True)
+        else:
+            # Its values are in columns, as a frame holds them.
+            rows = Rows(
+                readings.lines,
+                [] if readings.labels is None else readings.labels.tolist(),
+                readings.times,
+                readings.values,
+            )
     reader.finish()
     findings = Findings(table, ())
     findings.add(rows._replace(values=rows.values[:, :0]))
@@ -117,10 +128,50 @@ def _frame(table: Table, options: ReadOptions, time: str | None) -> pd.DataFrame
         columns[shape.time[0]] = _times(rows)
     else:
         columns |= {at: _as_written(shape.columns[at]) for at in shape.time}
-    frame = pd.DataFrame(dict(sorted(columns.items())))
+    frame = pd.DataFrame(dict(sorted(columns.items())), copy=False)
     frame = frame.set_axis([block.names[at] for at in frame.columns], axis=1) if block.names else frame
     indices = [name for name in table.indices if name in names]
     return frame.set_index(indices) if indices else frame
+
+
+class _NotPlain(Exception):
+    """A column that began as plain decimals has something else in it."""
+
+
+def _whole(table: Table, time: str | None) -> Block:
+    """Text takes thrice the room of numbers, so columns of decimals are read while the next block is split."""
+
+    def with_numbers(block: Block, first: Block, decimals: list[int]) -> Block:
+        if block.names != first.names:
+            raise _NotPlain
+        columns = list(block.columns)
+        for at in decimals:
+            values, is_text, units = table.notation.read(columns[at])
+            if is_text.any() or units is not None:
+                raise _NotPlain
+            columns[at] = pa.array(values, mask=~is_sent(columns[at]) if np.isnan(values).any() else None)
+        return block._replace(columns=columns)
+
+    def blocks(reader: ThreadPoolExecutor) -> Iterator[Block]:
+        first = next(rest := iter(table.blocks))
+        columns = enumerate(columns_of(first.head(HEAD_ROWS), table.notation))
+        decimals = [at for at, column in columns if _is_decimals(column) and column.name != time]
+        waiting = reader.submit(with_numbers, first, first, decimals)
+        for block in rest:
+            yield waiting.result()
+            waiting = reader.submit(with_numbers, block, first, decimals)
+        yield waiting.result()
+
+    if table.unit == "line" and not isinstance(table.blocks, list):
+        with suppress(_NotPlain), ThreadPoolExecutor(1) as reader:
+            return replace(table, blocks=blocks(reader)).whole()
+    return table.whole()
+
+
+def _is_decimals(column: Column) -> bool:
+    return bool(
+        holds_text(column.cells) and len(column.present) and not column.is_whole and not is_time(column)
+    )
 
 
 def _read(
@@ -131,10 +182,14 @@ def _read(
         [column.name for column in sensors if _holds_words(column)],
     )
     reader = Reader(table, schema, options, None, is_strict=True, states=states)
-    readings = reader.read(block, shape.columns)
+    readings = reader.read(block, shape.columns, wants_labels=False)
+    gatherer = gatherer_for(readings, schema.features, None)
+    # Texts take long to make, and only these may have to stay as they were written.
+    if readings.times and (gatherer or readings.times.offsets.any()):
+        readings = readings._replace(labels=cell_texts(time_cells([block.columns[at] for at in shape.time])))
     if readings.is_bad.any() and found:
         readings = readings.take(~readings.is_bad)
-    return reader, readings, gatherer_for(readings, schema.features, None)
+    return reader, readings, gatherer
 
 
 def _holds_words(column: Column) -> bool:
@@ -146,7 +201,7 @@ def _as_written(column: Column) -> Any:
     if not holds_text(column.cells) and column.numbers.is_text.any():
         return column.cells.to_pandas()
     values, is_text, _ = column.numbers
-    return np.where(is_text, cell_texts(column.cells), values) if is_text.any() else values
+    return np.where(is_text, cell_texts(column.cells), values) if is_text.any() else values.copy()
 
 
 def _with_words(values: np.ndarray, words: dict[float, str]) -> Any:

@@ -35,9 +35,10 @@ _WITH_A_WORD = re.compile(
     rf"{WEEKDAY}(?:\d\d?(?:er|\.)?[-/ ]?(?:de )?({WORD})\.?(?:[-/, ]+(?:de )?\d{{4}}|[-/]\d\d| \d\d(?= \d+:))"
     rf"|({WORD})\.? \d\d?,? \d{{4}}|\d{{4}}\.?[- ]({WORD})\.?[- ]\d\d?)(?!\d)"
 )
-# For pyarrow. Whatever stands around the time of day is the date.
-_AROUND_A_CLOCK = (
-    r"^(?P<before>|.*?\D)(?P<hour>\d{1,3}):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?"
+# For pyarrow: what stands before a time's first colon, and after it. Whatever is around the time is the date.
+_UP_TO_THE_HOUR = r"^(?P<before>|.*\D)(?P<hour>\d{1,3})$"
+_FROM_THE_MINUTE = (
+    r"^(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?"
     r"[ \x{a0}\x{202f}]?(?P<half>(?i:[ap]\.? ?m\b\.?)?) ?"
     r"(?P<zone>(?:Z\b|[A-Z]\w+/[\w/]+|[A-Z]{2,5}\b)?(?: ?[-+]\d\d?:?(?:\d\d)?\b)?)(?P<after>.*)$"
 )
@@ -55,12 +56,13 @@ CENTURY_BEGINS, LEAP_YEAR = 69, 2000
 
 
 class Written(NamedTuple):
-    """Cells taken apart. Each one's date is at its place among ``dates``, which differ."""
+    """Cells taken apart. Each one's date and zone are at its places among those that differ."""
 
     dates: list[str]
-    places: np.ndarray
+    date_places: np.ndarray
     microseconds: np.ndarray  # since midnight, and NaN without a time of day
-    zones: np.ndarray
+    zones: list[str]
+    zone_places: np.ndarray
     has_half_days: bool
 
 
@@ -73,25 +75,46 @@ def looks_like_time(text: str) -> bool:
 
 
 def take_apart(cells: pa.Array) -> Written:
+    """The two sides of the first colon have few different spellings, so only those meet the patterns."""
+    cells = cells.fill_null("")
     if not pc.all(pc.match_substring(cells, ":")).as_py():
         for pattern, with_colons in _WITHOUT_COLONS.items():
             cells = pc.replace_substring_regex(cells, pattern, with_colons)
-    before, hour, minute, second, fraction, half, zone, after = pc.extract_regex(
-        cells, _AROUND_A_CLOCK
+        cells = pc.replace_substring_regex(cells, "^([^:]*)$", r"\1 :")
+    if re.search(r"\d{4}:", cells[0].as_py()):
+        # Web servers put a colon after the year.
+        cells = pc.replace_substring_regex(cells, r"(\d{4}):", r"\1 ")
+    sides = pc.split_pattern(cells, ":", max_splits=1)
+    heads, tails = (pc.list_element(sides, side).dictionary_encode() for side in (0, 1))
+    head_places, tail_places = to_numpy(heads.indices), to_numpy(tails.indices)
+    before, hour = pc.extract_regex(heads.dictionary, _UP_TO_THE_HOUR).flatten()
+    minute, second, fraction, half, zone, after = pc.extract_regex(
+        tails.dictionary, _FROM_THE_MINUTE
     ).flatten()
+
     fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(fraction, 0, 6), 6, "0")
     hours, minutes, seconds, millionths = (
         to_numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) for part in (hour, minute, second, fraction)
     )
     is_am, is_pm = (to_numpy(pc.starts_with(pc.utf8_lower(half), letter).fill_null(False)) for letter in "ap")
-    hours = np.where(is_am | is_pm, hours % 12 + 12 * is_pm, hours)
-    microseconds = ((60 * hours + minutes) * 60 + seconds) * 1e6 + millionths
-    dates = pc.coalesce(pc.binary_join_element_wise(before, after, pa.scalar(" ", cells.type)), cells)
-    encoded = pc.utf8_trim_whitespace(dates).fill_null("").dictionary_encode()
-    zones, has_half_days = to_numpy(zone.fill_null("")), bool((is_am | is_pm).any())
-    return Written(
-        encoded.dictionary.to_pylist(), to_numpy(encoded.indices), microseconds, zones, has_half_days
+    hours = hours[head_places]
+    if has_half_days := bool((is_am | is_pm).any()):
+        hours = np.where((is_am | is_pm)[tail_places], hours % 12 + 12 * is_pm[tail_places], hours)
+    microseconds = hours * 3600e6 + ((60 * minutes + seconds) * 1e6 + millionths)[tail_places]
+
+    starts, ends, zones = (
+        part.dictionary_encode()
+        for part in (pc.coalesce(before, heads.dictionary), after.fill_null(""), zone.fill_null(""))
     )
+    width = len(ends.dictionary)
+    pairs = (
+        to_numpy(starts.indices).astype(np.int64)[head_places] * width + to_numpy(ends.indices)[tail_places]
+    )
+    date_places, pairs = pd.factorize(pairs)
+    firsts, lasts = to_numpy(starts.dictionary)[pairs // width], to_numpy(ends.dictionary)[pairs % width]
+    dates = [f"{first} {last}".strip() for first, last in zip(firsts, lasts, strict=True)]
+    zone_places = to_numpy(zones.indices)[tail_places]
+    return Written(dates, date_places, microseconds, zones.dictionary.to_pylist(), zone_places, has_half_days)
 
 
 def needs_an_order(text: str) -> bool:
@@ -126,18 +149,20 @@ def day_number(text: str, order: str) -> float:
     return np.nan
 
 
-def offsets_of(zones: np.ndarray, local_seconds: np.ndarray) -> np.ndarray:
+def offsets_of(written: Written, local_seconds: np.ndarray) -> np.ndarray:
     """In seconds. A time without a zone, or in one that nobody knows, has none."""
-    offsets = np.zeros(len(zones))
-    for zone in set(zones.tolist()) - {""}:
-        rows = np.flatnonzero((zones == zone) & np.isfinite(local_seconds))
+    offsets = np.zeros(len(local_seconds))
+    for place, zone in enumerate(written.zones):
+        if zone in ("", "Z", "UTC", "GMT"):
+            continue
+        rows = np.flatnonzero((written.zone_places == place) & np.isfinite(local_seconds))
         if found := re.search(r"([-+])(\d\d?):?(\d\d)?$", zone):
             offsets[rows] = int(f"{found[1]}1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
         elif "/" in zone and zone in _zone_names():
             local = pd.to_datetime(local_seconds[rows].round(), unit="s", errors="coerce")
             placed = local.tz_localize(zone, ambiguous=np.ones(len(rows), bool), nonexistent="shift_forward")
             offsets[rows] = (placed.tz_localize(None) - placed.tz_convert(None)).total_seconds()
-        elif zone not in ("Z", "UTC", "GMT"):
+        else:
             offsets[rows] = _abbreviations().get(zone, 0)
     return offsets
 

@@ -10,7 +10,7 @@ from neuroevo._runtime.words import counted
 from neuroevo.tables.reshape import Gatherer, Rows
 from neuroevo.tables.table import Table
 
-MOST_NAMED, GAP_STEPS = 8, 1.5
+MOST_NAMED, GAP_STEPS, STEPS_SAMPLED = 8, 1.5, 10_000
 
 
 class Findings:
@@ -25,14 +25,14 @@ class Findings:
 
     def add(self, rows: Rows) -> None:
         self._missing += (~np.isfinite(rows.values)).sum(0)
-        if rows.times is None:
+        if rows.times is None or not len(rows.lines):
             return
         is_unread = ~np.isfinite(rows.times.seconds)
         steps, known = np.full(len(is_unread), np.nan), rows.times.seconds[~is_unread]
         if len(known):
             steps[~is_unread], self._last = np.diff(known, prepend=self._last), known[-1]
         if np.isnan(self._step) and (steps > 0).any():
-            self._step = float(np.median(steps[steps > 0]))
+            self._step = float(np.median(steps[steps > 0][:STEPS_SAMPLED]))
         usual = f"{self._step:g} s" if rows.times.dated else f"{self._step:g}"
         for kind, is_so in {
             "missing or unreadable time": is_unread,
@@ -43,8 +43,9 @@ class Findings:
         }.items():
             if is_so.any():
                 at = int(is_so.argmax())
+                written = f", {rows.labels[at][:60]!r}" if rows.labels else ""
                 self._counts[kind] += int(is_so.sum())
-                self._first.setdefault(kind, f"{self._table.unit} {rows.lines[at]}, {rows.labels[at][:60]!r}")
+                self._first.setdefault(kind, f"{self._table.unit} {rows.lines[at]}{written}")
 
     def tell(self, gatherer: Gatherer | None) -> None:
         found = []

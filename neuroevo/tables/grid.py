@@ -187,15 +187,19 @@ def _leaps(row: np.ndarray, last_row: np.ndarray, changes: np.ndarray) -> bool:
 
 
 @inlined
+def usual_change_after(change: float, usual: float, count: float) -> float:
+    """A running mean of ``count`` changes, in which a leap counts as the least one would."""
+    return usual + ((min(change, LEAP * usual) if usual else change) - usual) / count
+
+
+@inlined
 def _keep(row: np.ndarray, last_row: np.ndarray, changes: np.ndarray) -> None:
-    """``changes`` are each channel's usual one, and how many that rests on. A leap counts as a small one."""
+    """``changes`` are each channel's usual one, and how many that rests on."""
     for channel in range(len(row)):
-        change, usual = abs(row[channel] - last_row[channel]), changes[0, channel]
+        change = abs(row[channel] - last_row[channel])
         if math.isfinite(change):
             changes[1, channel] = min(changes[1, channel] + 1, USUAL_ROWS)
-            changes[0, channel] += ((min(change, LEAP * usual) if usual else change) - usual) / changes[
-                1, channel
-            ]
+            changes[0, channel] = usual_change_after(change, changes[0, channel], changes[1, channel])
         last_row[channel] = row[channel]
 
 

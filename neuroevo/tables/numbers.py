@@ -25,7 +25,7 @@ NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
 # Stands for a workbook's formula that was saved without its result.
 UNCOMPUTED = "a formula with no stored value"
 RECOMPUTE = "open the workbook in a spreadsheet and save it"
-EVIDENCE_CELLS, ENOUGH_VOTES = 1_000, 10_000
+TRIAL_CELLS, EVIDENCE_CELLS, ENOUGH_VOTES = 300, 1_000, 2_000
 SPACES = " \xa0\u202f"
 THOUSANDS = {".": ",", ",": "."}
 
@@ -67,6 +67,17 @@ def to_numpy(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
+def _with_marks(cells: pa.Array) -> list[str]:
+    """The first cells that have a point or a comma."""
+    characters = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    if not ((characters == ord(".")) | (characters == ord(","))).any():
+        return []
+    for part in (cells[:EVIDENCE_CELLS], cells):
+        if len(marked := part.filter(pc.match_substring_regex(part, "[.,]"))):
+            break
+    return marked[:EVIDENCE_CELLS].to_pylist()
+
+
 def _marks_that_fit(cell: str) -> list[str]:
     return [mark for mark, pattern in WRITTEN.items() if pattern.match(cell)]
 
@@ -101,7 +112,7 @@ class Notation:
         votes: Counter[str] = Counter()
         either: dict[str, str] = {}
         for cells in filter(holds_text, columns):
-            for cell in cells.filter(pc.match_substring_regex(cells, "[.,]"))[:EVIDENCE_CELLS].to_pylist():
+            for cell in _with_marks(cells):
                 marks = _marks_that_fit(cell)
                 if len(marks) == 2:
                     either["." if "." in cell else ","] = cell
@@ -152,10 +163,14 @@ class Notation:
                 return None
             cells = pc.replace_substring(cells, ",", ".")
         with suppress(pa.ArrowInvalid):
+            # A cast is slow to fail, so a few cells go first.
+            cells[:TRIAL_CELLS].cast(pa.float64())
             return to_numpy(cells.cast(pa.float64()))
         with suppress(pa.ArrowInvalid):
-            is_missing = pc.is_in(pc.utf8_lower(cells), self._missing_words)
-            return to_numpy(pc.if_else(is_missing, None, cells).cast(pa.float64()))
+            for part in (cells[:TRIAL_CELLS], cells):
+                is_missing = pc.is_in(pc.utf8_lower(part), self._missing_words)
+                values = pc.if_else(is_missing, None, part).cast(pa.float64())
+            return to_numpy(values)
         return None
 
     def _parse(self, column: pa.Array) -> Numbers:

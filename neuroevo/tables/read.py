@@ -21,7 +21,7 @@ from neuroevo._runtime.warnings import collected
 from neuroevo.errors import InputError
 from neuroevo.tables import formats
 from neuroevo.tables.formats import readable_as
-from neuroevo.tables.lines import HEAD_LINES, READ_BYTES, Check, Lines
+from neuroevo.tables.lines import HEAD_LINES, READ_BYTES, Check, Lines, count_lines
 from neuroevo.tables.names import MAX_COLUMNS
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
@@ -64,7 +64,7 @@ def open_table(
                     file = _copy_of(reopen(), stack, MAX_UNPACKED_BYTES) if _is_packed(path) else reopen()
                 table = READERS[suffix](path, stack.enter_context(file), notation, options, usual)
             else:
-                table = _text(path, reopen, partial(Lines, options=options, usual=usual, check=check))
+                table = _text(path, reopen, partial(Lines, options=options, usual=usual, check=check), stack)
         table.blocks = _Checked(table.path, table.blocks, table.notation)
         yield table
 
@@ -89,26 +89,34 @@ def live_table(options: ReadOptions, usual: ReadOptions, check: Check) -> Table:
     )
 
 
-def _text(path: Path, reopen: Callable[[], IO[bytes]], lines_of: Callable[..., Lines]) -> Table:
+def _text(
+    path: Path, reopen: Callable[[], IO[bytes]], lines_of: Callable[..., Lines], stack: ExitStack
+) -> Table:
+    def opened() -> Lines:
+        with readable_as("text"):
+            return lines_of(path, stack.enter_context(reopen()).read, is_live=False)
+
     def blocks() -> Iterator[Block]:
-        with reopen() as file, readable_as("text"):
-            with collected(pass_on=False):
-                lines = lines_of(path, file.read, is_live=False)
+        with collected(pass_on=False):
+            lines = unused.pop() if unused else opened()
+        with readable_as("text"):
             yield from lines.blocks()
 
     def least_rows() -> int:
-        with reopen() as file, readable_as("text"):
-            return sum(chunk.count(b"\n") for chunk in iter(partial(file.read, READ_BYTES), b"")) - HEAD_LINES
+        """Counting lines is far quicker than reading them."""
+        if not path.is_file() or path.is_relative_to("/dev") or _is_packed(path):
+            return 0
+        with path.open("rb") as file:
+            return sum(map(count_lines, iter(partial(file.read, READ_BYTES), b""))) - HEAD_LINES
 
-    with reopen() as file, readable_as("text"):
-        head = lines_of(path, file.read, is_live=False)
+    unused = [first := opened()]
     return Table(
         path,
         "line",
-        head.notation,
+        first.notation,
         formats.Afresh(blocks),
-        int if _is_packed(path) else least_rows,
-        has_many_headers=head.has_many_headers,
+        least_rows,
+        has_many_headers=first.has_many_headers,
     )
 
 

@@ -149,10 +149,10 @@ class Reader:
             is_bad = self._bad_rows(block, self._faults(block, columns, found, times, tags), machines)
 
             shape, usable = (len(block.lines), len(found.features)), np.flatnonzero(~is_bad)
-            values, is_sent, tagged = np.empty(shape), np.empty(shape, bool), None
+            values, sent, tagged = np.empty(shape, order="F"), np.empty(shape, bool, order="F"), None
             for place, (name, at) in enumerate(found.features.items()):
                 values[:, place] = self._values(block.lines, columns, found, at, {name: usable})
-                is_sent[:, place] = _is_sent(block.columns[at])
+                sent[:, place] = is_sent(block.columns[at])
             if found.long and tags is not None:
                 codes, names = pd.factorize(tags := np.where(is_bad, "", tags))
                 rows = {names[code]: rows for code, rows in places_by_code(codes).items() if names[code]}
@@ -166,7 +166,7 @@ class Reader:
             is_bad,
             (*found.features,),
             values,
-            is_sent,
+            sent,
             tags,
             tagged,
             not self._table.has_many_headers,
@@ -255,14 +255,19 @@ class Reader:
     ) -> np.ndarray:
         """Of the column ``at``, whose rows hold readings of those features."""
         cells, (values, is_text, units) = columns[at].cells, columns[at].read
-        values, is_plain = values.copy(), units is None and not is_text.any()
         if (quality := found.qualities.get(at)) is not None:
             is_bad = self._bad_qualities(columns[quality])
-            values[is_bad], is_text = np.nan, is_text & ~is_bad
+            values, is_text = np.where(is_bad, np.nan, values), is_text & ~is_bad
+        self._heard.update(rows_by_feature)
+        if units is None and not is_text.any():
+            for name, rows in rows_by_feature.items():
+                # The first row mostly shows it.
+                if any(not np.isnan(values[part]).all() for part in (rows[:1], rows)):
+                    self._units.setdefault(name, "")
+                    self._has_read_a_number = True
+            return values
+        values = values.copy()
         for name, rows in rows_by_feature.items():
-            self._heard.add(name)
-            if is_plain and name in self._units and self._has_read_a_number:
-                continue
             numbers = Numbers(values[rows], is_text[rows], None if units is None else units[rows])
             if name in self._states:
                 values[rows], words = as_states(cells.take(rows), numbers)
@@ -345,12 +350,14 @@ def read_frame(
         times = reader.time_reader.read(as_cells(frame.index), str(frame.index.name))
     reader.problems.tell()
     reader.time_reader.tell_doubt()
-    return readings.values, times if len(frame) else None
+    return np.ascontiguousarray(readings.values), times if len(frame) else None
 
 
 def _each(is_so: np.ndarray, why: str) -> dict[int, str]:
     return dict.fromkeys(np.flatnonzero(is_so).tolist(), why)
 
 
-def _is_sent(cells: pa.Array) -> np.ndarray:
-    return to_numpy(pc.not_equal(cells, "").fill_null(False) if holds_text(cells) else cells.is_valid())
+def is_sent(cells: pa.Array) -> np.ndarray:
+    return to_numpy(
+        pc.binary_length(cells).cast(pa.bool_()).fill_null(False) if holds_text(cells) else cells.is_valid()
+    )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import filterfalse, islice
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from neuroevo.tables.dates import DURATION, looks_like_time
 from neuroevo.tables.grid import DAY, ROUNDING, round_step, usual_step
 from neuroevo.tables.names import words_of
-from neuroevo.tables.numbers import RECOMPUTE, UNCOMPUTED, Notation, Numbers, holds_text, to_numpy
+from neuroevo.tables.numbers import RECOMPUTE, UNCOMPUTED, Notation, Numbers, holds_text, is_number, to_numpy
 from neuroevo.tables.schema import state_code
 from neuroevo.tables.table import Block, cell_texts
 from neuroevo.tables.times import MIDNIGHT, could_be_serial, names_a_time, unix_units
@@ -97,7 +98,8 @@ class Column:
 
     @cached_property
     def present(self) -> np.ndarray:
-        return self.numbers.values[~np.isnan(self.numbers.values)]
+        is_missing = np.isnan(values := self.numbers.values)
+        return values[~is_missing] if is_missing.any() else values
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -117,7 +119,11 @@ class Column:
 
     @property
     def is_whole(self) -> bool:
-        return bool(len(self.present) and np.isfinite(self.present).all() and not (self.present % 1).any())
+        # The first few mostly settle it.
+        parts = self.present[:SAMPLE_ROWS], self.present
+        return len(self.present) > 0 and all(
+            np.isfinite(part).all() and not (part % 1).any() for part in parts
+        )
 
     @property
     def unit(self) -> str:
@@ -128,7 +134,7 @@ class Column:
     def sample(self, rows: int = SAMPLE_ROWS) -> list[str]:
         """The first cells that are not missing."""
         texts = cell_texts(self.cells.drop_null()[: 10 * rows])
-        return [text for text in texts.tolist() if not self.notation.is_missing(text)][:rows]
+        return [*islice(filterfalse(self.notation.is_missing, texts), rows)]
 
 
 def columns_of(block: Block, notation: Notation) -> list[Column]:
@@ -161,7 +167,7 @@ def is_time(column: Column) -> bool:
     if holds_text(column.cells) and (sample := column.sample()):
         if any(map(DURATION.fullmatch, sample)):
             return _runs_one_way(pd.to_timedelta(sample, errors="coerce").total_seconds().to_numpy())
-        if _mostly([*map(looks_like_time, sample)]):
+        if not is_number(sample[0]) and _mostly([*map(looks_like_time, sample)]):
             return True
     if column.is_text:
         return False
@@ -283,7 +289,8 @@ def shows_quality(column: Column) -> bool:
     """Whether it has OPC's code or word for a good reading."""
     if QUALITY_WORDS.intersection(column.words) and column.is_whole:
         return bool((column.present == OPC_GOOD).any()) and len(np.unique(column.present)) <= MOST_CLASSES
-    return holds_text(column.cells) and bool(pc.any(pc.match_substring_regex(column.cells, GOOD)).as_py())
+    head = column.cells[:HEAD_ROWS]
+    return holds_text(head) and bool(pc.any(pc.match_substring_regex(head, GOOD)).as_py())
 
 
 def bad_qualities(column: Column, is_classic_opc: bool) -> np.ndarray:

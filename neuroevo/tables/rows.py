@@ -48,9 +48,9 @@ def split(first: int, text: str, separator: str, width: int, is_live: bool) -> S
         text, separator = text.replace(separator, "\x1f"), "\x1f"
     if '"' in text and separator != " ":
         text = re.sub(f'(?m)(^|{re.escape(separator)}) +"', r'\1"', text)
-    count = text.count("\n")
     columns, long_rows = _columns(text, separator, width)
     lines = first + np.arange(len(columns[0]))
+    count = text.count("\n") if '"' in text else len(lines)
     if len(lines) < count and is_live:
         parts = [_columns(f"{line}\n", separator, width) for line in text.split("\n")[:-1]]
         columns = [pa.concat_arrays([part[at] for part, _ in parts]) for at in range(width)]
@@ -61,7 +61,7 @@ def split(first: int, text: str, separator: str, width: int, is_live: bool) -> S
     elif len(lines) < count:
         lines = _lines_of_quoted_rows(Split(lines, columns, long_rows), separator)
     long_rows = {row: [cell.strip() for cell in cells] for row, cells in long_rows.items()}
-    return Split(lines, [*map(pc.utf8_trim_whitespace, columns)], long_rows)
+    return Split(lines, [*map(_trimmed, columns)], long_rows)
 
 
 def rows_of(first: int, text: str, separator: str, is_live: bool) -> list[Row]:
@@ -91,7 +91,9 @@ def _columns(text: str, separator: str, width: int) -> tuple[list[pa.Array], dic
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
-        return [column.combine_chunks() for column in table.columns]
+        return [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
 
     columns = parsed(text, width)
     if not others:
@@ -112,6 +114,19 @@ def _columns(text: str, separator: str, width: int) -> tuple[list[pa.Array], dic
         parts.append(part[:width] + [pa.nulls(len(rows), TEXT)] * (width - len(part)))
     order = np.argsort(np.append(usual, places))
     return [pa.concat_arrays(cells).take(order) for cells in zip(*parts, strict=True)], long_rows
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    """Most columns have no space anywhere, which is quicker to see than to trim."""
+    characters = np.frombuffer(cells.buffers()[2] or b"", np.int8)
+    return pc.utf8_trim_whitespace(cells) if len(characters) and characters.min() <= ord(" ") else cells
+
+
+def _first_bytes(cells: pa.Array) -> np.ndarray:
+    """0 for an empty cell."""
+    starts = np.frombuffer(cells.buffers()[1], np.int64)[cells.offset : cells.offset + len(cells) + 1]
+    characters = np.frombuffer(cells.buffers()[2] or b"\0", np.uint8)
+    return np.where(np.diff(starts) > 0, characters.take(starts[:-1], mode="clip"), 0)
 
 
 def _lines_of_quoted_rows(found: Split, separator: str) -> np.ndarray:
@@ -220,12 +235,16 @@ class Body:
         """The few rows that need a closer look."""
         lead = rows.columns[2 if self.is_annotated else 0].fill_null("")
         names = {name for header in self._layout.header_rows for name in header}
-        is_odd = pc.or_(pc.match_substring_regex(lead, ODD_START), pc.is_in(lead, pa.array(names, TEXT)))
+        # Mostly every row starts with a digit, and no name does, which is quick to see.
+        is_odd, leading = np.zeros(len(lead), bool), _first_bytes(lead)
+        if ((leading < ord("0")) | (leading > ord("9"))).any() or any(name[0].isdigit() for name in names):
+            is_named = pc.is_in(lead, pa.array(names, TEXT))
+            is_odd = to_numpy(pc.or_(is_named, pc.match_substring_regex(lead, ODD_START)))
         if self.is_annotated:
-            is_odd = pc.or_(is_odd, pc.is_in(rows.columns[0], pa.array(ANNOTATIONS, TEXT)))
+            is_odd = is_odd | to_numpy(pc.is_in(rows.columns[0], pa.array(ANNOTATIONS, TEXT)))
         # Rows of units come first.
         opening = range(0 if self._latest_row else min(len(rows.lines), 3))
-        return sorted({*np.flatnonzero(to_numpy(is_odd)).tolist(), *rows.long_rows, *opening})
+        return sorted({*np.flatnonzero(is_odd).tolist(), *rows.long_rows, *opening})
 
     def _instead_of_data(self, cells: Sequence[str], is_first: bool, is_last: bool) -> str | None:
         layout = self._layout

@@ -25,6 +25,7 @@ MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
 UNIX_UNITS, FIRST_UNIX, LAST_UNIX = (1, 1e3, 1e6, 1e9), 1e9, 3e9
 # A spreadsheet counts days from 30 December 1899. These are 1970, 1982 and 2119.
 SERIAL_1970, FIRST_SERIAL, LAST_SERIAL = 25_569, 30_000, 80_000
+SAMPLE_CELLS = 20
 # As a detector stores them.
 SPELLINGS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 
@@ -115,13 +116,16 @@ class TimeReader:
                 seconds = _since_1970(pc.utf8_rtrim(cells, "Z").cast(pa.timestamp("us")))
                 self._is_dated = self._is_dated or bool(np.isfinite(seconds).any()) or None
                 return Times(seconds, np.zeros(len(cells)), True, self.spelling)
-        numbers, _, units = self._notation.read(cells)
-        if units is not None:
-            # 12.5 s is a count, and 20240101T1200 is not.
-            numbers = np.where([not unit or unit.isalpha() for unit in units], numbers, np.nan)
-        dated, counted, offsets = self._from_numbers(numbers, name)
-        if holds_text(cells) and len(rest := np.flatnonzero(np.isnan(dated) & np.isnan(counted))):
-            dated[rest], counted[rest], offsets[rest] = self._from_text(cells.take(rest))
+        # Unix time, counts of any other kind, and offsets from Unix time.
+        found, rest = np.full((3, len(cells)), np.nan), np.arange(len(cells))
+        readers = [self._from_numbers, self._from_text] if holds_text(cells) else [self._from_numbers]
+        # A column may mix them, as JSON does, but mostly the first that is tried reads it all.
+        is_text = holds_text(cells) and len(cells) and dates.looks_like_time(cells[0].as_py() or "")
+        for read in readers[::-1] if is_text else readers:
+            if len(rest):
+                found[:, rest] = read(cells if len(rest) == len(cells) else cells.take(rest), name)
+                rest = rest[np.isnan(found[0, rest]) & np.isnan(found[1, rest])]
+        dated, counted, offsets = found
         if self._is_dated is None and not np.isnan(dated).all() & np.isnan(counted).all():
             self._is_dated = bool(np.isfinite(dated).sum() >= np.isfinite(counted).sum())
         is_dated = self._is_dated if self._is_dated is not None else bool(self._clock and self._clock.dated)
@@ -132,8 +136,11 @@ class TimeReader:
         if self._doubt and self._is_guess:
             warn(self._doubt)
 
-    def _from_numbers(self, numbers: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Unix time, counts of any other kind, and offsets from Unix time."""
+    def _from_numbers(self, cells: pa.Array, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        numbers, _, suffixes = self._notation.read(cells)
+        if suffixes is not None:
+            # 12.5 s is a count, and 20240101T1200 is not.
+            numbers = np.where([not unit or unit.isalpha() for unit in suffixes], numbers, np.nan)
         numbers = np.where(np.isfinite(numbers), numbers, np.nan)
         known, unread = numbers[~np.isnan(numbers)], np.full(len(numbers), np.nan)
         if self._is_serial is None and len(known):
@@ -164,18 +171,18 @@ class TimeReader:
         step = usual_step(moments)[0]
         return step < 0.1 and not np.isclose(float(f"{step:.1g}"), step, rtol=1e-3, atol=0)
 
-    def _from_text(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _from_text(self, cells: pa.Array, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         unread, zeros = np.full(len(cells), np.nan), np.zeros(len(cells))
-        if pc.any(pc.match_substring_regex(cells, f"^({dates.DURATION.pattern})$")).as_py():
+        if any(map(dates.DURATION.fullmatch, cells.drop_null()[:SAMPLE_CELLS].to_pylist())):
             return unread, pd.to_timedelta(to_numpy(cells), errors="coerce").total_seconds().to_numpy(), zeros
         written = dates.take_apart(cells)
         self._choose_order(written)
         days = np.array([dates.day_number(text, self._order) for text in written.dates], float)[
-            written.places
+            written.date_places
         ]
         local = days * DAY * 1e6 + np.nan_to_num(written.microseconds)
-        offsets = dates.offsets_of(written.zones, local / 1e6)
-        has_no_date = np.array([not text for text in written.dates])[written.places]
+        offsets = dates.offsets_of(written, local / 1e6)
+        has_no_date = np.array([not text for text in written.dates])[written.date_places]
         counted = np.append(self._last_time_of_day, np.where(has_no_date, written.microseconds / 1e6, np.nan))
         # A time of day starts again at midnight, and hours that pass 24 do not.
         if (is_known := ~np.isnan(counted)).any() and not (counted[1:] > DAY).any():

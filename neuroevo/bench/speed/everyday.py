@@ -2,7 +2,8 @@
 
 import shutil
 import statistics
-import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from neuroevo.bench.results import Table
 from neuroevo.bench.speed.commands import NEUROEVO, watch
 from neuroevo.bench.speed.timing import Bench
+from neuroevo.tables.dataframe import read_table
 
 # The sizes go with suite.networks, and these are for its default.
 NETWORKS, LONG, WIDE, WIDEST = 5000, 1_000_000, 200, 2000
@@ -39,15 +41,18 @@ def measure(bench: Bench) -> Table:
     note("fit 10,000 × 8", *fit, repeats=bench.repeats)
     for channels in (round(share * WIDE), round(share * WIDEST)):
         note(f"fit 3,000 × {channels:,}", "fit", _waves(folder, 3000, channels), "--out", wide)
-    for rows in (100, round(share * LONG)):
+    for rows in (100, round(share * LONG / 10), round(share * LONG)):
         path = _waves(folder, rows, 8)
         note(f"score {rows:,} × 8", "score", detector, path, "--out", out, repeats=bench.repeats)
-    started = time.perf_counter()
-    pd.read_csv(path).iloc[:, :3].to_csv(out, index=False)
-    seconds = time.perf_counter() - started
-    table.append(
-        {"command": "pandas reads that, and writes three columns", "seconds": seconds, "peak GB": ""}
-    )
+    calls: dict[str, Callable[[], object]] = {
+        "pandas reads and writes that file": lambda: pd.read_csv(path).to_csv(out, index=False),
+        "pandas.read_csv": lambda: pd.read_csv(path),
+        "read_table": lambda: read_table(path),
+    }
+    # In turns, so that a busy spell falls on all of them.
+    turns = [[timeit.timeit(call, number=1) for call in calls.values()] for _ in range(bench.repeats)]
+    for name, seconds in zip(calls, np.median(turns, 0).tolist(), strict=True):
+        table.append({"command": name, "seconds": seconds, "peak GB": ""})
     for state in ("nothing cached", "cached") if share == 1 else ():
         evolve = "evolve", "search.generations=2", f"hydra.run.dir='{folder / state}'"
         note(f"fit 10,000 × 8, {state}", *fit, cache=folder / "fit")
