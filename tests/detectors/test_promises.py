@@ -59,7 +59,10 @@ def test_1_a_gross_fault_pages_at_once_whatever_the_budget(trial):
     start, sign = int(trial.random.integers(400, 900)), trial.random.choice([-1, 1])
     stream = copy.copy(trial.detector).set_params(false_alarms="1/1e9 rows").stream()
     stream.extend(trial.broken((start, 3, 15 * sign), rows=start + 3))
-    assert any(alarm.is_open and alarm.start >= start - 2 and trial.channel in alarm.channels for alarm in stream.alarms())
+    assert any(
+        alarm.is_open and alarm.start >= start - 2 and trial.channel in alarm.channels
+        for alarm in stream.alarms()
+    )
 
 
 def test_1_a_gross_fault_pages_however_often_it_comes(trial):
@@ -70,7 +73,10 @@ def test_1_a_gross_fault_pages_however_often_it_comes(trial):
 
 @pytest.mark.parametrize("adapt", [False, True])
 def test_2_an_alarm_is_open_until_its_cause_is_gone(trial, adapt):
-    detector, table = copy.copy(trial.detector).set_params(adapt=adapt), trial.broken((500, 3000, -15), rows=5000)
+    detector, table = (
+        copy.copy(trial.detector).set_params(adapt=adapt),
+        trial.broken((500, 3000, -15), rows=5000),
+    )
     lasting, over = (trial.opened_at(500, rows, detector) for rows in (table[:3500], table))
     assert (lasting.is_open, lasting.closed_by, lasting.kind) == (True, None, "new state")
     assert (over.is_open, over.closed_by) == (False, "recovered") and abs(over.end - 3499) <= 25

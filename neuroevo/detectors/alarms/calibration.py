@@ -10,8 +10,7 @@ from neuroevo.detectors.alarms import stalls
 from neuroevo.detectors.alarms.channels import TRAITS
 from neuroevo.detectors.alarms.gauges import GAUGES, NEVER, fit_thresholds
 from neuroevo.detectors.alarms.thresholds import RECURRING, recurring_peak, stretch_peaks
-from neuroevo.detectors.stored_arrays import as_records, require_array, require_positive
-from neuroevo.detectors.stored_arrays import width_of
+from neuroevo.detectors.stored_arrays import as_records, require_array, require_positive, width_of
 from neuroevo.errors import InputError
 
 MOST_TIES = 8

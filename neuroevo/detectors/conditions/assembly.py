@@ -90,7 +90,9 @@ class Assembly:
         calibration = Calibration.fit(healthy, none, roles)
         # A version 2 detector keeps its scores.
         gross_score = 0.0 if earlier_digest else (1 + 1e-9) * threshold
-        model = ConditionedModel(views, self.conditions, calibration, self._is_counter, self._day, gross_score, earlier_digest)
+        model = ConditionedModel(
+            views, self.conditions, calibration, self._is_counter, self._day, gross_score, earlier_digest
+        )
         if not is_false(kept.marks).any():
             return model
         excused = Excused(*_false_alarms(model, kept), TRACKING.medium * math.expm1(threshold))

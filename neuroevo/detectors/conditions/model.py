@@ -100,9 +100,11 @@ class ConditionedModel:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields, arrays = self.views.to_stored()
         arrays |= self.conditions.to_arrays("conditions") | self.calibration.to_arrays()
-        return fields | {"day": self.day, "gross_score": self.gross_score, "earlier": self.earlier_digest}, arrays | {
-            "counters": self.is_counter
-        }
+        return fields | {
+            "day": self.day,
+            "gross_score": self.gross_score,
+            "earlier": self.earlier_digest,
+        }, arrays | {"counters": self.is_counter}
 
     @classmethod
     def from_stored(
@@ -232,7 +234,10 @@ class ConditionedRun:
         local_time: np.ndarray | None,
     ) -> Results:
         """The second half, once the views have scored the rows."""
-        evidence, times = self.series.evidence, NO_TIME if local_time is None else np.ascontiguousarray(local_time, float)
+        evidence, times = (
+            self.series.evidence,
+            NO_TIME if local_time is None else np.ascontiguousarray(local_time, float),
+        )
         measured = self.measured
         if self._has_states:
             # A state that training never had tells nothing of what to expect.

@@ -15,8 +15,7 @@ from neuroevo.detectors.conditions.clocks import CLOCKS
 from neuroevo.detectors.conditions.inputs import CHANNEL, LONGEST_DELAY
 from neuroevo.detectors.conditions.terms import TERMS
 from neuroevo.detectors.conditions.trees import LEAVES, NODES
-from neuroevo.detectors.stored_arrays import StoredArrays, as_records, record_type, require_positive
-from neuroevo.detectors.stored_arrays import width_of
+from neuroevo.detectors.stored_arrays import StoredArrays, as_records, record_type, require_positive, width_of
 from neuroevo.errors import InputError
 
 ALONE, WITH_OTHERS = PREDICTORS = range(2)
