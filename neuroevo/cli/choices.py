@@ -16,7 +16,7 @@ def with_choices(given: SearchSettings, overrides: Sequence[str], earlier: Path)
     """A search with a checkpoint in ``earlier`` keeps what it began with, whatever its task now prefers."""
     if (earlier / checkpoint.NAME).is_file():
         stored = checkpoint.read(earlier).fields
-        overrides = [own for own in overrides if own not in stored["overrides"]]
+        overrides = [given for given in overrides if given not in stored["overrides"]]
         then = stored["config"]
         # A setting that is newer than the checkpoint was at its default.
         chosen = [key for key, value in asdict(given).items() if then.get(f"search.{key}", value) == value]

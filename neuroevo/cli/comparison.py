@@ -32,7 +32,7 @@ def compare_jobs(folder: Path) -> None:
     if not any(figures.values()):
         return
     shared = set.intersection(*map(set, jobs.values()))
-    measures = [name for name in MEASURES if any(name in own for own in figures.values())]
+    measures = [name for name in MEASURES if any(name in of_run for of_run in figures.values())]
     rows = [
         {
             "job": str(home.relative_to(folder)),
@@ -55,6 +55,8 @@ def _figures(home: Path) -> dict[str, Any]:
     """Empty for a job that left no summary."""
     found: dict[str, Any] = {}
     with suppress(OSError, ValueError):
-        for group, own in json.loads((home / SUMMARY).read_bytes()).items():
-            found |= {f"{group}.{key}": own[key] for key in own} if isinstance(own, dict) else {group: own}
+        for group, part in json.loads((home / SUMMARY).read_bytes()).items():
+            found |= (
+                {f"{group}.{key}": part[key] for key in part} if isinstance(part, dict) else {group: part}
+            )
     return {name: found[name] for name in MEASURES if name in found}
