@@ -37,23 +37,76 @@ def main() -> None:
         action=argparse.BooleanOptionalAction,
         help="follow slow drift (default: frozen, unless fitted with adapt=true)",
     )
+    _add_service_options(parser)
     add_alarm_options(parser)
     add_fleet_options(parser, is_new=False, in_parallel=False)
     add_read_options(parser, sheets=False)
     arguments = parser.parse_args()
     with command(closed_pipe=0):
         check_outputs(
-            {"--state": arguments.state, "--alarms": arguments.alarms}, [arguments.detector, Path("-")]
+            {"--state": arguments.state, "--alarms": arguments.alarms},
+            [arguments.detector, Path("-"), *filter(None, [arguments.mute])],
         )
         refuse_devices("--state", arguments.state)
         options = options_from(arguments, ReadOptions)
 
         from neuroevo.monitor.fleet import Detectors, open_machines
-        from neuroevo.monitor.watch import watch
+        from neuroevo.monitor.live.watch import Settings, watch
 
+        settings = Settings(**{name: getattr(arguments, name) for name in Settings._fields})
         detectors = Detectors(arguments.detector, arguments.by)
         with open_machines(
             detectors, stream_options(arguments), arguments.state, arguments.accept
         ) as machines:
-            if waiting := watch(machines, options, arguments.state, arguments.alarms, arguments.events):
+            if waiting := watch(machines, options, settings):
                 tell(f"The rows so far were {waiting}.")
+
+
+def _add_service_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("on call: nothing is sent, and no port is opened, without these")
+    for flag, meaning in {
+        "--alertmanager": "fire and resolve an alert for each alarm",
+        "--webhook": "post each event as JSON",
+    }.items():
+        group.add_argument(
+            flag,
+            action="append",
+            default=[],
+            type=_url,
+            metavar="URL",
+            help=f"{meaning}; @FILE holds a secret URL; may be repeated",
+        )
+    group.add_argument(
+        "--metrics",
+        type=_address,
+        metavar="[ADDRESS:]PORT",
+        help="serve metrics for Prometheus (default address: 127.0.0.1)",
+    )
+    group.add_argument(
+        "--mute",
+        type=Path,
+        metavar="FILE",
+        help="a table of machine, start and end, for planned work that should page nobody",
+    )
+    group.add_argument(
+        "--reload",
+        action="store_true",
+        help="take the detector and the mute file anew when they change, or on SIGHUP",
+    )
+
+
+def _url(text: str) -> str:
+    """Other users of a computer can see a command's arguments."""
+    try:
+        return Path(text[1:]).read_text(errors="replace") if text.startswith("@") else text
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{text[1:]}: {error.strerror}") from error
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise argparse.ArgumentTypeError(
+            f"give a port from 1 to 65535, as in 9464 or 0.0.0.0:9464, not {text!r}"
+        )
+    return host.strip("[]") or "127.0.0.1", int(port)

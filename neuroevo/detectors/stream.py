@@ -218,6 +218,10 @@ class Stream:
         """Otherwise times are only labels."""
         return self._grid is not None
 
+    def corrected(self, times: Times, tags: np.ndarray | None = None) -> Times:
+        """For a caller that gathers lines into rows first. ``score`` corrects any other times itself."""
+        return times.corrected(self._grid.timekeeper, tags) if self._grid else times
+
     def forget_time(self) -> None:
         """The next row follows the last, whatever its time."""
         if self._grid:
@@ -255,6 +259,8 @@ class Stream:
     def to_stored(self) -> storage.Stored:
         fields = {"detector": self._fingerprint, "rows_seen": self.rows_seen, "clock": self._slots_seen}
         arrays = _state_of(self._run, self._log, self._grid, self._last_score)
+        if self._grid:
+            fields["time"] = self._grid.timekeeper.to_fields()
         return storage.Stored(
             "stream", fields | {"alarm": self._log.to_fields()}, arrays, self._model.version
         )
@@ -278,6 +284,8 @@ class Stream:
             if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
                 raise InputError(f"its count of rows is {counts[0]!r}")
             log.restore(fields["alarm"], counts[1])
+            if grid:
+                grid.timekeeper.restore(fields["time"])
         self._run, self._log, self._grid, self._last_score = run, log, grid, last_score
         self.rows_seen, self._slots_seen = counts
 

@@ -30,6 +30,7 @@ from neuroevo.detectors.stored_arrays import as_table
 from neuroevo.errors import InputError, require_between
 from neuroevo.tables.grid import Clock
 from neuroevo.tables.schema import Schema
+from neuroevo.tables.timekeeping import FAR
 
 # The scaling had the limits of stalls in these columns, which are now the tracker's.
 STALL_COLUMNS = [14, 15]
@@ -136,7 +137,18 @@ def upgraded_state(stored: storage.Stored) -> storage.Stored:
         )
     tables = {"plant": plant, "alarms": alarms, "members": members, "channels": channels, "stalls": stalls}
     arrays = {f"tracker.{name}": as_table(table) for name, table in tables.items()}
-    return stored._replace(arrays=stored.arrays | arrays | {"scaling": np.delete(scaling, STILL, 1)})
+    arrays |= {"scaling": np.delete(scaling, STILL, 1), "grid": stored.arrays["grid"][:2]}
+    return stored._replace(
+        fields=stored.fields | {"time": _timekeeping(stored)}, arrays=stored.arrays | arrays
+    )
+
+
+def _timekeeping(stored: storage.Stored) -> dict[str, Any]:
+    """The grid knew only the last time, and the one before it if they were far apart."""
+    (last, _, before_jump), rows = stored.arrays["grid"].tolist(), stored.fields["rows_seen"]
+    gaps = [(before_jump, last, rows - 1)] if before_jump < last else []
+    stretches = [] if np.isnan(last) else [((before_jump if gaps else last) - FAR, last, rows)]
+    return {"stretches": stretches, "gaps": gaps, "repeated_hour": np.nan}
 
 
 def _digest(stored: storage.Stored, keys: list[str], features: Any) -> str:

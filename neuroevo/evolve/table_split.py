@@ -60,5 +60,5 @@ class TableSplit(NamedTuple):
 
     def training(self) -> tuple[np.ndarray, np.ndarray, Times | None]:
         rows, times = self.order[: self.cut], self.times
-        chosen = times and times._replace(seconds=times.seconds[rows], offsets=times.offsets[rows])
+        chosen = times and times.take(rows)
         return self.values[rows], self.labels[rows], chosen

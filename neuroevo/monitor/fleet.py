@@ -1,21 +1,25 @@
 """Each machine's detector and stream, and their state. One machine is a fleet of one, and has no name."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from neuroevo._runtime import bundles, storage
 from neuroevo._runtime.locking import held
 from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import counted, listed_machines
+from neuroevo.detectors.alarms.episodes import KINDS, MISSING, Alarm, TimedAlarm
+from neuroevo.detectors.alarms.stalls import STALLING
 from neuroevo.detectors.base import Detector
 from neuroevo.detectors.fleet import Fleet
 from neuroevo.detectors.store import load, load_for_scoring
 from neuroevo.detectors.stream import OtherDetector, Stream, StreamOptions
 from neuroevo.errors import InputError
+from neuroevo.tables.dates import written_date
 from neuroevo.tables.lines import Check
 from neuroevo.tables.names import Roster, folded
 from neuroevo.tables.options import ReadOptions
@@ -25,6 +29,9 @@ from neuroevo.tables.schema import Schema
 from neuroevo.tables.table import MAX_MACHINES
 
 FLEET_STATE = "fleet's streams"
+SILENT = KINDS[MISSING]
+# In seconds: twice the interval at which collectors usually pass readings on.
+LEAST_SILENCE = 20.0
 log = logging.getLogger(__name__)
 
 
@@ -34,6 +41,7 @@ class Detectors:
     def __init__(self, path: Path, by: str | None, to_learn: bool = False) -> None:
         if not path.exists():
             raise InputError(f"there is no detector file {path}")
+        self.path, self._given_by = path, by
         opened = load(path) if to_learn else load_for_scoring(path)
         self.fleet = opened if isinstance(opened, Fleet) else None
         self.members: list[Detector] = [*opened.values()] if isinstance(opened, Fleet) else [opened]
@@ -42,6 +50,20 @@ class Detectors:
         schemas = [detector.input_schema() for detector in self.members]
         self.schema, self.clock = _of_all(schemas), self.members[0].input_clock()
         self.required = set(self.schema.features).intersection(*(schema.features for schema in schemas))
+        # Tells these from another plant's.
+        self.mark = [
+            self.schema.features,
+            self.clock and self.clock.end,
+            self.members[0].row_stream(StreamOptions()).threshold,
+        ]
+
+    def reopened(self) -> "Detectors":
+        detectors = Detectors(self.path, self._given_by)
+        if bool(detectors.by) != bool(self.by):
+            raise InputError(
+                f"{self.path} is {'a' if detectors.by else 'no'} fleet, unlike the detector in use"
+            )
+        return detectors
 
     def find(self, machine: str) -> tuple[str, Detector]:
         """With the machine's name as the fleet spells it, or else as it was first spelt."""
@@ -69,6 +91,27 @@ def detector_or_fleet(by: str | None, detectors: Mapping[str, Any], failed: Mapp
     return detectors[""] if by is None else Fleet(by, detectors, failed)
 
 
+class LastRow(NamedTuple):
+    """When a machine's last row was. Without times, its number stands for ``seconds``."""
+
+    label: str = ""
+    seconds: float = math.nan  # corrected for a clock that jumps
+    offset: float = 0.0
+    shift: float = 0.0
+    dated: bool = False
+    step: float = 0.0  # of the detector's grid, if the row is on it
+
+    @property
+    def on_the_wall(self) -> float:
+        return self.seconds + self.shift
+
+    def later_by(self, span: float) -> "LastRow":
+        if not span or math.isnan(self.seconds):
+            return self
+        label = written_date(round(self.on_the_wall + span), self.offset) if self.dated else self.label
+        return self._replace(label=label, seconds=self.seconds + span)
+
+
 @dataclass
 class Machine:
     name: str
@@ -78,6 +121,25 @@ class Machine:
 
     def __post_init__(self) -> None:
         self.gatherer = Gatherer.for_detector(self.schema, self.stream.clock)
+        self.last, self._silence = LastRow(), list[TimedAlarm]()
+        self._longest_silence = -1, 0.0
+
+    def longest_silence(self) -> float:
+        """How many rows may be absent after its last before that is an alarm."""
+        if self._longest_silence[0] != (seen := self.stream.rows_seen):
+            self._longest_silence = seen, self.stream.log.tracker.longest_silence() or STALLING.least_silence
+        return self._longest_silence[1]
+
+    def note_silence(self, until: LastRow) -> None:
+        """For the end of a file, in which the other machines have gone on ``until`` then."""
+        last, row = self.last, self.stream.rows_seen - 1
+        silence = until.on_the_wall - last.on_the_wall
+        if last.step and last.dated and silence >= max(self.longest_silence() * last.step, LEAST_SILENCE):
+            alarm = Alarm(row, row, row, math.nan, (), SILENT, "medium", is_open=True)
+            self._silence = [TimedAlarm(alarm, row, 0, last.label, until.label, last.label)]
+
+    def open_alarms(self) -> list[TimedAlarm]:
+        return self.stream.log.still_open() + self._silence
 
     @property
     def prefix(self) -> str:
@@ -89,10 +151,12 @@ class Machines:
     """Those that have been seen, here or in a state. With ``accepts``, their next rows count as normal."""
 
     def __init__(self, detectors: Detectors, options: StreamOptions, accepts: bool) -> None:
-        self.detectors, self._options, self._accepts = detectors, options, accepts
+        self.detectors, self._options, self.accepts = detectors, options, accepts
         self._machines: dict[str, Machine] = {}
         # How the dates so far were read, and whether they would have read as well the other way round.
         self.spelling, self._is_guess = "", False
+        # What watch keeps in the state. Other commands pass it on untouched.
+        self.of_watch: Any = None
         # Refuses an option before any row is read.
         detectors.members[0].row_stream(options)
 
@@ -126,38 +190,66 @@ class Machines:
 
     def save(self, path: Path) -> None:
         if self.detectors.by is None:
-            storage.write(path, *self._stored(self.of("")))
+            stored = self._stored(self.of(""))
+            storage.write(path, *stored._replace(fields=stored.fields | {"watch": self.of_watch}))
         elif self._machines:
             contents = (storage.pack(path, self._stored(machine)) for machine in self)
-            bundles.write(path, FLEET_STATE, {}, list(self._machines), contents)
+            bundles.write(path, FLEET_STATE, {"watch": self.of_watch}, list(self._machines), contents)
 
     def restore(self, path: Path) -> None:
         stored, changed = storage.read(path), []
         if self.detectors.by and stored.kind != FLEET_STATE:
             raise InputError(f"{path} holds a {stored.kind!r}, not the state of a fleet")
         for name, state in bundles.members(path, stored) if self.detectors.by else [("", stored)]:
-            if self.detectors.fleet and name not in self.detectors.fleet:
+            if machine := self._restored(name, state, path):
+                self._keep(machine)
+            else:
                 changed.append(name)
-                continue
-            try:
-                (machine := self._fresh(name)).stream.restore_from(state, path)
-            except OtherDetector:
-                changed.append(name)
-                continue
-            # A stream that was saved in Python has no lines to remember.
-            with storage.checking(path):
-                if lines := state.fields.get("lines"):
-                    machine.gatherer.restore(lines)
-                    self.spelling, self._is_guess = str(lines["spelling"]), bool(lines["is_guess"])
-            self._keep(machine)
         if not self._machines:
             raise InputError(f"{path} is the state of another detector's stream")
+        self.of_watch = stored.fields.get("watch")
         if changed:
             warn(f"{listed_machines(changed)}: {path} is of another detector, so history starts afresh")
 
+    def replace(self, detectors: Detectors) -> None:
+        """Each machine goes on under its new detector, from where it is if that was learnt from the old one."""
+        detectors.members[0].row_stream(self._options)
+        self.detectors, changed = detectors, []
+        for name in list(self._machines):
+            old = self._machines.pop(name)
+            machine = self._restored(name, self._stored(old), detectors.path)
+            if machine is None and (not detectors.fleet or name in detectors.fleet):
+                changed.append(name)
+                machine = self._fresh(name)
+                machine.last = old.last
+            if machine:
+                self._machines[name] = machine
+        if changed:
+            whose = f"{listed_machines(changed)}: " if detectors.by else ""
+            warn(f"{whose}the detector was fitted anew, so history starts afresh and open alarms are closed")
+
+    def _restored(self, name: str, state: storage.Stored, path: Path) -> Machine | None:
+        """None if the state is another detector's."""
+        if self.detectors.fleet and name not in self.detectors.fleet:
+            return None
+        try:
+            (machine := self._fresh(name)).stream.restore_from(state, path)
+        except OtherDetector:
+            return None
+        # A stream that was saved in Python has no lines to remember.
+        with storage.checking(path):
+            if lines := state.fields.get("lines"):
+                machine.gatherer.restore(lines)
+                label, seconds, offset, shift, dated, step = lines["last"]
+                machine.last = LastRow(
+                    str(label), float(seconds), float(offset), float(shift), bool(dated), float(step)
+                )
+                self.spelling, self._is_guess = str(lines["spelling"]), bool(lines["is_guess"])
+        return machine
+
     def _stored(self, machine: Machine) -> storage.Stored:
-        stored = machine.stream.to_stored()
-        lines = machine.gatherer.to_fields() | {"spelling": self.spelling, "is_guess": self._is_guess}
+        stored, dates = machine.stream.to_stored(), {"spelling": self.spelling, "is_guess": self._is_guess}
+        lines = machine.gatherer.to_fields() | dates | {"last": machine.last}
         return stored._replace(fields=stored.fields | {"lines": lines})
 
     def _fresh(self, name: str) -> Machine:
@@ -167,7 +259,7 @@ class Machines:
         return Machine(name, detector.input_schema(), detector.row_stream(self._options), detector.describe)
 
     def _keep(self, machine: Machine) -> Machine:
-        if self._accepts:
+        if self.accepts:
             machine.stream.accept()
         self._machines[machine.name] = machine
         return machine

@@ -1,5 +1,6 @@
 """From blocks of a table to results: reading, gathering and scoring, for a file and a live feed alike."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,19 +9,22 @@ import pandas as pd
 from neuroevo._runtime.warnings import collected
 from neuroevo.detectors.stream import OPENING_ROWS, Scored
 from neuroevo.errors import InputError
-from neuroevo.monitor.fleet import Machine, Machines
+from neuroevo.monitor.fleet import Detectors, LastRow, Machine, Machines
 from neuroevo.monitor.parallel import Troubles
 from neuroevo.monitor.sinks import Results, Sink
 from neuroevo.tables.findings import Findings
-from neuroevo.tables.grid import MOST_FILLED
+from neuroevo.tables.grid import MOST_FILLED, Moment
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.readings import Reader, Readings
 from neuroevo.tables.reshape import Rows, in_time_order
 from neuroevo.tables.table import MAX_MACHINES, Block, Table, places_by_code
+from neuroevo.tables.timekeeping import CLOCK_JUMP
 
 # A stream that is given many rows at once makes megabytes of room for them, so in a larger fleet none is.
 MOST_ROOMY_MACHINES = 64
 ONE_ROW, NO_ROWS = np.zeros(1, np.int64), np.zeros(0, np.int64)
+# Why a line that can be read is not scored.
+REPLAYED, UNKNOWN_MACHINE = "replayed", "unknown machine"
 
 
 class Monitor:
@@ -35,25 +39,19 @@ class Monitor:
         hindsight: bool = False,
     ) -> None:
         self._machines, self._table, self._sinks, self._hindsight = machines, table, sinks, hindsight
-        detectors = machines.detectors
-        self.reader = Reader(
-            table,
-            detectors.schema,
-            options,
-            detectors.clock,
-            False,
-            detectors.by,
-            detectors.required,
-            spelling=machines.spelling,
-        )
+        self._options = options
+        self._sample: Block | None = None
+        self.reader, self.replayed = self._reader_for(machines.detectors), 0
         self.troubles = Troubles("scored")
         # Of the machines that have had lines here, with how many rows each had seen before.
         self._active: dict[str, tuple[Machine, int]] = {}
         self._findings: dict[str, Findings] = {}
+        self._warnings: list[str] = []
 
     def feed(self, block: Block, is_whole: bool = False, is_last: bool = False) -> None:
         """A ``whole`` table's lines may come in any order. After the ``last``, no row waits for a sensor."""
         readings, times = self.reader.read(block), self.reader.time_reader
+        self._sample = block if self._table.is_live and len(block.lines) else self._sample
         if times.spelling:
             self._machines.note_spelling(times.spelling, times.is_guess)
         # A bad line does not show whether there are times. A live feed without a header is answered without.
@@ -61,14 +59,32 @@ class Monitor:
             key = "time" if self.reader.has_times else "row"
             for sink in self._sinks:
                 sink.begin(None if self._table.is_live and block.names is None else key)
-        for name, lines in self._by_machine(readings):
-            if (machine := self._machine(name)) is None or lines.is_bad[0]:
-                self._skip(machine.name if machine else name, lines)
-                continue
-            if is_whole and not machine.gatherer.passes(lines):
-                lines = in_time_order(lines)
-            self._score(machine, machine.gatherer.add(lines, is_last), int(lines.lines.min()))
+        with collected(pass_on=False) as self._warnings:
+            for name, lines in self._by_machine(readings):
+                machine, replayed = self._machine(name), self.replayed
+                if machine is None or lines.is_bad[0]:
+                    self._skip(machine.name if machine else name, lines)
+                else:
+                    self._take(machine, lines, is_whole, is_last)
+                if self._table.is_live:
+                    self._after_line(machine, lines, self.replayed > replayed)
         self._flush()
+
+    def replace(self, detectors: Detectors) -> None:
+        """Between two blocks of a live feed. If it is refused, nothing has changed."""
+        reader = self._reader_for(detectors)
+        if self._sample:
+            with collected(pass_on=False):
+                reader.match(reader.split_machines(self._sample)[1])
+        self._machines.replace(detectors)
+        self._table.notation.set_missing([*self._options.missing, *detectors.schema.options.missing])
+        self.reader, self.troubles = reader.taking_over(self.reader), Troubles("scored")
+        self._active = {
+            machine.name: (machine, 0) for machine in self._machines if machine.name in self._active
+        }
+
+    def tell_problems(self) -> None:
+        self.reader.problems.tell(is_last=False)
 
     def finish(self, waits_for_sensors: bool) -> None:
         """A row that lacks a sensor is scored as it stands, unless it ``waits_for_sensors`` in a state."""
@@ -78,7 +94,9 @@ class Monitor:
                     machine.name, ["the last row lacks a sensor, and waits in the state for more lines"]
                 )
             elif machine.gatherer.is_waiting:
-                self._score(machine, machine.gatherer.finish(), 0)
+                with collected(pass_on=False) as self._warnings:
+                    self._score(machine, machine.gatherer.finish(), 0)
+                    self._note_warnings(machine)
             if findings := self._findings.get(machine.name):
                 with collected(pass_on=False) as warnings:
                     findings.tell(machine.gatherer)
@@ -89,8 +107,17 @@ class Monitor:
         self.troubles.tell(bool(self._active) or not self.troubles.failed)
 
     def end(self) -> None:
-        """Gives the sinks the alarms that are still open."""
-        for machine, _ in self._active.values():
+        """Gives the sinks the alarms that are still open, with one for each machine that has fallen silent."""
+        machines = [machine for machine, _ in self._active.values()]
+        # A file of one machine says nothing about the others in the state.
+        if len(machines) > 1:
+            machines = [*self._machines]
+            latest = max(
+                (machine.last for machine in machines), key=lambda last: np.nan_to_num(last.on_the_wall)
+            )
+            for machine in machines:
+                machine.note_silence(latest)
+        for machine in machines:
             for sink in self._sinks:
                 sink.end(machine)
 
@@ -101,6 +128,18 @@ class Monitor:
             for machine, seen in self._active.values()
         )
         return next(filter(None, waits), None)
+
+    def _reader_for(self, detectors: Detectors) -> Reader:
+        return Reader(
+            self._table,
+            detectors.schema,
+            self._options,
+            detectors.clock,
+            False,
+            detectors.by,
+            detectors.required,
+            spelling=self._machines.spelling,
+        )
 
     def _by_machine(self, readings: Readings) -> Iterator[tuple[str, Readings]]:
         """Runs of one machine's lines, which are all good or all bad."""
@@ -131,6 +170,28 @@ class Monitor:
                 self._findings[machine.name] = Findings(self._table, machine.schema.features)
         return machine
 
+    def _take(self, machine: Machine, lines: Readings, is_whole: bool, is_last: bool) -> None:
+        if lines.times:
+            lines = lines._replace(times=machine.stream.corrected(lines.times, lines.tags))
+        if is_whole and not machine.gatherer.passes(lines):
+            lines = in_time_order(lines)
+        self._score(machine, machine.gatherer.add(lines, is_last), min(lines.lines.tolist()))
+        self._note_warnings(machine)
+
+    def _note_warnings(self, machine: Machine) -> None:
+        for message in self._warnings:
+            if message.startswith(CLOCK_JUMP):
+                self.reader.problems.note("clock", machine.prefix + message)
+            else:
+                self.troubles.note(machine.name, [message])
+        self._warnings.clear()
+
+    def _after_line(self, machine: Machine | None, line: Readings, is_replayed: bool) -> None:
+        fault = "" if line.faults is None else line.faults[0]
+        fault = fault or (UNKNOWN_MACHINE if machine is None else REPLAYED if is_replayed else "")
+        for sink in self._sinks:
+            sink.after_line(machine, line.lines.item(), "" if line.labels is None else line.labels[0], fault)
+
     def _score(self, machine: Machine, rows: Rows, first_line: int) -> None:
         """Rows that were gathered from several lines stay together in the output, at their ``first_line``."""
         count, gatherer = len(rows.lines), machine.gatherer
@@ -138,20 +199,18 @@ class Monitor:
         size = 1 if self._table.is_live else MOST_FILLED if is_large else max(count, 1)
         if findings := self._findings.get(machine.name):
             findings.add(rows)
-        with collected(pass_on=False) as warnings:
-            for start in range(0, count, size):
-                piece = rows if count <= size else rows.take(slice(start, start + size))
-                places = np.full(len(piece.lines), first_line) if gatherer.merges else piece.lines
-                scored = score_into(self._sinks, machine, piece, places, self._hindsight, self._table.is_live)
-                if len(scored.order) < len(piece.lines):
-                    late = np.setdiff1d(np.arange(len(piece.lines)), scored.order, assume_unique=True)
-                    self._note_late(machine, piece.lines[late[0]], piece.labels[late[0]], len(late))
-                elif (
-                    self._table.is_live
-                    and machine.stream.rows_seen - self._active[machine.name][1] == OPENING_ROWS // 4
-                ):
-                    self._tell_if_unlike_training(machine)
-        self.troubles.note(machine.name, warnings)
+        for start in range(0, count, size):
+            piece = rows if count <= size else rows.take(slice(start, start + size))
+            places = np.full(len(piece.lines), first_line) if gatherer.merges else piece.lines
+            scored = score_into(self._sinks, machine, piece, places, self._hindsight, self._table.is_live)
+            if len(scored.order) < len(piece.lines):
+                late = np.setdiff1d(np.arange(len(piece.lines)), scored.order, assume_unique=True)
+                self._note_late(machine, piece.lines[late[0]], piece.labels[late[0]], len(late))
+            elif (
+                self._table.is_live
+                and machine.stream.rows_seen - self._active[machine.name][1] == OPENING_ROWS // 4
+            ):
+                self._tell_if_unlike_training(machine)
         if late_lines := gatherer.late:
             self._note_late(machine, late_lines[0].line, late_lines[0].label, len(late_lines))
             for label in dict.fromkeys(stamp.label for stamp in late_lines):
@@ -160,6 +219,7 @@ class Monitor:
             late_lines.clear()
 
     def _note_late(self, machine: Machine, line: int, label: str, count: int) -> None:
+        self.replayed += count
         why = f"{machine.prefix}{label} is replayed, or earlier than a row already scored"
         self.reader.problems.note("late", f"{self._table.unit} {line} was not scored: {why}", count)
 
@@ -179,7 +239,7 @@ class Monitor:
         for sink in self._sinks:
             sink.flush()
         if self._table.is_live:
-            self.reader.problems.tell()
+            self.tell_problems()
             self.reader.time_reader.tell_doubt()
             self.troubles.tell()
 
@@ -196,7 +256,7 @@ def score_into(
     stream, first = machine.stream, machine.stream.rows_seen
     if is_live:
         waits, label = (0, 0), rows.labels[0] if rows.labels else None
-        answer = stream.score_row(rows.values[0], rows.times and rows.times.first(), label)
+        answer = stream.score_row(rows.values[0], rows.times and rows.times.at(0), label)
         score, flag = answer or (np.nan, False)
         scored = Scored(
             np.array([score]), np.array([flag]), rows.values[:0], None, ONE_ROW if answer else NO_ROWS
@@ -204,10 +264,22 @@ def score_into(
     else:
         waits, explain = stream.rows_to_wait(), any(sink.wants_explanation(stream) for sink in sinks)
         scored = stream.score(rows.values, rows.times, rows.labels, explain, hindsight)
+    if len(scored.order):
+        machine.last = _last_row(machine, rows, scored.order.item(-1))
     results = Results(machine, rows, scored, stream.log.take(), places, first, waits)
     for sink in sinks:
         sink.add(results)
     return scored
+
+
+def _last_row(machine: Machine, rows: Rows, at: int) -> LastRow:
+    number, clock = machine.stream.rows_seen - 1, machine.stream.clock
+    label = rows.labels[at] if rows.labels else str(number)
+    time = rows.times.at(at) if rows.times else Moment(number, 0.0, False)
+    step = clock.step if clock and rows.times and clock.dated == time.dated else 0.0
+    if not math.isfinite(time.seconds):
+        return machine.last._replace(label=label, seconds=machine.last.seconds + step)
+    return LastRow(label, time.seconds, time.offset, time.shift, time.dated, step)
 
 
 def _is_in_order(rows: Rows) -> bool:

@@ -1,18 +1,23 @@
 """Scoring a file: block by block, or whole where its order or hindsight asks for that."""
 
-from collections.abc import Iterator, Sequence
+import csv
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 
-from neuroevo._runtime.warnings import collected
+from neuroevo._runtime.atomic import is_device
+from neuroevo._runtime.warnings import collected, warn
 from neuroevo.errors import InputError
+from neuroevo.monitor.alarm_list import AlarmsSink, carry_over
 from neuroevo.monitor.fleet import Detectors, Machines
 from neuroevo.monitor.monitor import Monitor
-from neuroevo.monitor.sinks import AlarmsSink, ReportSink, ScoresSink, Sink, text_output
+from neuroevo.monitor.sinks import ReportSink, ScoresSink, Sink, csv_writer, text_output
 from neuroevo.reporting.html_report import Report
 from neuroevo.tables.names import folded
 from neuroevo.tables.options import ReadOptions
@@ -38,31 +43,49 @@ class Summary(NamedTuple):
 
 
 class Sinks:
-    """Of ``outputs``, whose files replace their targets when ``stack`` closes well."""
+    """Of ``outputs``, whose files replace their targets when ``stack`` closes well.
+
+    In a rerun, a state has seen some of the rows. Their results are then only in those targets, and stay.
+    """
 
     def __init__(
-        self, stack: ExitStack, outputs: Outputs, by: str | None, channels: Sequence[str] = ()
+        self,
+        stack: ExitStack,
+        outputs: Outputs,
+        by: str | None,
+        channels: Sequence[str] = (),
+        has_state: bool = False,
     ) -> None:
-        scores, alarms, self._page, explanations = (
-            path and stack.enter_context(text_output(path)) for path in outputs
-        )
+        self._stack, self._page, self.is_rerun = stack, outputs.report, False
         self.report = stack.enter_context(Report(keeps_rows=bool(self._page)))
         self._counts = ReportSink(self.report)
         self.all: list[Sink] = [self._counts]
-        if scores:
-            self.all.append(ScoresSink(scores, bool(by)))
-        if explanations:
-            self.all.append(ScoresSink(explanations, bool(by), channels))
-        if alarms:
-            alarms.write(AlarmsSink.header(bool(by)) + "\n")
-            self.all.append(AlarmsSink(alarms))
+        for path, explained in ((outputs.scores, ()), (outputs.explanations, channels)):
+            if path:
+                file = self._output(path, _carry_scores_over if has_state else None)
+                self.all.append(ScoresSink(file, bool(by), explained))
+        if outputs.alarms:
+            self.all.append(AlarmsSink(self._output(outputs.alarms, carry_over), bool(by)))
+
+    def _output(self, path: Path, merge: Callable[[Path, TextIO, TextIO, bool], None] | None) -> TextIO:
+        @contextmanager
+        def merging(merge: Callable[[Path, TextIO, TextIO, bool], None]) -> Iterator[TextIO]:
+            with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="") as new:
+                yield new
+                new.seek(0)
+                merge(path, new, file, self.is_rerun)
+
+        file = self._stack.enter_context(text_output(path))
+        is_there = path.is_file() and not is_device(path)
+        return self._stack.enter_context(merging(merge)) if merge and is_there else file
 
     def finish(self, path: Path, notes: Sequence[str]) -> Summary:
         traces = self.report.traces
-        if self._page:
+        has_rows = any(trace.rows > trace.replayed for trace in traces)
+        if self._page and (has_rows or not (self.is_rerun and self._page.is_file())):
             if not traces:
                 raise InputError(f"{path}: no row was scored, so there is nothing to report")
-            self._page.write(self.report.html([path], notes))
+            self._stack.enter_context(text_output(self._page)).write(self.report.html([path], notes))
         return Summary(
             sum(trace.rows - trace.replayed for trace in traces),
             sum(bool(trace.machine) for trace in traces),
@@ -80,12 +103,12 @@ def score_file(
     state: Path | None,
     hindsight: bool,
 ) -> Summary:
-    detectors = machines.detectors
+    detectors, seen = machines.detectors, machines.rows_seen
     with ExitStack() as stack, collected() as notes:
         table = stack.enter_context(
             open_table(path, options, detectors.schema.options, detectors.check(options))
         )
-        sinks = Sinks(stack, outputs, detectors.by, detectors.schema.features)
+        sinks = Sinks(stack, outputs, detectors.by, detectors.schema.features, bool(state))
         monitor = Monitor(machines, table, options, sinks.all, hindsight)
         reason = "with --hindsight" if hindsight else _why_whole(table, monitor.reader, detectors)
         with _refused_as(reason):
@@ -96,6 +119,7 @@ def score_file(
             monitor.feed(block, is_whole=bool(reason), is_last=bool(reason) and not state)
         monitor.finish(waits_for_sensors=bool(state))
         monitor.end()
+        sinks.is_rerun = bool(state) and (monitor.replayed > 0 or machines.rows_seen == seen)
         sinks.report.unscored, waiting = monitor.troubles.failed, monitor.waiting_for_history()
         summary = sinks.finish(
             path, [*notes, f"The start of a recording is {waiting}."] if waiting else notes
@@ -104,6 +128,24 @@ def score_file(
     if state:
         machines.save(state)
     return summary._replace(waiting_for_history=waiting)
+
+
+def _carry_scores_over(path: Path, new: TextIO, out: TextIO, is_rerun: bool) -> None:
+    """In a rerun, ``out`` gets the lines at ``path``, and then those of ``new`` that have a score."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as earlier:
+        header = new.readline()
+        out.write(header)
+        if not is_rerun or earlier.readline() != header:
+            shutil.copyfileobj(new, out)
+            return
+        at = header.rstrip().split(",").index("score")
+        # If the last run stopped before it saved the state, some rows are in both.
+        scored = {tuple(cells[:at]) for cells in csv.reader(new) if cells[at]}
+        csv_writer(out).writerows(cells for cells in csv.reader(earlier) if tuple(cells[:at]) not in scored)
+    new.seek(0)
+    new.readline()
+    csv_writer(out).writerows(cells for cells in csv.reader(new) if cells[at])
+    warn(f"the state has seen some of these rows, so {path} keeps the scores that it had")
 
 
 def _why_whole(table: Table, reader: Reader, detectors: Detectors) -> str | None:

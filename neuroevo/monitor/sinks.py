@@ -1,4 +1,4 @@
-"""One frame of results, and a sink for each output: scores, explanations, alarms and the report."""
+"""One frame of results, and the sinks for scores, explanations and the report."""
 
 import csv
 import io
@@ -23,7 +23,6 @@ from neuroevo.tables.reshape import Rows
 
 SCORE_COLUMNS = ("score", "alarm")
 EXPLANATION_PARTS = ("share", "expected", "low", "high", "reason")
-ALARM_COLUMNS = ("start", "end", "rows", "peak", "score", "channels", "kind", "severity", "open", "closed_by")
 # In a fleet's files, this comes before the others.
 MACHINE = "machine"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -57,6 +56,9 @@ class Sink:
 
     def skip(self, machine: str, place: int, label: str) -> None:
         """For a line that gets no score."""
+
+    def after_line(self, machine: Machine | None, line: int, label: str, fault: str) -> None:
+        """After the results of each line of a live feed. A ``fault`` says why it gave no reading."""
 
     def flush(self) -> None:
         """After each block's results."""
@@ -129,45 +131,6 @@ class ScoresSink(Sink):
                 )
 
 
-class AlarmsSink(Sink):
-    """A CSV line for each alarm as it closes, and at the end for each that is open."""
-
-    def __init__(self, file: TextIO, columns: Sequence[str] = ALARM_COLUMNS) -> None:
-        """A list that an earlier release began has only the first of the ``columns``."""
-        self._file, self._writer, self._width = file, csv_writer(file), len(columns)
-
-    @staticmethod
-    def header(names_machines: bool, columns: Sequence[str] = ALARM_COLUMNS) -> str:
-        return ",".join([MACHINE, *columns] if names_machines else columns)
-
-    def add(self, results: Results) -> None:
-        if results.closed:
-            self._write(results.machine.name, results.closed)
-
-    def end(self, machine: Machine) -> None:
-        self._write(machine.name, machine.stream.log.take_with_open())
-
-    def _write(self, machine: str, alarms: list[TimedAlarm]) -> None:
-        for timed in alarms:
-            alarm, (start, end, peak) = timed.alarm, map(as_text, (timed.start, timed.end, timed.peak))
-            # Each name is guarded, because a spreadsheet set to semicolons would split the list.
-            channels = "; ".join(map(as_text, alarm.channels))
-            cells = (
-                start,
-                end,
-                timed.rows,
-                peak,
-                alarm.score,
-                channels,
-                alarm.kind,
-                alarm.severity,
-                int(alarm.is_open),
-                alarm.closed_by or "",
-            )[: self._width]
-            self._writer.writerow((as_text(machine), *cells) if machine else cells)
-        self._file.flush()
-
-
 class ReportSink(Sink):
     """Fills a report, which also counts what was scored."""
 
@@ -196,7 +159,7 @@ class ReportSink(Sink):
 
     def end(self, machine: Machine) -> None:
         if trace := self._traces.get(machine.name):
-            trace.add_alarms(alarms := machine.stream.log.still_open(), trace.rows - machine.stream.rows_seen)
+            trace.add_alarms(alarms := machine.open_alarms(), trace.rows - machine.stream.rows_seen)
             self.open_alarms += len(alarms)
 
 

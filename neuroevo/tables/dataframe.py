@@ -25,7 +25,7 @@ from neuroevo.tables.numbers import Notation, holds_text
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.read import open_table
 from neuroevo.tables.readings import Reader, Readings, is_sent
-from neuroevo.tables.reshape import Gatherer, Rows, gatherer_for, in_time_order
+from neuroevo.tables.reshape import Gatherer, Rows, gatherer_for
 from neuroevo.tables.roles import HEAD_ROWS, Column, columns_of, is_time, reason_to_leave_out, shows_quality
 from neuroevo.tables.table import Block, Table, cell_texts, naming
 from neuroevo.tables.times import time_cells
@@ -99,7 +99,7 @@ def _frame(table: Table, options: ReadOptions, time: str | None) -> pd.DataFrame
             reader, readings, gatherer = _read(table, block, shape, found, chosen := sensors, options)
         features = [column.name for column in chosen]
         if gatherer:
-            rows = gatherer.add(in_time_order(readings), is_last=True)
+            rows = gatherer.add_table(readings)
         else:
             # Its values are in columns, as a frame holds them.
             rows = Rows(
@@ -214,7 +214,7 @@ def _with_words(values: np.ndarray, words: dict[float, str]) -> Any:
 def _times(rows: Rows) -> Any:
     """Offsets that change, as in summer, fit no one zone, so those times stay text."""
     assert rows.times
-    seconds, offsets, dated, _ = rows.times
+    seconds, offsets, dated, *_ = rows.times
     offset, *others = np.unique(offsets[np.isfinite(seconds)]).tolist() or [0]
     if others or not dated:
         return rows.labels if dated or ":" in rows.labels[0] else seconds

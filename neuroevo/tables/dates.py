@@ -5,7 +5,7 @@ import unicodedata
 import zoneinfo
 from collections import Counter, defaultdict
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -53,6 +53,9 @@ _WITHOUT_COLONS = {
 _DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?\D+\d\d?\D+\d{2,4}\D*")
 # Years of two digits are read as C reads them. A date with no year, as in a system's log, may be 29 February.
 CENTURY_BEGINS, LEAP_YEAR = 69, 2000
+HOUR = 3600.0
+# The years 1 and 9999, which databases write for never, in Unix time.
+EARLIEST, LATEST = -62_135_500_000, 253_402_200_000
 
 
 class Written(NamedTuple):
@@ -167,6 +170,38 @@ def offsets_of(written: Written, local_seconds: np.ndarray) -> np.ndarray:
     return offsets
 
 
+def written_date(seconds: float, offset: float = 0.0) -> str:
+    local = _local(seconds + offset)
+    return str(local.replace(tzinfo=timezone(timedelta(seconds=offset))) if offset else local)
+
+
+@lru_cache(maxsize=2**10)
+def clock_change_in(hour: float) -> int:
+    """1 if some zone skipped the local hour that starts then, -1 if one had it twice, and otherwise 0."""
+    moment = _local(hour + HOUR / 2)
+    # Clocks are changed at night.
+    for zone in () if 4 < moment.hour < 22 else _zones_with_summer_time(moment.year):
+        first, second = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for fold in (0, 1))
+        if first != second:
+            return 1 if second > first else -1
+    return 0
+
+
+def _local(seconds: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(seconds=round(min(max(seconds, EARLIEST), LATEST), 4))
+
+
+@lru_cache(maxsize=2**7)
+def _zones_with_summer_time(year: int) -> list[zoneinfo.ZoneInfo]:
+    winter, summer = datetime(year, 1, 15), datetime(year, 7, 15)
+    return [zone for zone in _zones() if zone.utcoffset(winter) != zone.utcoffset(summer)]
+
+
+@cache
+def _zones() -> list[zoneinfo.ZoneInfo]:
+    return [*map(zoneinfo.ZoneInfo, sorted(_zone_names()))]
+
+
 _zone_names = cache(zoneinfo.available_timezones)
 
 
@@ -174,9 +209,9 @@ _zone_names = cache(zoneinfo.available_timezones)
 def _abbreviations() -> dict[str, float]:
     """One that several zones use, such as CST, has the offset that most of them give it."""
     votes: dict[str, Counter[float]] = defaultdict(Counter)
-    for name in sorted(_zone_names()):
+    for zone in _zones():
         for month in (1, 7):
-            moment = datetime(2025, month, 1, tzinfo=zoneinfo.ZoneInfo(name))
+            moment = datetime(2025, month, 1, tzinfo=zone)
             votes[str(moment.tzname())][
                 (moment.replace(tzinfo=zoneinfo.ZoneInfo("UTC")) - moment).total_seconds()
             ] += 1

@@ -29,7 +29,6 @@ PROGRESS = np.dtype(
         ("merges", float),  # whether any row has needed more than one line
         ("lone_rows", float),
         ("slot", float),
-        ("slot_before_jump", float),
         ("has_times", float),
         ("is_dated", float),
         ("first_line", float),  # of the row that is being gathered, among the present lines
@@ -86,7 +85,7 @@ def gather(
                 table[made, whose[at]] = cells[at]
             table[made, width], made, now.lone_rows = line, made + 1, now.lone_rows + 1
             continue
-        if now.merges and now.is_dated and slot < now.slot and not now.slot_before_jump < slot:
+        if now.merges and now.is_dated and slot < now.slot:
             is_late[line] = True
             continue
         if slot != now.slot:
@@ -94,7 +93,7 @@ def gather(
             # An empty slot gets a row, in which sensors that report on change still hold their readings.
             for empty in range(int(gap)):
                 made = _make(table, made, line, now.slot + 1 + empty, sensors)
-            now.slot_before_jump, now.slot = now.slot if slot - now.slot > 2 else np.nan, slot
+            now.slot = slot
         elif now.merges and now.has_times and _has_heard(time, whose[:count], cells, sensors):
             continue
         elif not now.on_grid and _starts_another_row(time, whose[:count], context, sensors, now):

@@ -10,6 +10,7 @@ import numpy as np
 from neuroevo._runtime.jit import compiled, inlined
 from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
+from neuroevo.tables.timekeeping import Timekeeper
 
 DAY = 86_400.0
 # A longer gap is filled with only this many rows, which no window gets across.
@@ -34,8 +35,8 @@ ROUNDING = 0.03
 # A reading between two slots leaps if it is this many usual changes from the last, which is a gross fault.
 # The usual change is a mean over about this many rows.
 LEAP, USUAL_ROWS = 10.0, 100
-# The memory: the last time, that of its slot, and the time before a long jump.
-LAST, ANCHOR, BEFORE_JUMP = range(3)
+# The memory: the last time, and that of its slot.
+LAST, ANCHOR = range(2)
 # The pace: the last step, how many in a row were like it and unlike the clock's, and any that has lasted.
 LAST_STEP, STEPS_AT_IT, LASTING_STEP = range(3)
 # In place of a slot: that of the last piece's last row, and none for a row that came before.
@@ -49,12 +50,28 @@ class Times(NamedTuple):
     offsets: np.ndarray  # of local time from ``seconds``
     dated: bool
     spelling: str = ""
+    shifts: np.ndarray | None = None  # of the time on the wall from ``seconds``, once those are corrected
 
     def take(self, places: np.ndarray | slice) -> "Times":
-        return Times(self.seconds[places], self.offsets[places], self.dated, self.spelling)
+        shifts = None if self.shifts is None else self.shifts[places]
+        return Times(self.seconds[places], self.offsets[places], self.dated, self.spelling, shifts)
 
-    def first(self) -> "Moment":
-        return Moment(self.seconds.item(0), self.offsets.item(0), self.dated, self.spelling)
+    def at(self, row: int) -> "Moment":
+        shift = 0.0 if self.shifts is None else self.shifts.item(row)
+        return Moment(self.seconds.item(row), self.offsets.item(row), self.dated, self.spelling, shift)
+
+    def corrected(self, timekeeper: Timekeeper, tags: np.ndarray | None = None) -> "Times":
+        """For a change of clocks or a wrong one, unless that has been done."""
+        if self.shifts is not None or not self.dated:
+            return self
+        if len(self.seconds) == 1:
+            found = np.array([timekeeper.correct_one(self.seconds.item(), not self.offsets.item())]).T
+        else:
+            found = timekeeper.correct(self.seconds, self.offsets, tags)
+        return Times(found[0], self.offsets, True, self.spelling, found[1])
+
+    def on_the_wall(self) -> "Times":
+        return self if self.shifts is None else Times(self.seconds + self.shifts, *self[1:4])
 
     def order(self) -> np.ndarray:
         """A row whose time cannot be read stays after the row before it."""
@@ -67,15 +84,17 @@ def _latest_known(seconds: np.ndarray) -> np.ndarray:
 
 
 class Moment(NamedTuple):
-    """One of ``Times``."""
+    """One of ``Times`` that are corrected."""
 
     seconds: float
     offset: float
     dated: bool
     spelling: str = ""
+    shift: float = 0.0
 
     def as_times(self) -> Times:
-        return Times(np.array([self.seconds]), np.array([self.offset]), self.dated, self.spelling)
+        seconds, offsets, shifts = np.array([[self.seconds], [self.offset], [self.shift]])
+        return Times(seconds, offsets, self.dated, self.spelling, shifts)
 
 
 @dataclass(frozen=True)
@@ -237,17 +256,16 @@ def _advances(
             memory[ANCHOR] += step
         elif since == 0 and step and _is_copy(values[row], last_row):
             found[0, row] = 0
-        elif since < 0 and dated and not memory[BEFORE_JUMP] < time:
+        elif since < 0 and dated:
             found[0, row] = -1
         elif not (since >= 0 and step):
-            # A start, a count that starts again, or the row after a time that was wildly wrong.
-            memory[LAST], memory[ANCHOR], memory[BEFORE_JUMP] = time, time, np.nan
+            # A start, or a count that starts again.
+            memory[LAST], memory[ANCHOR] = time, time
         elif is_between and not _leaps(values[row], last_row, changes):
             memory[LAST], found[0, row] = time, 0
         else:
             # An early row takes the next slot, and a later gap may make up for it.
             ahead = max(np.rint((time - memory[ANCHOR]) / step), 1.0)
-            memory[BEFORE_JUMP] = memory[LAST] if ahead > 2 else np.nan
             memory[LAST], memory[ANCHOR] = time, memory[ANCHOR] + ahead * step
             memory[ANCHOR] -= step * (memory[ANCHOR] - time > 1.5 * step)
             found[0, row] = min(ahead, MOST_FILLED + 1)
@@ -263,7 +281,8 @@ class Grid:
     def __init__(self, clock: Clock | None, channels: int, has_gaps: bool = False) -> None:
         """Sensors that report on change leave any number of gaps, which is not another step."""
         self.clock, self._has_gaps, self._step = clock, has_gaps, float(clock.step) if clock else 0.0
-        self._memory, self._last_row = np.full(3, np.nan), np.full(channels, np.nan)
+        self.timekeeper = Timekeeper(self._step if clock and clock.dated else 0.0)
+        self._memory, self._last_row = np.full(2, np.nan), np.full(channels, np.nan)
         self._changes, self._pace = np.zeros((2, channels)), np.zeros(3)
         self._has_placed = self._has_warned = False
 
@@ -279,6 +298,7 @@ class Grid:
     def forget_time(self) -> None:
         """The next row follows the last, whatever its time."""
         self._memory[:] = np.nan
+        self.timekeeper.forget()
 
     def place(self, times: Times | None, values: np.ndarray) -> Placement:
         rows = np.arange(len(values))
@@ -286,6 +306,7 @@ class Grid:
         if times is None:
             self.pass_over(len(rows))
             return Placement(rows, len(rows), None, rows, rows)
+        times = times.corrected(self.timekeeper)
         order, last = times.order(), self._memory.item(LAST)
         seconds = np.where(np.isfinite(times.seconds), times.seconds, np.nan)[order]
         advances, anchors = self._advance(seconds, values[order], times.dated)
@@ -298,23 +319,25 @@ class Grid:
         if self.clock and self.clock.dated and size:
             # An empty slot counts back from the next row.
             next_row = np.searchsorted(taken, np.arange(size))
-            local = (anchors + np.nan_to_num(times.offsets[_latest_known(times.seconds)][order])) / self._step
+            offsets = times.offsets + (0 if times.shifts is None else times.shifts)
+            local = (anchors + np.nan_to_num(offsets[_latest_known(times.seconds)][order])) / self._step
             local_time = local[next_row] - (taken[next_row] - np.arange(size))
         return Placement(slots, size, local_time, order[is_placed], taken[is_placed])
 
     def follow(self, time: Moment, row: np.ndarray) -> tuple[int, float] | None:
         """A short cut for one row: 1 and its local time in steps, or 0 if it came before. Or else None."""
-        (last, anchor, before_jump), step, seconds = self._memory.tolist(), self._step, time.seconds
+        (last, anchor), step, seconds = self._memory.tolist(), self._step, time.seconds
         if time.dated != (self.clock.dated if self.clock else True):
             return None
-        if seconds < last and time.dated and not before_jump < seconds:
+        if seconds < last and time.dated:
             return 0, math.nan
         is_early = seconds <= last or seconds - last < step / OTHER_STEP
         if not math.isfinite(seconds) or is_early or (step and seconds - anchor > 1.4 * step):
             return None
         self._advance(np.array([seconds]), row[None], time.dated)
         self._has_placed = True
-        return 1, (self._memory.item(ANCHOR) + time.offset) / step if step and time.dated else math.nan
+        local = self._memory.item(ANCHOR) + (time.offset + time.shift)
+        return 1, local / step if step and time.dated else math.nan
 
     def pass_over(self, rows: int) -> None:
         """Rows that came without times."""

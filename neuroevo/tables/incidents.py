@@ -1,5 +1,6 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -42,11 +43,14 @@ def read_incidents(
     needs_verdicts: bool = False,
     by: str | None = None,
     needs_owners: bool = True,
+    may_be_empty: bool = False,
 ) -> list[Span]:
     """The columns ``start`` and any ``end`` and ``verdict``. With no header, the first two.
 
     For a fleet, the column ``by`` or ``machine`` says whose each is.
     """
+    if may_be_empty and not re.search(rb"\d", path.read_bytes()) and b"start" in path.read_bytes().lower():
+        return []
     with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table, naming(path):
         if table.least_rows() > MOST_INCIDENTS or len((block := table.whole()).lines) > MOST_INCIDENTS:
             raise InputError(f"the limit is {MOST_INCIDENTS:,} incidents")

@@ -97,6 +97,9 @@ class Notation:
     ) -> None:
         self.mark, self._separator = mark, separator
         self._usual_mark = None if usual_mark == separator else usual_mark
+        self.set_missing(missing)
+
+    def set_missing(self, missing: Sequence[str]) -> None:
         self._missing = MISSING | {word.strip().casefold() for word in missing}
         self._missing_words = pa.array(sorted(self._missing), pa.large_string())
         self._codes = ReadOptions(missing=list(missing)).missing_codes

@@ -69,9 +69,8 @@ def open_table(
         yield table
 
 
-def live_table(options: ReadOptions, usual: ReadOptions, check: Check) -> Table:
+def live_table(read: Callable[[int], bytes], options: ReadOptions, usual: ReadOptions, check: Check) -> Table:
     """Standard input, with a block for whatever lines have arrived. It waits for the header."""
-    read = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False).read  # noqa: SIM115
     lines = Lines(STANDARD_INPUT, read, options, usual, check, is_live=True)
 
     def blocks() -> Iterator[Block]:

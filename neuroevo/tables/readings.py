@@ -1,5 +1,6 @@
 """Applying a schema to a file, a frame or live lines: from blocks of cells to numbers and times."""
 
+import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ from neuroevo.tables.times import SPELLINGS, TimeReader, time_cells
 MOST_HEADERS = 256
 # Faults that begin alike are of one kind.
 KIND_CHARACTERS = 12
+# A live feed's faults of one kind are summed up this often.
+SUMMARY_SECONDS = 60
 
 
 class Readings(NamedTuple):
@@ -44,6 +47,7 @@ class Readings(NamedTuple):
     tags: np.ndarray | None  # the feature that the tagged reading is of, or ""
     tagged: np.ndarray | None
     is_uniform: bool  # whether every line of the table has the same columns
+    faults: np.ndarray | None = None  # of a live feed: why a line gave no reading, or ""
 
     def take(self, places: np.ndarray | slice) -> "Readings":
         return Readings._make(
@@ -58,6 +62,7 @@ class Problems:
     def __init__(self, table: Table) -> None:
         self._prefix = "" if table.is_live else f"{table.path}: "
         self._found: dict[str, tuple[str, int]] = {}
+        self._told_at: dict[str, float] = {}
         self.first = ""
 
     def note(self, kind: str, message: str, count: int = 1) -> None:
@@ -65,9 +70,10 @@ class Problems:
         first, earlier = self._found.get(kind, (message, 0))
         self._found[kind] = first, earlier + count
 
-    def tell(self) -> None:
-        found, self._found = self._found, {}
-        for message, count in found.values():
+    def tell(self, is_last: bool = True) -> None:
+        now = time.monotonic()
+        for kind in [kind for kind in self._found if is_last or now >= self._told_at.get(kind, now)]:
+            (message, count), self._told_at[kind] = self._found.pop(kind), now + SUMMARY_SECONDS
             warn(f"{self._prefix}{message}" + (f" (and {count - 1:,} more like it)" if count > 1 else ""))
 
 
@@ -102,6 +108,18 @@ class Reader:
         self.problems, self.has_times = Problems(table), False
         # Of each state that a strict reader has met.
         self.words: dict[float, str] = {}
+        # Of the latest block: why each row, or else its first bad cell, could not be read.
+        self._why: dict[int, str] = {}
+
+    def taking_over(self, earlier: "Reader") -> "Reader":
+        """In the middle of a feed, from the reader of another detector."""
+        self.problems, self.time_reader, self.has_times = (
+            earlier.problems,
+            earlier.time_reader,
+            earlier.has_times,
+        )
+        self._heard, self._has_read_a_number = earlier._heard, earlier._has_read_a_number
+        return self
 
     def match(self, block: Block) -> Match:
         """Of a block without the machines' column."""
@@ -157,6 +175,11 @@ class Reader:
                 codes, names = pd.factorize(tags := np.where(is_bad, "", tags))
                 rows = {names[code]: rows for code, rows in places_by_code(codes).items() if names[code]}
                 tagged = self._values(block.lines, columns, found, found.long.value, rows)
+        faults = None
+        if self._table.is_live and self._why:
+            has_reading = ~np.isnan(values if tagged is None else np.column_stack([values, tagged])).all(1)
+            faults = np.array([self._why.get(row, "") for row in range(len(is_bad))], object)
+            faults[has_reading & ~is_bad] = ""
         labels = cell_texts(written) if wants_labels and written is not None else None
         return Readings(
             block.lines,
@@ -170,6 +193,7 @@ class Reader:
             tags,
             tagged,
             not self._table.has_many_headers,
+            faults,
         )
 
     def finish(self) -> None:
@@ -240,6 +264,7 @@ class Reader:
             "was skipped" if self._is_strict else "was not scored",
             np.zeros(len(block.lines), bool),
         )
+        self._why = dict(faults)
         for row, why in sorted(faults.items()):
             is_bad[row] = True
             self.problems.note(why[:KIND_CHARACTERS], f"{self._table.unit} {block.lines[row]} {fate}: {why}")
@@ -273,12 +298,14 @@ class Reader:
                 values[rows], words = as_states(cells.take(rows), numbers)
                 self.words = words | self.words if self._is_strict else self.words
             else:
-                values[rows[self._bad_cells(name, lines[rows], cells.take(rows), numbers)]] = np.nan
+                values[self._bad_cells(name, lines, rows, cells.take(rows), numbers)] = np.nan
             self._has_read_a_number |= not np.isnan(values[rows]).all()
         return values
 
-    def _bad_cells(self, name: str, lines: np.ndarray, cells: pa.Array, numbers: Numbers) -> np.ndarray:
-        """A feature keeps the unit that it had in training, or else that of its first number."""
+    def _bad_cells(
+        self, name: str, lines: np.ndarray, rows: np.ndarray, cells: pa.Array, numbers: Numbers
+    ) -> np.ndarray:
+        """Those among ``rows``. A feature keeps the unit that it had in training, or else that of its first number."""
         values, is_text, units = numbers
         is_bad, notation = is_text, self._table.notation
         if name not in self._units and not np.isnan(values).all():
@@ -291,11 +318,13 @@ class Reader:
             why = notation.objection_to(cell)
             if units is not None and not is_text[first] and self._units[name]:
                 why = f"the unit changes from {self._units[name]!r} to {units[first]!r}, in {cell!r}"
-            message = f"{self._table.unit} {lines[first]}, column {name!r}: {why}"
+            message = f"{self._table.unit} {lines[rows[first]]}, column {name!r}: {why}"
             if self._is_strict or (notation.is_ambiguous(cell) and not self._table.is_live):
                 raise InputError(message)
             self.problems.note(f"cell of {name}", f"{message}. It counts as missing", int(is_bad.sum()))
-        return is_bad
+            if self._table.is_live:
+                self._why = dict.fromkeys(rows[is_bad].tolist(), f"in the column {name!r}, {why}") | self._why
+        return rows[is_bad]
 
     def _bad_qualities(self, column: Column) -> np.ndarray:
         if column.name not in self._classic_opc and shows_quality(column):

@@ -17,7 +17,7 @@ from neuroevo.tables.names import find_columns, find_if_there
 from neuroevo.tables.options import ColumnOptions, ReadOptions
 from neuroevo.tables.read import open_table
 from neuroevo.tables.readings import Reader, Readings
-from neuroevo.tables.reshape import Gatherer, Rows, as_rows, gatherer_for, in_time_order
+from neuroevo.tables.reshape import Gatherer, Rows, as_rows, gatherer_for
 from neuroevo.tables.roles import columns_of
 from neuroevo.tables.schema import Schema
 from neuroevo.tables.table import TOO_MUCH, Block, Table, naming
@@ -111,7 +111,7 @@ def _recording(
         if gatherer is None or gatherer.passes(readings):
             rows, truth = as_rows(readings, schema.features), None if truth is None else truth[~lines.is_bad]
         else:
-            rows = gatherer.add(in_time_order(readings), is_last=True)
+            rows = gatherer.add_table(readings)
             truth = None if truth is None else _truth_of_rows(truth, lines, rows)
     reader.finish()
     findings = Findings(table, schema.features)

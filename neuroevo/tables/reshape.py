@@ -5,13 +5,13 @@ It never looks ahead, so a file, its pieces and a live feed make the same rows.
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from neuroevo.errors import InputError
+from neuroevo.tables.dates import written_date
 from neuroevo.tables.gathering import EARLIER, LONE_ROWS, PROGRESS, SENSOR, gather
 from neuroevo.tables.grid import (
     OTHER_STEP,
@@ -25,9 +25,8 @@ from neuroevo.tables.grid import (
 from neuroevo.tables.readings import Readings
 from neuroevo.tables.schema import Schema
 from neuroevo.tables.table import TOO_MUCH, most_rows, places_by_code
+from neuroevo.tables.timekeeping import Timekeeper
 
-# The years 1 and 9999, which databases write for never, in Unix time.
-EARLIEST, LATEST = -62_135_500_000, 253_402_200_000
 # Sensors keep one pace if they fill this share of the cells.
 FULL = 0.9
 # A wide table's rows are merged only if that leaves at most this share of them.
@@ -53,6 +52,7 @@ class Stamp(NamedTuple):
     label: str
     seconds: float
     offset: float
+    shift: float
 
 
 # As ``gather`` takes them.
@@ -64,6 +64,7 @@ class _Stamps(NamedTuple):
     labels: np.ndarray
     seconds: np.ndarray
     offsets: np.ndarray
+    shifts: np.ndarray
 
 
 class Gatherer:
@@ -131,6 +132,7 @@ class Gatherer:
             return as_rows(readings, self._features)
         now["has_times"], now["is_dated"] = times is not None, bool(times and times.dated)
         seconds, offsets = times[:2] if times else np.zeros((2, count))
+        shifts = np.zeros(count) if times is None or times.shifts is None else times.shifts
         labels = np.full(count, "", object) if readings.labels is None else readings.labels
         tags = [] if readings.tags is None else readings.tags.tolist()
         cells = (
@@ -140,15 +142,25 @@ class Gatherer:
             np.array([self._places.get(tag, -1) for tag in tags], np.int64),
             np.array(readings.tagged if tags else [], float),
         )
-        return self._gather(cells, _Stamps(readings.lines, labels, np.array(seconds), offsets), is_last)
+        return self._gather(
+            cells, _Stamps(readings.lines, labels, np.array(seconds), offsets, shifts), is_last
+        )
+
+    def add_table(self, readings: Readings) -> Rows:
+        """Of a whole table in any order, for a caller that has no stream to keep the time."""
+        if readings.times:
+            timekeeper = Timekeeper(self._clock.step if self._clock else 0.0)
+            readings = readings._replace(times=readings.times.corrected(timekeeper, readings.tags))
+        rows = self.add(in_time_order(readings), is_last=True)
+        return rows._replace(times=rows.times and rows.times.on_the_wall())
 
     def finish(self) -> Rows:
         none, no_places = np.empty(0), np.empty(0, np.int64)
         cells = no_places, np.empty((0, 0)), np.empty((0, 0), bool), no_places, none
-        return self._gather(cells, _Stamps(no_places, np.empty(0, object), none, none), True)
+        return self._gather(cells, _Stamps(no_places, np.empty(0, object), none, none, none), True)
 
     def forget_time(self) -> None:
-        self._now["slot"] = self._now["slot_before_jump"] = np.nan
+        self._now["slot"] = np.nan
 
     def to_fields(self) -> dict[str, Any]:
         sensors = self._sensors.tolist() if self.merges or self._first else []
@@ -180,7 +192,7 @@ class Gatherer:
         )
         if len(values) > most_rows(width):
             raise InputError(f"the limit is {most_rows(width):,} rows of {width:,} sensors: {TOO_MUCH}")
-        earlier = self._first or Stamp(0, "", math.nan, 0.0)
+        earlier = self._first or Stamp(0, "", math.nan, 0.0, 0.0)
         if not now["sent"]:
             self._first = None
         elif (at := int(now["first_line"])) != EARLIER:
@@ -191,7 +203,7 @@ class Gatherer:
             return Rows(lines.lines[:0], [], None, values)
 
         firsts, slots = marks[:, 0].astype(np.int64), marks[:, 1]
-        numbers, labels, seconds, offsets = (
+        numbers, labels, seconds, offsets, shifts = (
             np.append(column, np.array([cell], column.dtype))[firsts]
             for column, cell in zip(lines, earlier, strict=True)
         )
@@ -200,8 +212,8 @@ class Gatherer:
         is_dated = bool(now["is_dated"])
         for row in np.flatnonzero(~np.isnan(slots)).tolist():
             seconds[row] = phase + step * slots[row]
-            labels[row] = _time_text(seconds.item(row), offsets.item(row), is_dated)
-        return Rows(numbers, labels.tolist(), Times(seconds, offsets, is_dated), values)
+            labels[row] = _time_text(seconds.item(row) + shifts.item(row), offsets.item(row), is_dated)
+        return Rows(numbers, labels.tolist(), Times(seconds, offsets, is_dated, "", shifts), values)
 
 
 def _stamp(lines: _Stamps, at: int) -> Stamp:
@@ -285,7 +297,4 @@ def _clock_of(moments: np.ndarray, dated: bool) -> Clock | None:
 
 
 def _time_text(seconds: float, offset: float, dated: bool) -> str:
-    if not dated:
-        return f"{seconds:.12g}"
-    local = datetime(1970, 1, 1) + timedelta(seconds=round(min(max(seconds + offset, EARLIEST), LATEST), 4))
-    return str(local.replace(tzinfo=timezone(timedelta(seconds=offset))) if offset else local)
+    return written_date(seconds, offset) if dated else f"{seconds:.12g}"

@@ -104,4 +104,7 @@ class Tracker(Protocol):
     def accept(self, clock: int) -> None:
         """Closes every episode."""
 
+    def longest_silence(self) -> float | None:
+        """How many rows may be absent after the last before that is an alarm. None if it never is."""
+
     def state(self) -> dict[str, np.ndarray]: ...

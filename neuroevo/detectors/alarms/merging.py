@@ -53,6 +53,9 @@ class MergingTracker:
     def accept(self, clock: int) -> None:
         self._close(ACCEPTED)
 
+    def longest_silence(self) -> None:
+        return None
+
     def state(self) -> dict[str, np.ndarray]:
         return {"pager": self._memory, "pager.blame": self._blame}
 

@@ -11,7 +11,7 @@ from neuroevo.detectors.alarms.gauges import NEVER
 from neuroevo.detectors.stored_arrays import record_type
 from neuroevo.metrics.ranges import runs_of
 
-WEEK_HOURS = 168
+WEEK_HOURS, MOST_SILENT_WEEKS = 168, 4
 # `since` is the clock at which each run began. Silence counts only the rows in which a reading was due.
 STALL = record_type("reading", "still", "still_since", "silent", "silent_since", "is_silent")
 
@@ -68,6 +68,19 @@ def note_reading(
     else:
         stall.is_silent, stall.reading, stall.still, stall.still_since = 0, reading, 1, now
     return FROZEN if stall.still >= limits.still_from else 0
+
+
+def rows_until_missing(limits: np.ndarray, is_due: np.ndarray, local_time: float, day: float) -> float:
+    """If no row comes after ``local_time``: until the first channel has been silent for its limit of due rows."""
+    if not day or not abs(local_time / day) < 1e9 or is_due[limits.argmin()].all():
+        return float(limits.min())
+    hour = day / 24
+    first = math.floor((local_time + 1.25) / hour)
+    hours = first + np.arange(MOST_SILENT_WEEKS * WEEK_HOURS)
+    ends = (hours + 1) * hour - local_time - 1
+    due = np.cumsum(is_due[:, hours % WEEK_HOURS] * np.diff(ends, prepend=0), 1)
+    surplus = due - limits[:, None]
+    return float(np.where(surplus >= 0, ends - surplus, max(ends[-1], limits.min())).min())
 
 
 def due_hours(has_reading: np.ndarray, local_time: np.ndarray, day: float) -> np.ndarray:

@@ -27,7 +27,7 @@ from neuroevo.detectors.alarms.episodes import (
     Policy,
 )
 from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, LASTING, MEMORY, PREDICTORS
-from neuroevo.detectors.alarms.stalls import STALL, STALLING, note_reading
+from neuroevo.detectors.alarms.stalls import STALL, STALLING, note_reading, rows_until_missing
 from neuroevo.detectors.stored_arrays import as_records, as_table, record_type
 
 ALARM = record_type(
@@ -438,6 +438,10 @@ class SeriesTracker:
         memory.plant["open"] = memory.channels["alarms"] = memory.windows[:] = memory.gauges[:] = 0
         memory.channels["rising_until"] = clock + TRACKING.accepting_rows + self._fitted.window
         memory.channels["echo_until"] = FOREVER
+
+    def longest_silence(self) -> float:
+        fitted, local_time = self._fitted, self._memory.plant["local_time"].item()
+        return rows_until_missing(fitted.traits["silent_from"], fitted.is_due, local_time, fitted.day)
 
     def state(self) -> dict[str, np.ndarray]:
         named = self._memory._asdict().items()

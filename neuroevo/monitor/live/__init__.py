@@ -1,0 +1,1 @@
+"""``watch`` as a service: its events, the health of its feed, and whom it tells."""
