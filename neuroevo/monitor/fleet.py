@@ -17,9 +17,9 @@ from neuroevo.detectors.store import load, load_for_scoring
 from neuroevo.detectors.stream import OtherDetector, Stream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.tables.lines import Check
+from neuroevo.tables.matching import Checker
 from neuroevo.tables.names import Roster, folded
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.readings import checker
 from neuroevo.tables.reshape import Gatherer
 from neuroevo.tables.schema import Schema
 from neuroevo.tables.table import MAX_MACHINES
@@ -53,7 +53,7 @@ class Detectors:
         return name, self.fleet[name]
 
     def check(self, options: ReadOptions) -> Check:
-        return checker(self.schema, options, self.by, self.required)
+        return Checker(self.schema, options, self.by, self.required)
 
 
 def _of_all(schemas: list[Schema]) -> Schema:
@@ -93,6 +93,8 @@ class Machines:
         self._machines: dict[str, Machine] = {}
         # How the dates so far were read, and whether they would have read as well the other way round.
         self.spelling, self._is_guess = "", False
+        # Those that sensors were first read in, where training had none.
+        self.units: dict[str, str] = {}
         # Refuses an option before any row is read.
         detectors.members[0].row_stream(options)
 
@@ -149,6 +151,7 @@ class Machines:
                 if lines := state.fields.get("lines"):
                     machine.gatherer.restore(lines)
                     self.spelling, self._is_guess = str(lines["spelling"]), bool(lines["is_guess"])
+                    self.units |= {str(sensor): str(unit) for sensor, unit in dict(lines["units"]).items()}
             self._keep(machine)
         if not self._machines:
             raise InputError(f"{path} is the state of another detector's stream")
@@ -158,7 +161,8 @@ class Machines:
     def _stored(self, machine: Machine) -> storage.Stored:
         stored = machine.stream.to_stored()
         lines = machine.gatherer.to_fields() | {"spelling": self.spelling, "is_guess": self._is_guess}
-        return stored._replace(fields=stored.fields | {"lines": lines})
+        units = {name: self.units[name] for name in machine.schema.features if name in self.units}
+        return stored._replace(fields=stored.fields | {"lines": lines | {"units": units}})
 
     def _fresh(self, name: str) -> Machine:
         if len(self._machines) >= MAX_MACHINES:

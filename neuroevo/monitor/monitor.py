@@ -45,6 +45,7 @@ class Monitor:
             detectors.by,
             detectors.required,
             spelling=machines.spelling,
+            units=machines.units,
         )
         self.troubles = Troubles("scored")
         # Of the machines that have had lines here, with how many rows each had seen before.
@@ -161,6 +162,8 @@ class Monitor:
 
     def _note_late(self, machine: Machine, line: int, label: str, count: int) -> None:
         why = f"{machine.prefix}{label} is replayed, or earlier than a row already scored"
+        if self._table.is_live and not self._active[machine.name][1]:
+            why += ". Only score can sort lines, as for an export with one sensor after another"
         self.reader.problems.note("late", f"{self._table.unit} {line} was not scored: {why}", count)
 
     def _tell_if_unlike_training(self, machine: Machine) -> None:

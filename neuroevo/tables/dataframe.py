@@ -95,8 +95,9 @@ def _frame(table: Table, options: ReadOptions, time: str | None) -> pd.DataFrame
         # Words are read only where they must move to another row, as states from which they come back.
         chosen = sensors if found else numeric or sensors[:1]
         reader, readings, gatherer = _read(table, block, shape, found, chosen, options)
-        if gatherer and len(chosen) < len(sensors):
-            reader, readings, gatherer = _read(table, block, shape, found, chosen := sensors, options)
+        moving = [column for column in sensors if found or not shows_quality(column)]
+        if gatherer and len(chosen) < len(moving):
+            reader, readings, gatherer = _read(table, block, shape, found, chosen := moving, options)
         features = [column.name for column in chosen]
         if gatherer:
             rows = gatherer.add(in_time_order(readings), is_last=True)
@@ -139,7 +140,7 @@ class _NotPlain(Exception):
 
 
 def _whole(table: Table, time: str | None) -> Block:
-    """Text takes thrice the room of numbers, so columns of decimals are read while the next block is split."""
+    """Text takes thrice the room of numbers, so decimals are read while the next block is split."""
 
     def with_numbers(block: Block, first: Block, decimals: list[int]) -> Block:
         if block.names != first.names:

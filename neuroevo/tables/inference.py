@@ -31,7 +31,7 @@ from neuroevo.tables.roles import (
 )
 from neuroevo.tables.schema import Schema, require_few_states
 from neuroevo.tables.table import Block
-from neuroevo.tables.times import TimeReader, time_cells
+from neuroevo.tables.times import JOINED_TIME, TIME_PARTS, TimeReader, time_cells
 
 INDEX_NAME = "index"
 FEW_READINGS = 3
@@ -117,6 +117,9 @@ class Shape:
         reasons = {at: _reason(column, told.get(at), indices) for at, column in enumerate(sensors)}
         if found is None:
             reasons |= _quality_reasons(sensors, reasons, told)
+        if [self.columns[at].name for at in self.time] == [JOINED_TIME]:
+            parts = [at for at, column in enumerate(sensors) if column.name.casefold() in TIME_PARTS]
+            reasons |= {at: "part of the time" for at in parts if at not in told}
         features = [sensors[at] for at, reason in reasons.items() if reason is None]
         left_out = {sensors[at].name: reason for at, reason in reasons.items() if reason}
         context, states = _context(

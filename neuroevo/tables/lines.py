@@ -5,11 +5,12 @@ import codecs
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import chardet
 import clevercsv
@@ -44,8 +45,19 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 # Numbers stay text: a whole number may be a machine's name, or too large for a float.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
-# Raises InputError unless a detector can read this first block, of a table that may have more headers.
-Check = Callable[[Block, Notation, bool], None]
+# The objects that only wrap a message's keys.
+WRAPPERS = frozenset(
+    {"tags", "fields", "labels", "meta", "metadata", "data", "payload", "values", "readings", "measurements"}
+)
+
+
+class Check(Protocol):
+    """What a detector expects of a table."""
+
+    def __call__(self, block: Block, notation: Notation, has_many_headers: bool) -> None:
+        """Raises InputError unless it can read this first block."""
+
+    def knows(self, name: str) -> bool: ...
 
 
 class Text(NamedTuple):
@@ -72,6 +84,7 @@ class Lines:
         self._texts = _whole_lines(read, options.encoding, usual.encoding, is_live)
         self._head = Text(1, "", {})
         self._body: Body | None = None
+        self._knows = check.knows if check else lambda _: False
         self.notation = self._notation(None)
         for text in self._texts:
             self._head = Text(1, self._head.content + text.content, {**self._head.faults, **text.faults})
@@ -85,7 +98,7 @@ class Lines:
 
     def blocks(self) -> Iterator[Block]:
         for text in chain([self._head], self._texts):
-            yield from self._body.blocks(*text) if self._body else _json_block(text)
+            yield from self._body.blocks(*text) if self._body else _json_block(text, self._knows)
         if self._body:
             self._body.tell_skipped()
 
@@ -102,6 +115,8 @@ class Lines:
             return False
         # A live feed may be joined half way through a line.
         if JSON_START.search("\n".join(lines[:2])):
+            if lines[0].strip() in ("{", "[", "[{") and not self._is_live:
+                raise InputError("this JSON is spread over lines: save it with one whole object on each line")
             self.notation = Notation(missing=[*self._options.missing, *self._usual.missing])
             return True
         first, errors, rows = content.count("\n", 0, start) + 1, [], 0
@@ -253,12 +268,12 @@ def _lone_decimal_commas(lines: Sequence[str], has_check: bool) -> str | None:
     return ";"
 
 
-def _json_block(text: Text) -> Iterator[Block]:
+def _json_block(text: Text, knows: Callable[[str], bool]) -> Iterator[Block]:
     lines, rows, faults = list[int](), list[dict[str, str]](), dict(text.faults)
     for number, line in enumerate(text.content.split("\n"), text.first):
         found: list[dict[str, str]] = []
         try:
-            found = _json_rows(_JSON.decode(line)) if line.strip() else []
+            found = _json_rows(_JSON.decode(line), knows) if line.strip() else []
         except (ValueError, RecursionError) as error:
             faults[number] = f"each line must be a whole JSON object ({error})"
         found = [{}] if number in faults else found
@@ -272,25 +287,40 @@ def _json_block(text: Text) -> Iterator[Block]:
         yield Block(names, np.array(lines), columns, faults)
 
 
-def _json_rows(message: Any) -> list[dict[str, str]]:
-    """A nested key goes by its own name, or by its path where that is taken. A list of objects, such as
-    Telegraf's ``metrics``, is a row for each."""
+def _json_rows(message: Any, knows: Callable[[str], bool]) -> list[dict[str, str]]:
+    """A nested key goes by its path, as in ``inlet.temp``, whatever else is on its line.
+
+    It goes by its own name inside a mere wrapper, or if that is how a detector ``knows`` it. A list of
+    objects, such as Telegraf's ``metrics``, is a row for each.
+    """
     if type(message) is list and message and all(type(item) is dict for item in message):
-        return [row for item in message for row in _json_rows(item)]
+        return [row for item in message for row in _json_rows(item, knows)]
     if type(message) is not dict:
         raise ValueError("it is something else")
     cells: dict[str, str] = {}
-    objects, batch = [("", message)], []
-    for path, fields in objects:
+    objects, batch, nested = [("", "", message)], [], []
+    for path, short_path, fields in objects:
         for name, cell in fields.items():
             if type(cell) is dict:
-                objects.append((f"{path}{name}.", cell))
+                is_wrapper = name.casefold() in WRAPPERS
+                objects.append((f"{path}{name}.", short_path if is_wrapper else f"{short_path}{name}.", cell))
             elif type(cell) is list and cell and type(cell[0]) is dict:
-                batch += _json_rows(cell)
+                batch += _json_rows(cell, knows)
+            elif path:
+                nested.append((path + name, short_path + name, name, _json_text(cell)))
             else:
-                cells[path + name if name in cells else name] = "null" if cell is None else str(cell).strip()
+                cells[name] = _json_text(cell)
+    counts = Counter(name for _, _, name, _ in nested)
+    for path, short_path, name, text in nested:
+        is_bare = short_path != name and counts[name] == 1 and knows(name) and not knows(short_path)
+        key = name if is_bare else short_path
+        cells[path if key in cells or (path != key and knows(path)) else key] = text
     if len(cells) > MAX_COLUMNS:
         raise ValueError(f"the limit is {MAX_COLUMNS:,} keys")
     # JSON can spell half of a character, which is no text.
     "".join(chain(cells, cells.values())).encode()
     return [cells | row for row in batch] or [cells]
+
+
+def _json_text(cell: Any) -> str:
+    return "null" if cell is None else str(cell).strip()

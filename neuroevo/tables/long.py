@@ -14,7 +14,7 @@ from neuroevo.tables.table import cell_texts, places_by_code
 
 TAG_WORDS = frozenset(
     {"tag", "tagname", "sensor", "channel", "field", "metric", "entity", "variable", "signal", "parameter"}
-    | {"measure", "measurement", "point", "key", "topic", "item", "name", "series"}
+    | {"measure", "measurement", "point", "key", "topic", "item", "name", "series", "tagpath", "tagid"}
     | {"kanal", "messstelle", "canal", "canale", "capteur", "sensore"}
 )
 MACHINE_WORDS = frozenset({"machine", "device", "asset", "unit", "host", "site", "station"})
@@ -164,7 +164,9 @@ def sensor_rows(columns: Sequence[Column], found: Long, seconds: np.ndarray) -> 
         rows = np.flatnonzero(groups[codes] == group)
         if (np.diff(codes[rows[np.argsort(seconds[rows], kind="stable")]]) != 0).mean() < TAKING_TURNS:
             codes[rows] = np.bincount(codes[rows]).argmax()
-    return {tags[code]: rows for code, rows in places_by_code(codes).items() if tags[code]}
+    # A footer has no time.
+    tagged = places_by_code(codes).items()
+    return {tags[code]: rows for code, rows in tagged if tags[code] and np.isfinite(seconds[rows]).any()}
 
 
 def _with_value(columns: Sequence[Column], tags: list[int], measuring: list[int], told: Told) -> Long | None:

@@ -1,11 +1,12 @@
 """Finding a schema's features, and the time, among the columns of a block."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from neuroevo.errors import InputError
 from neuroevo.tables.long import Long, Told, find_sensors
-from neuroevo.tables.names import Roster, find_columns, find_if_there
+from neuroevo.tables.names import MAX_COLUMNS, Roster, find_columns, find_if_there, folded
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.roles import (
@@ -18,7 +19,7 @@ from neuroevo.tables.roles import (
     time_columns,
 )
 from neuroevo.tables.schema import Schema
-from neuroevo.tables.table import Block
+from neuroevo.tables.table import Block, machine_column
 from neuroevo.tables.times import names_a_time
 
 # What messages call their time, where a table would spell it out.
@@ -134,3 +135,40 @@ def _time(schema: Schema, columns: list[Column], names: Sequence[str], taken: Se
     if remembered and set(remembered) <= set(free) and not set(remembered) < set(evident):
         return remembered
     return evident or [at for at in free if names_a_time(names[at]) or names[at] == BRIEF_TIME][:1]
+
+
+class Checker:
+    """What tells a text file's layout from a wrong guess at it, such as another separator."""
+
+    def __init__(
+        self, schema: Schema, options: ReadOptions, by: str | None, required: Collection[str]
+    ) -> None:
+        self._schema, self._options, self._by, self._required = schema, options, by, required
+        given = [*schema.layout, *schema.long, *options.tag, options.value, by]
+        names = {*map(folded, filter(None, given))}
+        self._knows = lru_cache(MAX_COLUMNS)(lambda name: folded(name) in names)
+
+    def knows(self, name: str) -> bool:
+        return self._knows(name)
+
+    def __call__(self, block: Block, notation: Notation, has_many_headers: bool) -> None:
+        schema, options, by, required = self._schema, self._options, self._by, self._required
+        block = block.without([machine_column(block, by)]) if by else block
+        notation.learn(block.columns)
+        found = match(schema, block, notation, options, None if has_many_headers else required)
+        if not len(block.lines):
+            # A header alone will do, if it leaves no doubt whether there are times.
+            is_known = schema.time is None and set(block.column_names) <= set(schema.layout)
+            if found.by_position or not (found.features or found.long) or not (found.time or is_known):
+                raise InputError("there are no rows of numbers")
+        elif not schema.go_by_name(block.names):
+            columns = columns_of(block, notation)
+            for name, at in found.features.items():
+                if name != schema.context and columns[at].is_text:
+                    raise InputError(
+                        f"line {block.lines[0]}: {notation.objection_to(columns[at].first_text)}"
+                    )
+            if block.names is None and any(
+                columns[at].is_text and not is_time(columns[at]) for at in found.time
+            ):
+                raise InputError(f"line {block.lines[0]}: its time cannot be read")

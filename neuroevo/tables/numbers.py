@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,6 +23,28 @@ NO_VALUE = re.compile(r"^(?:[-+]?nan(\(\w*\))?|#\S+[!?]|#n[/.]?[abdv]|#н/д|#{3
 NUMBER_WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
+# What instruments and historians write in place of a reading. Out of range is the grossest of faults.
+OVER_RANGE = re.compile(r"\+?(over ?(range|flow|load)?|ovr|ovf|ol|\+{3,})")
+UNDER_RANGE = re.compile(r"-(over|ovr|ovf|ol)|under ?(range|flow)?")
+NO_READING = re.compile(
+    r"bad( input| data| total)?|i/o timeout|no (data|sample|result)|pt created|shutdown|scan off|intf shut"
+    r"|comm fail|calc failed|configure|not connect(ed)?"
+)
+PREFIXES = {
+    "n": 1e-9,
+    "µ": 1e-6,
+    "μ": 1e-6,
+    "u": 1e-6,
+    "m": 1e-3,
+    "c": 1e-2,
+    "h": 1e2,
+    "k": 1e3,
+    "M": 1e6,
+    "G": 1e9,
+}
+# As dashboards shorten a plain number.
+MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9}
+HUNDREDS, FEW_THOUSANDS = r"^-?[1-9]\d\d$", re.compile(r"-?[1-9]\d?[.,]\d{3}")
 # Stands for a workbook's formula that was saved without its result.
 UNCOMPUTED = "a formula with no stored value"
 RECOMPUTE = "open the workbook in a spreadsheet and save it"
@@ -57,6 +80,21 @@ def is_number(cell: str, may_have_unit: bool = False) -> bool:
     """With either decimal mark."""
     matches = filter(None, (pattern.match(cell) for pattern in WRITTEN.values()))
     return cell.casefold() in NUMBER_WORDS or any(may_have_unit or not found["unit"] for found in matches)
+
+
+def scales(units: np.ndarray, usual: str) -> np.ndarray:
+    """What takes readings in ``units`` to the ``usual`` one, as from kW to W. NaN where nothing does."""
+
+    def meanings(unit: str) -> dict[str, float]:
+        return {unit: 1.0} | ({unit[1:]: PREFIXES[unit[0]]} if unit[1:] and unit[0] in PREFIXES else {})
+
+    def scale(unit: str) -> float:
+        given, wanted = meanings(unit), meanings(usual)
+        found = [given[base] / wanted[base] for base in given if base in wanted]
+        return 1.0 if not unit else found[0] if found else np.nan if usual else MULTIPLES.get(unit, np.nan)
+
+    places, different = pd.factorize(units)
+    return np.array([*map(scale, different)])[places]
 
 
 def holds_text(cells: pa.Array) -> bool:
@@ -97,6 +135,8 @@ class Notation:
     ) -> None:
         self.mark, self._separator = mark, separator
         self._usual_mark = None if usual_mark == separator else usual_mark
+        # By position: the columns whose last number was whole, and of three digits.
+        self._in_hundreds: set[int] = set()
         self._missing = MISSING | {word.strip().casefold() for word in missing}
         self._missing_words = pa.array(sorted(self._missing), pa.large_string())
         self._codes = ReadOptions(missing=list(missing)).missing_codes
@@ -111,8 +151,13 @@ class Notation:
             return
         votes: Counter[str] = Counter()
         either: dict[str, str] = {}
-        for cells in filter(holds_text, columns):
-            for cell in _with_marks(cells):
+        grouped = ""
+        for at, cells in enumerate(columns):
+            if not (holds_text(cells) and len(cells)):
+                continue
+            marked = _with_marks(cells)
+            grouped = grouped or self._thousands_mark(at, cells, marked)
+            for cell in marked:
                 marks = _marks_that_fit(cell)
                 if len(marks) == 2:
                     either["." if "." in cell else ","] = cell
@@ -124,12 +169,42 @@ class Notation:
             self.mark = votes.most_common(1)[0][0]
         elif either and self._usual_mark:
             self.mark = self._usual_mark
+        elif grouped:
+            self.mark = THOUSANDS[grouped]
         elif len(either) == 1 and self._separator == ";":
             # Semicolons go with either mark, and three decimals are far commoner than grouped whole numbers.
             ((self.mark, cell),) = either.items()
             warn(f"reading {cell} as a decimal; if it is thousands, pass --decimal {THOUSANDS[self.mark]}")
         elif list(either) == ["."]:
             self.mark = "."
+
+    def _thousands_mark(self, at: int, cells: pa.Array, marked: list[str]) -> str:
+        """Of a column that goes from 990 to 1,001, which is no fall to 1."""
+        if not marked:
+            is_in = re.match(HUNDREDS, cells[len(cells) - 1].as_py() or "")
+            self._in_hundreds = self._in_hundreds | {at} if is_in else self._in_hundreds - {at}
+            return ""
+        mark = marked[0][-4:-3]
+        if not all(map(FEW_THOUSANDS.fullmatch, marked)) or (mark == "." and self._separator != ";"):
+            return ""
+        return (
+            mark
+            if at in self._in_hundreds or pc.any(pc.match_substring_regex(cells, HUNDREDS)).as_py()
+            else ""
+        )
+
+    def read_remarks(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Of a sensor's cells of text, such as >150 and OVER: the values, and which mean nothing."""
+        if not holds_text(cells):
+            return np.full(len(cells), np.nan), np.ones(len(cells), bool)
+        bounds = self.read(pc.replace_substring_regex(cells, "^[<>≤≥]=? ?", ""))
+        values, words = bounds.values.copy(), pc.utf8_lower(cells)
+        is_over, is_under, is_missing = (
+            to_numpy(pc.match_substring_regex(words, f"^(?:{pattern.pattern})$"))
+            for pattern in (OVER_RANGE, UNDER_RANGE, NO_READING)
+        )
+        values[is_over], values[is_under] = np.inf, -np.inf
+        return values, np.isnan(values) & ~is_missing
 
     def read(self, cells: pa.Array) -> Numbers:
         if pa.types.is_temporal(cells.type):

@@ -26,6 +26,7 @@ from neuroevo.tables.names import MAX_COLUMNS
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.table import Block, Table, naming
+from neuroevo.tables.times import with_joined_time
 
 MAX_UNPACKED_BYTES = 2**31
 UNPACKERS: dict[str, Callable[[Any], Any]] = {
@@ -77,7 +78,7 @@ def live_table(options: ReadOptions, usual: ReadOptions, check: Check) -> Table:
     def blocks() -> Iterator[Block]:
         for block in lines.blocks():
             lines.notation.learn(block.columns)
-            yield block
+            yield with_joined_time(block)
 
     return Table(
         STANDARD_INPUT,
@@ -139,7 +140,7 @@ class _Checked:
                 if len(block.lines):
                     is_empty = False
                     self.notation.learn(block.columns)
-                    yield block
+                    yield with_joined_time(block)
             if is_empty:
                 raise InputError("there are no rows")
 

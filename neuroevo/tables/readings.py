@@ -15,10 +15,9 @@ from neuroevo.tables import long
 from neuroevo.tables.frames import as_cells, frame_block
 from neuroevo.tables.grid import Clock, Times
 from neuroevo.tables.inference import has_time_index
-from neuroevo.tables.lines import Check
 from neuroevo.tables.matching import Match, match
 from neuroevo.tables.names import Roster, quoted
-from neuroevo.tables.numbers import Notation, Numbers, holds_text, to_numpy
+from neuroevo.tables.numbers import Notation, Numbers, holds_text, scales, to_numpy
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.roles import Column, as_states, bad_qualities, columns_of, is_time, shows_quality
 from neuroevo.tables.schema import Schema
@@ -75,7 +74,8 @@ class Reader:
     """If it ``is_strict``, as for training, a bad cell or line is an error. Otherwise it costs only itself.
 
     ``by`` names a fleet's machines, not all of which need have the features that are not ``required``.
-    The features among ``states`` may hold words. ``spelling`` is that of a feed's earlier dates.
+    The features among ``states`` may hold words. ``spelling`` is that of a feed's earlier dates,
+    and ``units`` are those of its earlier readings, which this keeps up to date.
     """
 
     def __init__(
@@ -89,11 +89,13 @@ class Reader:
         required: Collection[str] | None = None,
         states: Collection[str] = (),
         spelling: str = "",
+        units: dict[str, str] | None = None,
     ) -> None:
         self._table, self._schema, self._options, self._by = table, schema, options, by
         self._required = schema.features if required is None else required
         self._is_strict, self._states = is_strict, {schema.context, *states}
-        self._sensors, self._units = Roster(schema.features), dict(schema.units)
+        self._sensors, self._units = Roster(schema.features), {} if units is None else units
+        self._units.update(schema.units)
         self._matches: dict[tuple[str, ...] | None, Match] = {}
         self._classic_opc, self._heard, self._has_read_a_number = set(schema.qualities), set[str](), False
         if schema.options.day_first is not None:
@@ -273,18 +275,22 @@ class Reader:
                 values[rows], words = as_states(cells.take(rows), numbers)
                 self.words = words | self.words if self._is_strict else self.words
             else:
-                values[rows[self._bad_cells(name, lines[rows], cells.take(rows), numbers)]] = np.nan
+                values[rows] = self._readings(name, lines[rows], cells.take(rows), numbers)
             self._has_read_a_number |= not np.isnan(values[rows]).all()
         return values
 
-    def _bad_cells(self, name: str, lines: np.ndarray, cells: pa.Array, numbers: Numbers) -> np.ndarray:
+    def _readings(self, name: str, lines: np.ndarray, cells: pa.Array, numbers: Numbers) -> np.ndarray:
         """A feature keeps the unit that it had in training, or else that of its first number."""
         values, is_text, units = numbers
         is_bad, notation = is_text, self._table.notation
         if name not in self._units and not np.isnan(values).all():
             self._units[name] = "" if units is None else units[np.isnan(values).argmin()]
         if units is not None and name in self._units:
-            is_bad = is_text | ((units != "") & (units != self._units[name]))
+            values = values * scales(units, self._units[name])
+            is_bad = is_text | (np.isnan(values) & (units != ""))
+        if is_text.any():
+            values, is_bad = values.copy(), is_bad.copy()
+            values[is_text], is_bad[is_text] = notation.read_remarks(cells.filter(is_text))
         if is_bad.any():
             first = int(is_bad.argmax())
             cell = cell_texts(cells.slice(first, 1))[0]
@@ -294,40 +300,13 @@ class Reader:
             message = f"{self._table.unit} {lines[first]}, column {name!r}: {why}"
             if self._is_strict or (notation.is_ambiguous(cell) and not self._table.is_live):
                 raise InputError(message)
-            self.problems.note(f"cell of {name}", f"{message}. It counts as missing", int(is_bad.sum()))
-        return is_bad
+            self.problems.note(f"cell of {name}", f"{message}; it counts as missing", int(is_bad.sum()))
+        return values
 
     def _bad_qualities(self, column: Column) -> np.ndarray:
         if column.name not in self._classic_opc and shows_quality(column):
             self._classic_opc.add(column.name)
         return bad_qualities(column, column.name in self._classic_opc)
-
-
-def checker(schema: Schema, options: ReadOptions, by: str | None, required: Collection[str]) -> Check:
-    """What tells a text file's layout from a wrong guess at it, such as another separator."""
-
-    def check(block: Block, notation: Notation, has_many_headers: bool) -> None:
-        block = block.without([machine_column(block, by)]) if by else block
-        notation.learn(block.columns)
-        found = match(schema, block, notation, options, None if has_many_headers else required)
-        if not len(block.lines):
-            # A header alone will do, if it leaves no doubt whether there are times.
-            is_known = schema.time is None and set(block.column_names) <= set(schema.layout)
-            if found.by_position or not (found.features or found.long) or not (found.time or is_known):
-                raise InputError("there are no rows of numbers")
-        elif not schema.go_by_name(block.names):
-            columns = columns_of(block, notation)
-            for name, at in found.features.items():
-                if name != schema.context and columns[at].is_text:
-                    raise InputError(
-                        f"line {block.lines[0]}: {notation.objection_to(columns[at].first_text)}"
-                    )
-            if block.names is None and any(
-                columns[at].is_text and not is_time(columns[at]) for at in found.time
-            ):
-                raise InputError(f"line {block.lines[0]}: its time cannot be read")
-
-    return check
 
 
 def read_frame(

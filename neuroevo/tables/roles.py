@@ -26,6 +26,7 @@ ID_WORDS = frozenset({"id", "uid", "uuid", "serial"})
 ROW_NUMBER_NAMES = frozenset({"", "index", "idx", "row", "no", "nr", "key", "sample"})
 VALUE_WORDS = frozenset(
     {"value", "val", "reading", "state", "wert", "messwert", "valeur", "valor", "valore", "waarde"}
+    | {"floatvalue"}
 )
 QUALITY_WORDS = frozenset(
     {
@@ -40,16 +41,19 @@ QUALITY_WORDS = frozenset(
         "qualitaet",
         "qualité",
         "calidad",
+        "dataintegrity",
+        "validity",
     }
 )
 # As OPC servers and historians write a reading's quality.
-GOOD = r"(?i)^(good|gut)\b"
+GOOD = r"(?i)^((good|gut)\b|ok \(0x0|0x0+$|0x0*c0$)"
 BAD = (
     r"(?i)^(bad|invalid|schlecht|ungültig|mauvais"
     r"|not ?connected|out ?of ?service|(comm\w*|sensor|device) ?fail)"
 )
 # Classic OPC's good is 192, and its bad ones are under 64. OPC UA's have the highest bit set.
 OPC_GOOD, OPC_UNCERTAIN, OPC_UA_BAD = 192, 64, 2**31
+HEXADECIMAL = re.compile(r"0x([0-9a-f]{1,8})\b", re.IGNORECASE)
 CODE_WORDS = ID_WORDS | {
     "code",
     "errorcode",
@@ -178,7 +182,8 @@ def is_time(column: Column) -> bool:
         return (
             "timestamp" in words or bool(steps.any() and _runs_one_way(numbers)) or _ticks_as_dates(numbers)
         )
-    if column.is_first and is_date and _ticks_as_dates(numbers) and _runs_one_way(numbers):
+    is_unix = is_date and not could_be_serial(numbers)
+    if (is_unix or (column.is_first and is_date)) and _ticks_as_dates(numbers) and _runs_one_way(numbers):
         return True
     is_nameless = column.name == "x0" or NAMELESS_INDEX.fullmatch(" ".join(words))
     if is_nameless and len(steps) >= LEAST_STEPS and (steps > 0).all():
@@ -241,6 +246,8 @@ def _mostly(findings: list[bool]) -> bool:
 def reason_to_leave_out(column: Column) -> str | None:
     """None for a measurement. A stray word among numbers is for the reader to report."""
     words, phrase, present = column.words, " ".join(column.words), column.present
+    if phrase == "millitm":
+        return "part of the time"
     if phrase in LABEL_NAMES:
         return "looks like a label"
     if column.is_text and column.first_text == UNCOMPUTED:
@@ -275,7 +282,15 @@ def find_qualities(
     if len(readings) == 1 and is_value(columns[readings[0]].name):
         evident = [at for at, column in others.items() if column.name in known or shows_quality(column)]
         return dict(zip(readings, evident + named, strict=False))
-    by_words, found = {tuple(columns[at].words): at for at in readings}, {}
+    lone = columns[named[0]] if len(named) == 1 and set(columns[named[0]].words) <= QUALITY_WORDS else None
+    # With one reading a line, as Telegraf sends them, it is that reading's.
+    if lone and (lone.name in known or (shows_quality(lone) and _take_turns(columns, readings))):
+        return dict.fromkeys(readings, named[0])
+    found = dict[int, int]()
+    by_words = {tuple(word for word in columns[at].words if word not in VALUE_WORDS): at for at in readings}
+    by_words = {words: at for words, at in by_words.items() if words} | {
+        tuple(columns[at].words): at for at in readings
+    }
     for at in named:
         rest = tuple(word for word in columns[at].words if word not in QUALITY_WORDS)
         if rest in by_words:
@@ -285,27 +300,54 @@ def find_qualities(
     return found
 
 
+def _take_turns(columns: Sequence[Column], readings: Sequence[int]) -> bool:
+    counts = sum(~np.isnan(columns[at].numbers.values) for at in readings)
+    return len(readings) > 1 and bool(np.all(counts <= 1))
+
+
 def shows_quality(column: Column) -> bool:
     """Whether it has OPC's code or word for a good reading."""
-    if QUALITY_WORDS.intersection(column.words) and column.is_whole:
-        return bool((column.present == OPC_GOOD).any()) and len(np.unique(column.present)) <= MOST_CLASSES
+    if QUALITY_WORDS.intersection(column.words) and column.is_whole and column.read.units is None:
+        good = 1 if "validity" in column.words else OPC_GOOD
+        return bool((column.present == good).any()) and len(np.unique(column.present)) <= MOST_CLASSES
     head = column.cells[:HEAD_ROWS]
     return holds_text(head) and bool(pc.any(pc.match_substring_regex(head, GOOD)).as_py())
 
 
 def bad_qualities(column: Column, is_classic_opc: bool) -> np.ndarray:
     codes = column.numbers.values
-    is_bad = (codes >= OPC_UA_BAD) | ((codes < OPC_UNCERTAIN) & is_classic_opc)
+    if "validity" in column.words:
+        is_bad = codes == 0
+    else:
+        is_bad = (codes >= OPC_UA_BAD) | ((codes < OPC_UNCERTAIN) & is_classic_opc)
     if holds_text(column.cells):
-        is_bad |= to_numpy(pc.match_substring_regex(column.cells, BAD).fill_null(False))
+        texts = column.cells.fill_null("").dictionary_encode()
+        found = [_is_bad(text) for text in texts.dictionary.to_pylist()]
+        verdicts = np.array([np.nan if verdict is None else verdict for verdict in found])[
+            to_numpy(texts.indices)
+        ]
+        is_bad = np.where(np.isnan(verdicts), is_bad, verdicts == 1)
     return is_bad
+
+
+def _is_bad(quality: str) -> bool | None:
+    """None if it is neither a word for that nor a code in hexadecimal."""
+    if re.match(BAD, quality):
+        return True
+    if not (found := HEXADECIMAL.search(quality)):
+        return None
+    # In classic OPC 0 is bad, and in OPC UA, whose codes have eight digits, it is good.
+    is_classic = found.start() == 0 and len(found[1]) in (2, 4)
+    return int(found[1], 16) % 256 < OPC_UNCERTAIN if is_classic else int(found[1], 16) >= OPC_UA_BAD
 
 
 def event_codes(columns: Sequence[Column], is_evenly_spaced: bool) -> list[str]:
     """The columns of numbers, if this is a log of events. That takes two signs of three: the numbers are
     named as codes, there is a column of messages, and the rows are unevenly spaced."""
     numeric = [column for column in columns if len(column.present) and not column.is_text]
-    if not all(column.is_whole and not is_value(column.name) for column in numeric):
+    # A log says in what state a message left things, as in StateAfter.
+    readings = [column for column in numeric if is_value(column.name) and "state" not in column.words[:-1]]
+    if readings or not all(column.is_whole for column in numeric):
         return []
     are_codes = all(
         CODE_WORDS.intersection(column.words) or reason_to_leave_out(column) for column in numeric

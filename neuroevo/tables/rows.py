@@ -19,8 +19,10 @@ from neuroevo.tables.numbers import Notation, to_numpy
 from neuroevo.tables.table import TEXT, Block, first_and_more
 
 TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|average|mean)\W*", re.IGNORECASE)
+# WinCC notes that it has stopped, and counts its lines.
+LOGGER_NOTE = re.compile(r"\$RT_\w+\$")
 # How the first cell of a row that may not be data begins.
-ODD_START = r"(?i)^(#|$|grand|sub|total|sum|average|mean)"
+ODD_START = r"(?i)^(#|$|\$RT_|grand|sub|total|sum|average|mean)"
 # Each of InfluxDB's tables has a header with these after its first cell, and columns about the query.
 INFLUX_HEADER, BOOKKEEPING = (
     ("result", "table"),
@@ -250,7 +252,7 @@ class Body:
         layout = self._layout
         if not filled_width(cells):
             return "empty"
-        if is_comment(cells):
+        if is_comment(cells) or LOGGER_NOTE.fullmatch(cells[0]):
             return "a comment"
         if header_names(cells, max(layout.width, filled_width(cells))) in layout.header_rows:
             return "the header again"

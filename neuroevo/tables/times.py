@@ -15,10 +15,10 @@ from neuroevo.tables import dates
 from neuroevo.tables.grid import DAY, Clock, Times, usual_step
 from neuroevo.tables.names import words_of
 from neuroevo.tables.numbers import Notation, holds_text, to_numpy
-from neuroevo.tables.table import TEXT, cell_texts
+from neuroevo.tables.table import TEXT, Block, cell_texts
 
 DATE_WORDS = frozenset({"date", "datetime", "datum", "fecha", "timestamp", "zeitstempel", "horodatage"})
-TIME_WORDS = DATE_WORDS | {"time", "epoch", "elapsed", "zeit", "uhrzeit", "zeitpunkt"}
+TIME_WORDS = DATE_WORDS | {"time", "epoch", "elapsed", "zeit", "uhrzeit", "zeitpunkt", "stamp"}
 # Spreadsheets and data frames hold a date as its midnight.
 MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
 # Unix time may count seconds, or thousandths, millionths or billionths of one. These are 2001 and 2065.
@@ -26,6 +26,10 @@ UNIX_UNITS, FIRST_UNIX, LAST_UNIX = (1, 1e3, 1e6, 1e9), 1e9, 3e9
 # A spreadsheet counts days from 30 December 1899. These are 1970, 1982 and 2119.
 SERIAL_1970, FIRST_SERIAL, LAST_SERIAL = 25_569, 30_000, 80_000
 SAMPLE_CELLS = 20
+# Such as 20250501000500, which is far from any Unix time.
+ONLY_DIGITS = r"^(20\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)$"
+# A time whose parts each have a column gets another, of this name.
+JOINED_TIME, TIME_PARTS = "date and time", ("year", "month", "day", "hour", "minute", "second")
 # As a detector stores them.
 SPELLINGS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 
@@ -54,6 +58,25 @@ def time_cells(columns: Sequence[pa.Array]) -> pa.Array:
         pc.replace_substring_regex(day, MIDNIGHT, ""), hour, pa.scalar(" ", TEXT)
     )
     return pc.utf8_trim_whitespace(joined)
+
+
+def with_joined_time(block: Block) -> Block:
+    names = [name.casefold() for name in block.names or ()]
+    # Without the hour, they may well be what a record is about.
+    if not block.names or not set(TIME_PARTS[:4]) <= set(names) or any(map(names_a_time, names)):
+        return block
+    parts = [
+        pa.array(cell_texts(block.columns[names.index(part)]), TEXT)
+        if part in names
+        else pa.scalar("0", TEXT)
+        for part in TIME_PARTS
+    ]
+    date = pc.binary_join_element_wise(*parts[:3], pa.scalar("-", TEXT))
+    hour = pc.binary_join_element_wise(
+        *(pc.utf8_lpad(part, 2, "0") for part in parts[3:]), pa.scalar(":", TEXT)
+    )
+    joined = pc.binary_join_element_wise(date, hour, pa.scalar(" ", TEXT))
+    return block._replace(names=(*block.names, JOINED_TIME), columns=[*block.columns, joined])
 
 
 @dataclass
@@ -110,6 +133,8 @@ class TimeReader:
             return Times(seconds, local - seconds, True)
         if pa.types.is_duration(cells.type):
             return Times(to_numpy(cells) / np.timedelta64(1, "s"), np.zeros(len(cells)), False)
+        if holds_text(cells) and len(cells) and re.match(ONLY_DIGITS, cells[0].as_py() or ""):
+            cells = pc.replace_substring_regex(cells, ONLY_DIGITS, r"\1T\2")
         if holds_text(cells) and self._is_dated is not False:
             # A short cut, twenty times as quick, for the commonest spelling.
             with suppress(pa.ArrowInvalid):

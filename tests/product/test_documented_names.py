@@ -34,7 +34,7 @@ MEMBERS = {
         Search(inputs, seed=0, runs=1, *, pinned=None, start=None)
         export_model(model, path, to, *, stateful=False) fit_fleet(X, by, *, label=None, jobs=None)
         read_table(source, *, by=None, time=None, tag=(), value=None, sep=None, decimal=None, encoding=None,
-            sheet=None, missing=())""",
+            sheet=None, missing=(), day_first=None)""",
     "models": """DPCNetwork DPCPopulation EBFDD RBFDD DeepEBFDD DPCState(plastic_weights, history, steps)
         fit_together(models, tables)""",
     "tasks": """FitnessTask LabelledTask RecordTask InputTable(lags, offset, scale)

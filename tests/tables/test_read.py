@@ -123,7 +123,7 @@ REFUSED = {
     "a,b\n1.5,2\n1.6,ERR\n1.7,3\n": "line 3, column 'b': 'ERR' is not a number",
     "a,b\n1,5,2,5\n1,6,2,6\n": "line 1 has 2 column names, but line 2 has 4 values",
     "a,b\n1.5,2\n1.6,3\n1.7,3\n1.8,4,5\n": "line 5: expected 2 values and found 3",
-    "a,b\n1.5 bar,2\n1.6 bar,3\n950 mbar,3\n": "line 4, column 'a': the unit changes from 'bar' to 'mbar'",
+    "a,b\n1.5 bar,2\n1.6 bar,3\n23 psi,3\n": "line 4, column 'a': the unit changes from 'bar' to 'psi'",
     'a,b\n1.5,2\n1.6,"3\n1.7,3\n': "line 3 has a stray quote",
     "a,a\n1.5,2\n1.6,3\n": "columns 1 and 2 are both named 'a'",
     "id,label\n1,0\n2,1\n": "no column of numbers",
