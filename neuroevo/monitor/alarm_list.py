@@ -137,7 +137,7 @@ def _keys(lines: list[Line]) -> Iterator[tuple[str, float | str]]:
 
 
 class GrowingList:
-    """For ``watch``, which only adds whole lines. The file is opened for each, as a user may save it meanwhile."""
+    """For ``watch``, which only adds whole lines. It opens the file for each, as users may replace it."""
 
     def __init__(self, path: Path, names_machines: bool) -> None:
         self._path, self._columns = path, _columns(names_machines)

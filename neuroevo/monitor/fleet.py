@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,9 +22,9 @@ from neuroevo.detectors.stream import OtherDetector, Stream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.tables.dates import written_date
 from neuroevo.tables.lines import Check
+from neuroevo.tables.matching import Checker
 from neuroevo.tables.names import Roster, folded
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.readings import checker
 from neuroevo.tables.reshape import Gatherer
 from neuroevo.tables.schema import Schema
 from neuroevo.tables.table import MAX_MACHINES
@@ -50,12 +51,12 @@ class Detectors:
         schemas = [detector.input_schema() for detector in self.members]
         self.schema, self.clock = _of_all(schemas), self.members[0].input_clock()
         self.required = set(self.schema.features).intersection(*(schema.features for schema in schemas))
-        # Tells these from another plant's.
-        self.mark = [
-            self.schema.features,
-            self.clock and self.clock.end,
-            self.members[0].row_stream(StreamOptions()).threshold,
-        ]
+
+    @cached_property
+    def mark(self) -> list[Any]:
+        """What tells these from another plant's."""
+        threshold = self.members[0].row_stream(StreamOptions()).threshold
+        return [self.schema.features, self.clock and self.clock.end, threshold]
 
     def reopened(self) -> "Detectors":
         detectors = Detectors(self.path, self._given_by)
@@ -75,7 +76,7 @@ class Detectors:
         return name, self.fleet[name]
 
     def check(self, options: ReadOptions) -> Check:
-        return checker(self.schema, options, self.by, self.required)
+        return Checker(self.schema, options, self.by, self.required)
 
 
 def _of_all(schemas: list[Schema]) -> Schema:
@@ -157,6 +158,8 @@ class Machines:
         self.spelling, self._is_guess = "", False
         # What watch keeps in the state. Other commands pass it on untouched.
         self.of_watch: Any = None
+        # Those that sensors were first read in, where training had none.
+        self.units: dict[str, str] = {}
         # Refuses an option before any row is read.
         detectors.members[0].row_stream(options)
 
@@ -212,7 +215,7 @@ class Machines:
             warn(f"{listed_machines(changed)}: {path} is of another detector, so history starts afresh")
 
     def replace(self, detectors: Detectors) -> None:
-        """Each machine goes on under its new detector, from where it is if that was learnt from the old one."""
+        """Each machine goes on under its new detector, from where it is if that came of the old one."""
         detectors.members[0].row_stream(self._options)
         self.detectors, changed = detectors, []
         for name in list(self._machines):
@@ -245,11 +248,13 @@ class Machines:
                     str(label), float(seconds), float(offset), float(shift), bool(dated), float(step)
                 )
                 self.spelling, self._is_guess = str(lines["spelling"]), bool(lines["is_guess"])
+                self.units |= {str(sensor): str(unit) for sensor, unit in dict(lines["units"]).items()}
         return machine
 
     def _stored(self, machine: Machine) -> storage.Stored:
         stored, dates = machine.stream.to_stored(), {"spelling": self.spelling, "is_guess": self._is_guess}
-        lines = machine.gatherer.to_fields() | dates | {"last": machine.last}
+        units = {name: self.units[name] for name in machine.schema.features if name in self.units}
+        lines = machine.gatherer.to_fields() | dates | {"last": machine.last, "units": units}
         return stored._replace(fields=stored.fields | {"lines": lines})
 
     def _fresh(self, name: str) -> Machine:

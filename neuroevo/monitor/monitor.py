@@ -107,7 +107,7 @@ class Monitor:
         self.troubles.tell(bool(self._active) or not self.troubles.failed)
 
     def end(self) -> None:
-        """Gives the sinks the alarms that are still open, with one for each machine that has fallen silent."""
+        """Gives the sinks the alarms that are still open, with one for each machine that fell silent."""
         machines = [machine for machine, _ in self._active.values()]
         # A file of one machine says nothing about the others in the state.
         if len(machines) > 1:
@@ -139,6 +139,7 @@ class Monitor:
             detectors.by,
             detectors.required,
             spelling=self._machines.spelling,
+            units=self._machines.units,
         )
 
     def _by_machine(self, readings: Readings) -> Iterator[tuple[str, Readings]]:
@@ -221,6 +222,8 @@ class Monitor:
     def _note_late(self, machine: Machine, line: int, label: str, count: int) -> None:
         self.replayed += count
         why = f"{machine.prefix}{label} is replayed, or earlier than a row already scored"
+        if self._table.is_live and not self._active[machine.name][1]:
+            why += ". Only score can sort lines, as for an export with one sensor after another"
         self.reader.problems.note("late", f"{self._table.unit} {line} was not scored: {why}", count)
 
     def _tell_if_unlike_training(self, machine: Machine) -> None:

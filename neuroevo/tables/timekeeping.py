@@ -66,7 +66,10 @@ class Timekeeper:
         }
 
     def restore(self, fields: Mapping[str, Any]) -> None:
-        self._others = [Stretch(*map(_finite, numbers)) for numbers in fields["stretches"]]
+        self._others = [
+            Stretch(_finite(first), _finite(last), int(rows), *map(_finite, shifts))
+            for first, last, rows, *shifts in fields["stretches"]
+        ]
         self._now = self._others.pop() if self._others else None
         self._gaps = [(_finite(before), _finite(after), int(rows)) for before, after, rows in fields["gaps"]]
         self._previous = self._now.last if self._now else math.nan
@@ -81,7 +84,7 @@ class Timekeeper:
         return found
 
     def correct(self, times: np.ndarray, offsets: np.ndarray, tags: np.ndarray | None = None) -> np.ndarray:
-        """``[2, rows]``, as ``correct_one`` gives them. The rows may be in any order, and of several ``tags``."""
+        """``[2, rows]``, as ``correct_one`` gives them. Rows may be in any order, and of several ``tags``."""
         found, known = np.stack([times, np.zeros(len(times))]), np.flatnonzero(np.isfinite(times))
         times, is_local, tags = times[known], not offsets[known].any(), None if tags is None else tags[known]
         if not len(known):

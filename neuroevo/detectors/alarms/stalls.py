@@ -71,7 +71,7 @@ def note_reading(
 
 
 def rows_until_missing(limits: np.ndarray, is_due: np.ndarray, local_time: float, day: float) -> float:
-    """If no row comes after ``local_time``: until the first channel has been silent for its limit of due rows."""
+    """If no row comes after ``local_time``: until a channel has been silent for its limit of due rows."""
     if not day or not abs(local_time / day) < 1e9 or is_due[limits.argmin()].all():
         return float(limits.min())
     hour = day / 24

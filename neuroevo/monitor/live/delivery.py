@@ -1,4 +1,4 @@
-"""Bringing events to receivers, each from a thread of its own, so that none can stall the scoring or another."""
+"""Bringing events to receivers, each from its own thread, so that none can stall the scoring or another."""
 
 import logging
 import threading

@@ -34,7 +34,7 @@ class Occasion(NamedTuple):
 
     machine: str  # "" for a lone machine, and for a fleet's feed as a whole
     time: LastRow
-    values: Callable[[Sequence[str]], Mapping[str, Any]] = lambda _: {part: {} for part in PARTS}
+    values: Callable[[Sequence[str]], Mapping[str, Any]] | None = None
 
 
 class Events(Sink):
@@ -151,7 +151,7 @@ class Events(Sink):
             "muted": told.muted,
             "score": _plain(alarm.score),
             "channels": list(alarm.channels),
-            **occasion.values(alarm.channels),
+            **(occasion.values(alarm.channels) if occasion.values else {part: {} for part in PARTS}),
         }
         told.event = event | {"message": message(event, told.cause)}
         self._outlet(told.event, told.timed)

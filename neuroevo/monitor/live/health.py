@@ -1,7 +1,7 @@
-"""Not seeing is an alarm too: a machine or a whole feed that has fallen silent, and lines that cannot be read.
+"""Not seeing is an alarm too: a machine or a whole feed that falls silent, and lines that cannot be read.
 
-Silence is measured by two clocks. The feed's clock is moved on by the machines that do report, so a replay gives
-the same events. The timer runs only on a live feed, where it also catches all of them stopping.
+Silence is measured by two clocks. The feed's clock is moved on by the machines that do report, so a replay
+gives the same events. The timer runs only on a live feed, where it also catches all of them stopping.
 """
 
 import math
@@ -187,7 +187,7 @@ class Health(Sink):
         for name, pulse in self.pulses.items():
             if pulse.due <= now:
                 pulse.due = now + (pulse.pace or self.pulses[self._speaker].pace)
-                # Both must show it: machines' clocks may differ by hours, and a file need not be in time order.
+                # Both must show it: clocks may differ by hours, and a file need not be in time order.
                 silence = min(now - pulse.feed_time, witness.on_the_wall - self._time_of(name, 0).on_the_wall)
                 if (pulse.rows or takes_turns) and self._is_overdue(name, silence, by_timer=False):
                     self._raise_silence(name, self._time_of(name, silence)._replace(label=witness.label))

@@ -48,13 +48,14 @@ def _what_is_wrong(event: Mapping[str, Any], name: str) -> str:
             f"{name} has moved unusually {since}, though {actual:.7g} is within the expected {band}.{advice}"
         )
     side = "high" if actual > high else "low"
-    return f"{name} is too {side}: it reads {actual:.7g} where {band} is expected. It began at {event['start']}.{advice}"
+    reading = f"it reads {actual:.7g} where {band} is expected"
+    return f"{name} is too {side}: {reading}. It began at {event['start']}.{advice}"
 
 
 def _closing(event: Mapping[str, Any]) -> str:
     channels = ", ".join(event["channels"]) or "the readings"
     if event["closed_by"] == ACCEPTED:
-        return f"The alarm on {channels} since {event['start']} is closed, because a person accepted the present state."
+        return f"The alarm on {channels} since {event['start']} is closed, because a person accepted it."
     back = {SILENT: "Readings are coming again", UNREADABLE: "Lines can be read again"}
     what = back.get(event["kind"], f"The alarm on {channels} is over")
     return f"{what}. It lasted from {event['start']} to {event['end']}."

@@ -43,7 +43,7 @@ class Mutes:
             raise InputError(f"{path} names machines, and this detector watches only one: see --by")
         with naming(path):
             windows = _windows(spans, detectors, day_first) if spans else []
-        roster, strangers = Roster(self._fleet), {}
+        roster, strangers = Roster(self._fleet), dict[str, None]()
         for span, window in zip(spans, windows, strict=True):
             name = roster.find(span.machine) if span.machine and self._fleet else span.machine
             if name is None:

@@ -79,7 +79,7 @@ class Webhook(Receiver):
 
 
 class Alertmanager(Receiver):
-    """``feed`` tells this ``watch`` from others. ``firing`` are the events of alarms that are open already."""
+    """``feed`` tells this ``watch`` from others. ``firing`` are the events of alarms already open."""
 
     batch = 500
 
@@ -134,8 +134,10 @@ class Alertmanager(Receiver):
         return done
 
     def _alert(self, event: Event, now: float, end: float) -> dict[str, Any]:
-        """Labels identify an alert, so whatever may change is an annotation. Times are this computer's, since the
-        readings' may have no zone."""
+        """Labels identify an alert, so whatever may change is an annotation.
+
+        Times are this computer's, since the readings' may have no zone.
+        """
         labels = {
             "alertname": "NeuroevoAlarm",
             "feed": self._feed,

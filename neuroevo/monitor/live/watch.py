@@ -111,8 +111,10 @@ class _Service:
 
     @contextmanager
     def _step(self) -> Iterator[None]:
-        """Work that a signal does not cut short. If something else does, the state may have seen an event that
-        nobody was told of, so it is not saved."""
+        """Work that a signal does not cut short.
+
+        If something else does, the state may have seen an event that nobody was told of, so it is not saved.
+        """
         with self._signals.held_back():
             self._is_whole = False
             try:

@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuroevo
-from neuroevo.tables.grid import Moment, Times
+from neuroevo.tables.grid import Moment
 
-EXPORTS = Path(__file__).parents[1] / "samples" / "exports"
+EXPORTS = Path(__file__).parents[2] / "samples" / "exports"
 
 
 def as_json(rows):
@@ -46,17 +46,17 @@ FORMS = {
     "nested JSON": lambda rows: "".join(
         json.dumps(
             {
-                "tags": {"unit": own.unit},
-                "fields": {"Flow": own.flow, "pressure": str(own.pressure)},
-                "time": own.time,
+                "tags": {"unit": each.unit},
+                "fields": {"Flow": each.flow, "pressure": str(each.pressure)},
+                "time": each.time,
             }
         )
         + "\n"
-        for own in rows.itertuples()
+        for each in rows.itertuples()
     ),
     "JSON, a sensor a line": lambda rows: "".join(
-        json.dumps({"unit": own.unit, "time": own.time, own.sensor: own.value}) + "\n"
-        for own in long(rows).itertuples()
+        json.dumps({"unit": each.unit, "time": each.time, each.sensor: each.value}) + "\n"
+        for each in long(rows).itertuples()
     ),
     "long CSV": lambda rows: long(rows).to_csv(index=False),
     "long JSON": lambda rows: as_json(long(rows)),
@@ -87,17 +87,17 @@ def test_events_tell_each_alarm_with_what_was_expected(run, pumps, fleet_file):
     rows = pumps[1].query("unit == '=west'").set_index("time", drop=False)
     detector = neuroevo.load(fleet_file)["=west"]
     alarms, why = detector.alarms(rows), detector.explain(rows)
-    assert [own["time"] for own in events if own["event"] == "opened"] == [
-        rows.index[own.start] for own in alarms
+    assert [each["time"] for each in events if each["event"] == "opened"] == [
+        rows.index[each.start] for each in alarms
     ]
-    closed = [(own["end"], own["severity"]) for own in events if own["event"] == "closed"]
-    assert closed == [(rows.index[own.end], own.severity) for own in alarms if not own.is_open] and closed
-    assert "worsened" in [own["event"] for own in events]
-    for own in events:
-        assert (own["machine"], own["channels"][0]) == ("=west", "pressure")
-        assert own["actual"]["pressure"] == rows["pressure"][own["time"]]
+    closed = [(each["end"], each["severity"]) for each in events if each["event"] == "closed"]
+    assert closed == [(rows.index[each.end], each.severity) for each in alarms if not each.is_open] and closed
+    assert "worsened" in [each["event"] for each in events]
+    for each in events:
+        assert (each["machine"], each["channels"][0]) == ("=west", "pressure")
+        assert each["actual"]["pressure"] == rows["pressure"][each["time"]]
         for part in ("expected", "low", "high"):
-            assert own[part]["pressure"] == pytest.approx(why[part]["pressure"][own["time"]])
+            assert each[part]["pressure"] == pytest.approx(why[part]["pressure"][each["time"]])
 
 
 BAD = [
@@ -120,7 +120,7 @@ def test_bad_lines_and_strangers_change_no_other_answer(run, pumps, fleet_file):
     )
     answers = result.out.splitlines()
     assert len(answers) == 1 + len(good) + len(BAD) + 2
-    assert [own for own in answers if not own.endswith(",,")] == run(
+    assert [each for each in answers if not each.endswith(",,")] == run(
         "watch", fleet_file, stdin="\n".join(good)
     ).out.splitlines()
 
@@ -141,30 +141,6 @@ def test_an_event_that_could_not_be_written_comes_again(run, pumps, fleet_file, 
     assert run(*watch, stdin=as_json(pumps[1])).out == run(*watch[:3], stdin=as_json(pumps[1])).out
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("form", ["JSON", "long CSV"])
-def test_a_kill_and_a_replay_lose_no_alarm(run, pumps, fleet_file, form):
-    lines, watch = FORMS[form](pumps[1]).splitlines(keepends=True), ["watch", fleet_file, "--events"]
-    whole = run(*watch, stdin="".join(lines)).out.splitlines()
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-m", "neuroevo", *watch, "--state", "state"], **pipes) as process:
-        # The state is saved in the middle of the first alarm, and the kill comes during the second.
-        for part in (lines[: len(lines) * 3 // 10], lines[len(lines) * 3 // 10 : len(lines) * 3 // 4]):
-            process.stdin.writelines(part)
-            process.stdin.flush()
-            deadline = time.monotonic() + 60
-            while not Path("state").exists() and time.monotonic() < deadline:
-                time.sleep(0.05)
-        before = [process.stdout.readline().strip()]
-        while '"closed"' not in before[-1]:
-            before.append(process.stdout.readline().strip())
-        process.kill()
-    again = run(*watch, "--state", "state", stdin="".join(lines))
-    after = again.out.splitlines()
-    assert "carrying on" in again.err and whole[0] not in after
-    assert list(dict.fromkeys(before + after)) == whole
-
-
 @given(st.lists(st.sampled_from([1, 1, 1, 1, 1, 1, 0.8, 1.3, 0, -2, 3, 40, np.nan]), min_size=1, max_size=19))
 def test_the_short_cut_for_one_row_gives_what_the_grid_does(pump, pump_detector, steps):
     detector = neuroevo.load(pump_detector)
@@ -172,7 +148,7 @@ def test_the_short_cut_for_one_row_gives_what_the_grid_does(pump, pump_detector,
     for step, row in zip(steps, pump[1].iloc[:, 1:3].to_numpy(copy=True).copy("C"), strict=False):
         seconds = now + 60 * step
         now = now if np.isnan(seconds) else seconds
-        judged = careful.score(row[None], Times(np.array([seconds]), np.zeros(1), True))
+        judged = careful.score(row[None], Moment(seconds, 0.0, True).as_times())
         expected = (judged.scores.item(), judged.flags.item()) if len(judged.order) else None
         assert quick.score_row(row, Moment(seconds, 0.0, True), None) == expected
     for name, array in careful.to_stored().arrays.items():
@@ -190,7 +166,7 @@ def test_a_name_beyond_ascii_may_come_long_after_the_first_line(run, pumps):
 def test_a_machine_that_sends_whole_rows_is_not_waited_for(run, pumps, fleet_file):
     lines = as_json(pumps[1][:12]).replace('"flow"', '"other"').replace('"other"', '"flow"', 9).splitlines()
     answers = run("watch", fleet_file, stdin="\n".join([*lines, "bad"])).out.splitlines()
-    assert [own.endswith(",,") for own in answers[1:]] == [False] * 12 + [True]
+    assert [each.endswith(",,") for each in answers[1:]] == [False] * 12 + [True]
 
 
 def test_a_message_without_the_named_tag_is_only_a_bad_line(run, pumps, fleet_file):

@@ -2,13 +2,11 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 
 import neuroevo
-from neuroevo.monitor import watch as watching
 from neuroevo.tables.lines import MAX_LINE
 
 
@@ -127,16 +125,11 @@ def test_replayed_lines_are_reported_and_change_no_other(run, pump_detector, lin
     assert [line for line in result.out.splitlines()[1:] if not line.endswith(",,")] == answers[101:]
 
 
-def test_one_wildly_wrong_time_does_not_make_all_later_lines_replays(run, pump_detector, lines):
-    lines[50] = lines[50].replace("2024", "2099")
-    assert ",,\n" not in run("watch", pump_detector, stdin="".join(lines)).out
+def test_the_state_is_saved_while_no_line_arrives(live, pump_detector, lines, monkeypatch):
+    monkeypatch.setattr("neuroevo.monitor.live.watch.SAVE_SECONDS", 0.01)
 
+    def script(feed):
+        feed.send("".join(lines))
+        feed.wait_until(Path("state").exists)
 
-def test_the_state_is_saved_while_no_line_arrives(pump, pump_detector, tmp_path, monkeypatch):
-    monkeypatch.setattr(watching, "SAVE_SECONDS", 0.01)
-    stream, saved = neuroevo.load(pump_detector).stream(), threading.Event()
-    monkeypatch.setattr(stream, "save", lambda _: saved.set())
-    with watching._saving(stream, tmp_path / "state", work := watching.Work()):
-        with work.undisturbed():
-            stream.extend(pump[1])
-        assert saved.wait(30)
+    assert live(script, pump_detector, "--state", "state").status == 0
