@@ -21,7 +21,6 @@ from neuroevo.detectors.store import load, load_for_scoring
 from neuroevo.detectors.stream import OtherDetector, Stream, StreamOptions
 from neuroevo.errors import InputError
 from neuroevo.tables.dates import written_date
-from neuroevo.tables.lines import Check
 from neuroevo.tables.matching import Checker
 from neuroevo.tables.names import Roster, folded
 from neuroevo.tables.options import ReadOptions
@@ -75,8 +74,8 @@ class Detectors:
             raise InputError(f"its fit failed: {why}" if why else "unknown to this fleet")
         return name, self.fleet[name]
 
-    def check(self, options: ReadOptions) -> Check:
-        return Checker(self.schema, options, self.by, self.required)
+    def check(self, options: ReadOptions) -> Checker:
+        return Checker(options).expect(self.schema, self.by, self.required)
 
 
 def _of_all(schemas: list[Schema]) -> Schema:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from neuroevo.errors import InputError
 from neuroevo.tables.long import Long, Told, find_sensors
@@ -140,13 +140,16 @@ def _time(schema: Schema, columns: list[Column], names: Sequence[str], taken: Se
 class Checker:
     """What tells a text file's layout from a wrong guess at it, such as another separator."""
 
-    def __init__(
-        self, schema: Schema, options: ReadOptions, by: str | None, required: Collection[str]
-    ) -> None:
-        self._schema, self._options, self._by, self._required = schema, options, by, required
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+
+    def expect(self, schema: Schema, by: str | None, required: Collection[str]) -> Self:
+        """Again, if a live feed gets another detector."""
+        self._schema, self._by, self._required, options = schema, by, required, self._options
         given = [*schema.layout, *schema.long, *options.tag, options.value, by]
         names = {*map(folded, filter(None, given))}
         self._knows = lru_cache(MAX_COLUMNS)(lambda name: folded(name) in names)
+        return self
 
     def knows(self, name: str) -> bool:
         return self._knows(name)

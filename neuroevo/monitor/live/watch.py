@@ -68,6 +68,7 @@ class _Service:
         self._list = settings.alarms and GrowingList(settings.alarms, bool(detectors.by))
         self._events = Events(machines, Mutes(settings.mute, detectors, options.day_first), self._tell)
         self._health = Health(machines, self._events)
+        self._check = detectors.check(options)
         self._monitor: Monitor | None = None
         if state and (fields := machines.of_watch):
             with storage.checking(state):
@@ -95,9 +96,9 @@ class _Service:
         try:
             with self._step():
                 self._events.close_orphans(machines.accepts)
-            # The detector may be replaced before a header comes.
-            check = lambda *given: machines.detectors.check(self._options)(*given)  # noqa: E731
-            table = live_table(self._input.read, self._options, machines.detectors.schema.options, check)
+            table = live_table(
+                self._input.read, self._options, machines.detectors.schema.options, self._check
+            )
             self._monitor = monitor = Monitor(machines, table, self._options, sinks)
             for block in table.blocks:
                 with self._step():
@@ -192,6 +193,7 @@ class _Service:
             self._monitor.replace(detectors)
         else:
             self._machines.replace(detectors)
+        self._check.expect(detectors.schema, detectors.by, detectors.required)
         self._has_news = True
         self._events.close_orphans()
         self._health.start()

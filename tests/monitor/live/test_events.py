@@ -3,9 +3,7 @@
 import io
 import json
 import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
