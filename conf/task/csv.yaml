@@ -9,6 +9,12 @@ adapt: false
 false_alarms: null       # a budget, such as 1/week
 least_duration: null
 
+causes: []               # what is known beforehand, as in docs/alarms.md
+direction: {}            # +task.direction.power=low
+limits: {}               # '+task.limits.bearing=[null,90]'
+least_deviation: {}      # +task.least_deviation.power=100
+exclude: null            # a file of periods
+
 time: null               # these are `neuroevo fit`'s flags of the same names
 label: null              # with labels it is a search, and `search.*` keys override those of `fit`
 use: []

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # The rest of conf/evolve.yaml steers a search, and without one would be ignored.
 WITHOUT_A_SEARCH = ("task", "seed", "threads", "device", "hydra")
+KNOWN = ("causes", "direction", "limits", "least_deviation")
 Summary = dict[str, Any]
 
 
@@ -37,6 +38,11 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
     adapt: bool = MISSING
     false_alarms: str | None = None
     least_duration: str | None = None
+    causes: list[str] = field(default_factory=list)
+    direction: dict[str, str] = field(default_factory=dict)
+    limits: dict[str, Any] = field(default_factory=dict)
+    least_deviation: dict[str, float] = field(default_factory=dict)
+    exclude: str | None = None
 
     def problem(
         self, settings: SearchSettings, seed: int, runs: Sequence[int], device: torch.device, backend: str
@@ -54,6 +60,7 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
         from neuroevo.evolve.table_split import TableSplit
         from neuroevo.monitor import fit
         from neuroevo.reporting.html_report import Report
+        from neuroevo.tables.incidents import read_incidents
         from neuroevo.tables.recordings import opened
 
         seed = study.settings.seed
@@ -73,7 +80,9 @@ class CsvTask(ReadOptions, ColumnOptions, TableTask):
             settings = training.FitSettings(
                 *given, self.false_alarms, self.least_duration, study.settings.device
             )
-            plan = fit.Training(self, self, settings.for_estimator())
+            known = {name: getattr(self, name) or None for name in KNOWN}
+            excluded = self.exclude and read_incidents(Path(self.exclude).expanduser(), ReadOptions())
+            plan = fit.Training(self, self, settings.for_estimator() | known, excluded or ())
             plan.check()
             data = plan.data(opened([path], self))
             (_, rows, labels, _), estimator, split = data.recordings[0], plan.estimator(data), None

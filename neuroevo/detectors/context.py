@@ -122,7 +122,7 @@ class ContextRun:
 
     @property
     def in_new_state(self) -> np.ndarray:
-        """``[rows, channels]``, true in the state's own channel of each latest row that training never had."""
+        """``[rows, channels]``, of the latest rows: true in the state's channel where it is a new one."""
         return (self.measured == 1) & (np.arange(self.measured.shape[1]) == self._context.channel)
 
     def measure(self, rows: np.ndarray) -> np.ndarray:

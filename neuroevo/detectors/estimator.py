@@ -12,7 +12,7 @@ from neuroevo._runtime.warnings import collected, warn
 from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS, NEW_STATE, TimedAlarm
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.alarms.thresholds import RECURRING
-from neuroevo.detectors.conditions.assembly import with_channels_of
+from neuroevo.detectors.conditions.assembly import with_channels_of, with_excuses
 from neuroevo.detectors.conditions.model import ConditionedModel
 from neuroevo.detectors.feedback.marks import DOUBTFUL, INCIDENT, PLANNED, with_verdicts
 from neuroevo.detectors.feedback.outcome import Outcome
@@ -28,6 +28,7 @@ from neuroevo.detectors.recordings import (
     on_a_grid,
 )
 from neuroevo.detectors.series.views import VIEWS
+from neuroevo.detectors.stream import fingerprint
 from neuroevo.detectors.trained import TrainedDetector
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.metrics.incidents import LEEWAY
@@ -165,7 +166,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def _excluded(
         self, recordings: list[np.ndarray], times: Sequence[Times | None], is_fit: bool
     ) -> np.ndarray:
-        """Which rows ``exclude`` covers. Row numbers count through the rows that ``fit`` is given, and no others."""
+        """Which rows ``exclude`` covers. Row numbers count only the rows that ``fit`` is given."""
         is_excluded, periods = np.zeros(sum(map(len, recordings)), bool), self.known().exclude
         dated = [part for part in times if part is not None]
         joined = None
@@ -189,8 +190,9 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         fitted, notes = self._finished(base, teach(base, settings), given, self._schema)
         if earlier and isinstance(model := fitted.model, ConditionedModel):
             dulled = dulled_channels(earlier, model, self._kept)
-            fitted = fitted._replace(model=with_channels_of(model, earlier, dulled))
             if dulled:
+                model = with_excuses(with_channels_of(model, earlier, dulled), base.kept, fitted.threshold)
+                fitted = fitted._replace(model=model)
                 names = quoted([self._schema.features[at] for at in dulled])
                 told.append(
                     f"what is expected of {names} stays as it was, or clear faults would be lost. {REFIT}"
@@ -200,7 +202,8 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
             Candidate(old, self.threshold_), Candidate(fitted.model, fitted.threshold), base.kept
         ):
             told = [
-                f"nothing is learnt from the last rows, since {lost:,} of its clear faults would be lost. {REFIT}"
+                f"nothing is learnt from the last rows, since {lost:,} of its clear faults would be lost. "
+                + REFIT
             ]
             warn(told[0])
             self._notes = self._notes._replace(taught=[*dict.fromkeys([*self._notes.taught, *told])])
@@ -216,7 +219,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
     def finish(self, base: "BaseModel", outcome: Outcome, given: Recordings, schema: Schema) -> Self:
         """The end of a fit, for a caller that has run the search."""
         fitted, notes = self._finished(base, outcome, given, schema)
-        lineage = Lineage.of(base.kept)
+        lineage = Lineage(fingerprint(fitted.model, schema))
         return self._adopt(fitted.model, fitted.threshold, notes, schema, given.clock, base.kept, lineage)
 
     def _finished(

@@ -50,7 +50,7 @@ class Fleet(Mapping[str, "TrainedDetector"]):
         bundles.write(path, "fleet", {"by": self.by, "failed": self.failed}, list(self), contents)
 
     def find_rows(self, path: str | os.PathLike[str]) -> None:
-        """Takes each machine's training rows from the private file beside ``path``, or notes why it cannot."""
+        """Takes each machine's rows from the private file beside ``path``, or notes why it cannot."""
         private = private_path(path)
         try:
             for name, stored in bundles.members(private, storage.read(private)):

@@ -1,6 +1,5 @@
 """The file beside a detector's that holds its training rows, so that the detector itself can be shared."""
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,14 +17,10 @@ def private_path(path: str | os.PathLike[str]) -> Path:
 
 
 class Lineage(NamedTuple):
-    """Ties a private file to its detector. Rows from a later update still serve, as after a crash between the two."""
+    """Ties a detector to its private file, and to the streams' states that were saved before it learnt."""
 
-    origin: str  # a digest of the rows that it was first fitted to
-    updates: int
-
-    @classmethod
-    def of(cls, kept: KeptRows) -> Self:
-        return cls(hashlib.sha256(kept.rows.tobytes()).hexdigest(), 0)
+    origin: str  # the fingerprint that it had when it was first fitted
+    updates: int = 0
 
     @classmethod
     def from_fields(cls, fields: Any) -> Self:
@@ -42,6 +37,7 @@ def from_stored(
 ) -> KeptRows:
     with storage.checking(name):
         found = Lineage.from_fields(stored.fields["lineage"]) if stored.kind == KIND else None
+        # Rows from a later update still serve, as after a crash between writing the two files.
         is_ours = found and found.origin == lineage.origin and found.updates >= lineage.updates
         kept = KeptRows.from_arrays(stored.arrays, channels) if is_ours else None
     if kept is None:

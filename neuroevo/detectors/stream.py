@@ -16,6 +16,7 @@ from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.alarms.episodes import Alarm, Policy
 from neuroevo.detectors.alarms.log import AlarmLog, Landmark
 from neuroevo.detectors.alarms.policy import Setting
+from neuroevo.detectors.handover import handed_over
 from neuroevo.detectors.model import Explanation, Model, Results, Run
 from neuroevo.detectors.plain import FLOAT, PlainRun, needs_fit
 from neuroevo.detectors.store import migrated
@@ -79,8 +80,10 @@ class Stream:
         clock: Clock | None = None,
         adapt: bool = False,
         policy: Policy = NO_POLICY,
+        origin: str | None = None,
     ) -> None:
-        self.threshold, self.clock = threshold, clock
+        """``origin`` is the fingerprint that the detector had before any update."""
+        self.threshold, self.clock, self._origin = threshold, clock, origin
         self._model, self._schema, self._adapt, self._policy = model, schema, adapt, policy
         self._warmup, self._shape = model.warmup, (model.channels,)
         self._run, self._log, self._grid = self._blank_parts()
@@ -129,7 +132,7 @@ class Stream:
         return [timed.alarm for timed in self.log.take_with_open()]
 
     def accept(self) -> None:
-        """Take the present as normal: open alarms close, and the next rows show what to expect from now on."""
+        """Take the present as normal: open alarms close, and the next rows show what to expect."""
         self._run.accept(self._slots_seen)
         self._log.accept()
 
@@ -137,7 +140,7 @@ class Stream:
         storage.write(path, *self.to_stored())
 
     def restore(self, path: str | os.PathLike[str]) -> None:
-        """Go on from where a stream of the same detector was saved."""
+        """Go on from where a stream of this detector was saved, even if it has been updated since."""
         self.restore_from(storage.read(path), path)
 
     # For the commands.
@@ -255,16 +258,16 @@ class Stream:
     def to_stored(self) -> storage.Stored:
         fields = {"detector": self._fingerprint, "rows_seen": self.rows_seen, "clock": self._slots_seen}
         arrays = _state_of(self._run, self._log, self._grid, self._last_score)
-        return storage.Stored(
-            "stream", fields | {"alarm": self._log.to_fields()}, arrays, self._model.version
-        )
+        fields |= {"origin": self._origin or self._fingerprint, "alarm": self._log.to_fields()}
+        return storage.Stored("stream", fields, arrays, self._model.version)
 
     def restore_from(self, stored: storage.Stored, path: str | os.PathLike[str]) -> None:
         """If it is refused, the stream stays as it was."""
-        fingerprint = self._fingerprint
         if stored.kind != "stream":
             raise InputError(f"{path} holds a {stored.kind!r}, not the state of a stream")
-        if stored.fields.get("detector") != fingerprint:
+        saver = stored.fields.get("detector")
+        is_own = saver == self._fingerprint
+        if not (is_own or (self._origin and stored.fields.get("origin", saver) == self._origin)):
             raise OtherDetector(f"{path} is the state of another detector's stream")
         (run, log, grid), last_score = self._blank_parts(), np.full(1, np.nan)
         with storage.checking(path):
@@ -272,11 +275,14 @@ class Stream:
             blanks = _state_of(run, log, grid, last_score)
             # What an earlier version did not keep starts afresh.
             arrays = blanks | arrays if stored.version < self._model.version else arrays
-            for name, blank in blanks.items():
-                blank[...] = _checked(name, arrays[name], blank)
             counts = fields["rows_seen"], fields["clock"]
             if not all(isinstance(count, int) and 0 <= count < 2**53 for count in counts):
                 raise InputError(f"its count of rows is {counts[0]!r}")
+            if not is_own and self._model.kind == "series":
+                scratch_run, scratch_log, _ = self._blank_parts()
+                arrays = handed_over(arrays, counts[1], scratch_run, scratch_log.tracker)
+            for name, blank in blanks.items():
+                blank[...] = _checked(name, arrays[name], blank)
             log.restore(fields["alarm"], counts[1])
         self._run, self._log, self._grid, self._last_score = run, log, grid, last_score
         self.rows_seen, self._slots_seen = counts
@@ -365,13 +371,17 @@ class Stream:
 
     @cached_property
     def _fingerprint(self) -> str:
-        fields, arrays = self._model.to_stored()
-        if earlier := fields.get("earlier"):
-            return earlier
-        digest = hashlib.sha256(json.dumps([fields, self._schema.features], sort_keys=True).encode())
-        for array in arrays.values():
-            digest.update(array.tobytes())
-        return digest.hexdigest()
+        return fingerprint(self._model, self._schema)
+
+
+def fingerprint(model: Model, schema: Schema) -> str:
+    fields, arrays = model.to_stored()
+    if earlier := fields.get("earlier"):
+        return earlier
+    digest = hashlib.sha256(json.dumps([fields, schema.features], sort_keys=True).encode())
+    for array in arrays.values():
+        digest.update(array.tobytes())
+    return digest.hexdigest()
 
 
 def _landmark(placed: Placement, labels: Sequence[str], seen: int, start: int, slot: int) -> Landmark:

@@ -26,7 +26,7 @@ from neuroevo.detectors.private import Lineage, private_path
 from neuroevo.detectors.records.model import RecordsModel
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.store import FIRST_MODEL
-from neuroevo.detectors.stream import Stream, StreamOptions
+from neuroevo.detectors.stream import Stream, StreamOptions, fingerprint
 from neuroevo.detectors.v1.run import FirstModel
 from neuroevo.errors import InputError, require_one_of
 from neuroevo.tables.frames import as_pandas
@@ -116,7 +116,8 @@ class TrainedDetector(Detector):
         )
         knowledge = self.known().for_tracker(self._schema.features)
         policy = policy_of(budget, least, self._clock)._replace(knowledge=knowledge)
-        return Stream(self._model, self._schema, self.threshold_, self._clock, bool(adapt), policy)
+        origin = self._lineage.origin if self._lineage else None
+        return Stream(self._model, self._schema, self.threshold_, self._clock, bool(adapt), policy, origin)
 
     def known(self) -> Known:
         known = Known.of(self.causes, self.direction, self.limits, self.least_deviation, self.exclude)
@@ -236,7 +237,7 @@ class TrainedDetector(Detector):
         notes, clock = FitNotes.from_fields(fields["notes"]), Clock.from_fields(fields["clock"])
         detector.known().for_tracker(schema.features)
         kept, lineage = KeptRows.from_arrays(stored.arrays, model.channels), fields.get("lineage")
-        lineage = Lineage.from_fields(lineage) if lineage else kept and Lineage.of(kept)
+        lineage = Lineage.from_fields(lineage) if lineage else kept and Lineage(fingerprint(model, schema))
         return detector._adopt(model, float(fields["threshold"]), notes, schema, clock, kept, lineage)
 
     def _adopt(

@@ -93,7 +93,7 @@ def _from_ranges(series: SeriesModel, arrays: Mapping[str, np.ndarray], digest: 
 
 
 def upgraded_state(stored: storage.Stored) -> storage.Stored:
-    """The views go on as they were, and so does an open alarm. Conditions and the budget's count start afresh."""
+    """The views and an open alarm go on as they were. Conditions and the budget's count start afresh."""
     scaling, clock = stored.arrays["scaling"], stored.fields["clock"]
     (start, end, peak, score, kind, excess), (blame, is_stalled) = (
         stored.arrays["pager"][:6],
@@ -112,20 +112,8 @@ def upgraded_state(stored: storage.Stored) -> storage.Stored:
         is_in = (blame >= TRACKING.named * blame.max()) | (is_stalled > 0)
         plant["open"] = plant["opened"] = 1
         # The gauges are given time to fill before it may close, or before they may open another.
-        alarms[0] = (
-            OPEN,
-            1,
-            start,
-            end,
-            peak,
-            score,
-            kind,
-            excess,
-            np.expm1(score),
-            clock + TRACKING.rising_rows,
-            0,
-            0,
-        )
+        active = clock + TRACKING.rising_rows
+        alarms[0] = OPEN, 1, start, end, peak, score, kind, excess, np.expm1(score), active, 0, 0, 0
         members["is_in"][0], members["blame"][0] = is_in, is_in * blame / max(blame.max(), 1e-12)
         channels["alarms"], channels["rising_until"] = (
             is_in,
@@ -140,7 +128,7 @@ def upgraded_state(stored: storage.Stored) -> storage.Stored:
 
 
 def _digest(stored: storage.Stored, keys: list[str], features: Any) -> str:
-    """As version 2 worked it out, to tie a stream's state to its detector. ``keys`` are the arrays that remain."""
+    """As version 2 worked it out, to tie a state to its detector. ``keys`` are the arrays that remain."""
     after_blend = keys.index("blend.bands") + 1
     keys[after_blend:after_blend] = "peaks", "paging"
     if "lessons" in stored.fields["model"]:

@@ -43,7 +43,7 @@ def tally(
 ) -> Tally:
     """An incident is found only by an alarm that opens around it, so one that is always on finds nothing.
 
-    One that opens elsewhere is false once, however long it stays open, unless that is around a ``planned`` span.
+    One that opens elsewhere is false once, however long it stays open, unless it is near a ``planned`` span.
     """
     opens, is_excused, delays = np.append(np.sort(alarms[:, 0]), np.inf), np.zeros(rows, bool), []
     for start, stop in [*incidents, *(() if planned is None else planned)]:

@@ -51,7 +51,7 @@ class Training(NamedTuple):
 
 
 def _without_absent_sensors(detector: NoveltyDetector, schema: Schema) -> NoveltyDetector:
-    """Machines need not have the same sensors, so what is known of one that a machine lacks is passed over."""
+    """Machines need not have the same sensors, so what is known of one that it lacks is passed over."""
     features, known = {*map(folded, schema.features)}, detector.known()
     empty = {folded(name) for name, why in schema.left_out.items() if why == "empty"}
     for setting in ("causes", "direction", "limits", "least_deviation"):

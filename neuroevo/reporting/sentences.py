@@ -52,7 +52,8 @@ def sentence(trace: Trace, timed: TimedAlarm, rows: Stretch) -> str:
     elif alarm.kind == KINDS[NEW_STATE]:
         words = f"{name} changed and stayed so{lasted}.{reading}"
     elif alarm.kind == KINDS[BEYOND_LIMIT] and not np.isnan(values).all():
-        words = f"{name} was beyond its limit{lasted}. It read {np.nanmin(values):.7g} to {np.nanmax(values):.7g}."
+        extent = f"{np.nanmin(values):.7g} to {np.nanmax(values):.7g}"
+        words = f"{name} was beyond its limit{lasted}. It read {extent}."
     else:
         words = f"{name} {_behaviour(rows, away)}{lasted}.{reading}"
     return f"{words} Also unusual: {', '.join(others)}." if others else words

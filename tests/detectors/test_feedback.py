@@ -135,7 +135,7 @@ def test_a_network_that_would_lose_a_clear_fault_is_not_kept():
     """This one is so loud in normal rows that no fault would reach the threshold."""
     rows = waves(0, 600)
     detector = NoveltyDetector("records", effort=0.1).fit(rows)
-    columns = detector.input_columns()
+    columns = detector.input_schema()
     given, settings = detector.prepare([rows], None, columns, [None])
     base = base_model_of("records", given, settings, ())
     spec = oracle.random_spec(np.random.default_rng(0), base.model.input_layout.width)

@@ -1,4 +1,4 @@
-"""The seven promises of docs/alarms.md, on seeded plants. Sizes are in units of the broken channel's noise."""
+"""The seven promises of docs/alarms.md, on seeded plants. Sizes are in the broken channel's noise."""
 
 import copy
 from functools import cache

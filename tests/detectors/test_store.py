@@ -85,6 +85,6 @@ def test_files_of_version_2_still_give_their_scores():
             np.testing.assert_allclose(scores, expected[name], atol=1e-4)
 
 
-def test_a_new_file_is_version_2(detector, tmp_path):
+def test_a_new_file_has_the_oldest_version_that_can_hold_it(detector, tmp_path):
     detector.save(tmp_path / "detector")
-    assert storage.read(tmp_path / "detector").version == 2
+    assert storage.read(tmp_path / "detector").version == {"series": 3, "records": 2}[detector.kind]

@@ -87,7 +87,8 @@ def test_missing_values_raise_no_alarm_and_are_forgotten(detector, later, gap, c
 def test_a_jump_alarms_among_missing_values(detector, later):
     rows = later.to_numpy().copy()
     rows[400:600], rows[500, 2] = np.nan, 1e9
-    assert [alarm.channels[0] for alarm in detector.alarms(rows) if alarm.peak == 500] == ["response"]
+    jumps = [alarm for alarm in detector.alarms(rows) if alarm.kind == "anomaly" and alarm.peak == 500]
+    assert [alarm.channels[0] for alarm in jumps] == ["response"]
 
 
 def test_adapting_follows_drift_but_not_a_fault(series_detector, plant):

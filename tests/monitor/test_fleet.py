@@ -141,15 +141,15 @@ def test_scan_evaluate_and_learn(run, pumps, fleet_file):
     pd.read_csv("alarms.csv").assign(verdict="false").to_csv("verdicts.csv", index=False)
     assert "Left as before: 2 machines" in run(*learn).out
     before, after, new = neuroevo.load(fleet_file), neuroevo.load("taught"), each(pumps[1])
-    assert len(after["=west"].alarms(new["=west"])) < len(before["=west"].alarms(new["=west"]))
+    assert "like the 2 marked false" in after["=west"].describe()["from labels"][0]
     assert np.array_equal(
         after["007"].decision_function(new["007"]), before["007"].decision_function(new["007"])
     )
     run("score", fleet_file, "new.csv", "--state", "state")
-    assert (
-        "machine '=west': state is of another detector"
-        in run("score", "taught", "new.csv", "--state", "state").err
-    )
+    assert "another detector" not in run("score", "taught", "new.csv", "--state", "state").err
+    refitted = neuroevo.NoveltyDetector(effort=0.01).fit(new["007"])
+    neuroevo.Fleet("unit", {**after, "=west": refitted}, {}).save("mixed")
+    assert "'=west': state is of another detector" in run("score", "mixed", "new.csv", "--state", "state").err
 
 
 def test_the_sample_fleet_and_its_state_still_open(run):

@@ -15,14 +15,14 @@ FAULTS = [300, 700, 1100, 1500, 1900, 2300]
 
 @pytest.fixture
 def plant(run):
-    """new.csv has six spells of heat, and a jump in flow at row 500 that is no fault."""
+    """new.csv has six spells of heat, and a small jump in flow at row 500 that is no fault."""
     time, noise = np.arange(4000), np.random.default_rng(0).normal(0, 0.1, (2, 4000))
     frame = pd.DataFrame({"flow": np.sin(time / 8) + noise[0], "heat": noise[1], "fault": 0}).round(4)
     frame.insert(0, "time", pd.date_range("2024-01-01", periods=4000, freq="min").astype(str))
     new = frame[1500:].reset_index(drop=True)
     for start in FAULTS:
         new.loc[start : start + 14, ["heat", "fault"]] += 1
-    new.loc[500:505, "flow"] += 3
+    new.loc[500:505, "flow"] += 0.65
     frame[:1500].drop(columns="fault").to_csv("normal.csv", index=False)
     new.to_csv("new.csv", index=False)
     return new

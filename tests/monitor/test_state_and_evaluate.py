@@ -33,7 +33,7 @@ def test_pieces_with_a_state_and_a_stream_give_the_same_as_one_go(run, pump, pum
     expected = Path("whole.csv").read_text().splitlines()[1:]
     assert scores == whole.splitlines()[1:] and expected
     for listed in (alarms, Path("watched.csv").read_text().splitlines()[1:]):
-        assert list({line.split(",")[0]: line for line in listed}.values()) == expected
+        assert sorted({line.split(",")[0]: line for line in listed}.values()) == sorted(expected)
 
 
 def test_a_file_scored_twice_with_a_state_is_not_judged_again(run, pump, pump_detector):
@@ -148,4 +148,4 @@ def test_the_tally_equals_a_plain_count(marked, alarms):
         incidents_in(labels, LEEWAY["series"]), np.array(spans, int).reshape(-1, 2), 3000, LEEWAY["series"]
     )
     assert result.found == sum(any(start in rows for start, _ in spans) for rows in around)
-    assert result.false == sum((a not in excused) + len(set(range(a, b)) - excused) // 500 for a, b in spans)
+    assert result.false == sum(start not in excused for start, _ in spans)

@@ -38,7 +38,7 @@ def test_only_measurements_are_features():
         "n": "counts the rows",
         "is_fault": "looks like a label",
         "Label": "looks like a label",
-        "site": "text, such as 'Köln'",
+        "site": "text",
         "spare": "empty",
     }
 

@@ -1,14 +1,14 @@
 """What a series' tracker needs to know of the plant, and finding it from held-out training rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from neuroevo.detectors.alarms import stalls
 from neuroevo.detectors.alarms.channels import TRAITS
-from neuroevo.detectors.alarms.gauges import GAUGES, NEVER, fit_thresholds
+from neuroevo.detectors.alarms.gauges import GAUGES, NEVER, excuses, fit_thresholds
 from neuroevo.detectors.alarms.thresholds import RECURRING, recurring_peak, stretch_peaks
 from neuroevo.detectors.stored_arrays import as_records, require_array, require_positive, width_of
 from neuroevo.errors import InputError
@@ -28,7 +28,7 @@ CALIBRATING = Calibrating()
 
 
 class Healthy(NamedTuple):
-    """How the plant looked in training, to models that had not seen the rows. Each is ``[rows, channels]``."""
+    """How the plant looked to models that had not seen its training rows. Each is ``[rows, channels]``."""
 
     readings: np.ndarray  # NaN if missing or not to be learnt
     is_missing: np.ndarray
@@ -36,14 +36,6 @@ class Healthy(NamedTuple):
     day: float
     deviations: np.ndarray  # with a last axis of predictors
     novelty: np.ndarray  # of other rows, since the views leave more out
-
-
-class Excused(NamedTuple):
-    """The same, of the alarms that were marked false."""
-
-    deviations: np.ndarray
-    novelty: np.ndarray
-    most_novelty: float  # what is louder is a clear fault, whatever the verdict
 
 
 class Roles(NamedTuple):
@@ -72,7 +64,7 @@ class Calibration:
         return float(self.habits[0])
 
     @classmethod
-    def fit(cls, healthy: Healthy, excused: Excused, roles: Roles) -> Self:
+    def fit(cls, healthy: Healthy, roles: Roles) -> Self:
         count = healthy.readings.shape[1]
         table = np.zeros((count, width_of(TRAITS)))
         traits, thresholds = as_records(table, TRAITS), np.empty((count, GAUGES))
@@ -80,8 +72,7 @@ class Calibration:
             [stalls.due_hours(~gaps, healthy.local_time, healthy.day) for gaps in healthy.is_missing.T]
         )
         for at, readings in enumerate(healthy.readings.T):
-            held_out, false = (np.ascontiguousarray(part.deviations[:, at]) for part in (healthy, excused))
-            thresholds[at] = fit_thresholds(held_out, false, roles.least_steps[at])
+            thresholds[at] = fit_thresholds(healthy.deviations[:, at], roles.least_steps[at])
             silence = stalls.silence_limit(
                 healthy.is_missing[:, at], healthy.local_time, healthy.day, is_due[at]
             )
@@ -97,14 +88,20 @@ class Calibration:
         traits["say"][roles.is_cause & ~roles.is_state] = 0
         traits["is_explained"], traits["is_steady"] = roles.is_explained, roles.is_steady
         traits["lowest"], traits["highest"] = roles.believed
-        loudest = (excused.novelty * traits["say"]).max(0, initial=0)
-        # Only the channels that made an alarm are excused.
-        is_named = loudest >= loudest.max() / 4
-        traits["excused"] = is_named * np.minimum(CALIBRATING.false_margin * loudest, excused.most_novelty)
         novelty = healthy.novelty @ traits["say"]
         ties = np.array([[*sources, *[at] * MOST_TIES][:MOST_TIES] for at, sources in enumerate(roles.ties)])
         habit = CALIBRATING.habit_margin * recurring_peak(novelty, RECURRING)
         return cls(table, thresholds, is_due, ties, stretch_peaks(novelty), np.array([habit]))
+
+    def excusing(self, deviations: np.ndarray, novelty: np.ndarray, most_novelty: float) -> Self:
+        """With room for the rows of alarms that were marked false, up to what is a clear fault."""
+        traits = as_records(table := self.traits.copy(), TRAITS)
+        loudest = (novelty * traits["say"]).max(0)
+        # Only the channels that made an alarm are excused.
+        is_named = loudest >= loudest.max() / 4
+        traits["excused"] = is_named * np.minimum(CALIBRATING.false_margin * loudest, most_novelty)
+        least = np.array([excuses(deviations[:, at]) for at in range(len(traits))])
+        return replace(self, traits=table, thresholds=np.maximum(self.thresholds, least))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {f"alarms.{name}": array for name, array in vars(self).items()}

@@ -136,7 +136,7 @@ def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, cha
         if gauge < PER_PREDICTOR or gauge == JUMP:
             channel.alone = max(channel.alone, distance)
         if not (traits.is_steady and WINDOW_OF[gauge] < LASTING):
-            # In spreads where the channel is well behaved, and less where its habits have raised the threshold.
+            # In spreads, or less where the channel's habits have raised the threshold.
             spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
             channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
     present = leading if leading == JUMP else leading // PER_PREDICTOR * PER_PREDICTOR + leading % SIDES

@@ -33,7 +33,7 @@ class Gauging(NamedTuple):
     # towards the second as the root of the window, which is where a plant stands clearly apart.
     gross: float = 8.0
     apart: float = 4.0
-    # Where a channel mostly wanders, its spread is far more than its noise, and lasting outside the band will do.
+    # Where a channel mostly wanders, its spread is far more than its noise, so this much will do.
     band: float = 3.0
     jump: float = 9.0  # usual steps
     # What lasted and recurred in training is normal, with this much room.
@@ -117,8 +117,14 @@ def gauge_table(deviations: np.ndarray) -> np.ndarray:
     return table
 
 
-def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float) -> np.ndarray:
-    """``[GAUGES]``, from a channel's deviations in training and in alarms that were marked false.
+def excuses(false: np.ndarray) -> np.ndarray:
+    """``[GAUGES]``, the least thresholds that pass a channel's deviations in alarms marked false."""
+    peaks = gauge_table(np.ascontiguousarray(false)).max(1, initial=0)
+    return np.minimum(GAUGING.lasting_margin * peaks, GAUGING.most_excused)
+
+
+def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
+    """``[GAUGES]``, from a channel's deviations in training.
 
     ``least_step`` is in spreads: the sensor cannot show a smaller one.
     """
@@ -136,13 +142,12 @@ def fit_thresholds(held_out: np.ndarray, excused: np.ndarray, least_step: float)
     longest = slice(PER_PREDICTOR - SIDES, PER_PREDICTOR)
     floors[longest] = [max(GAUGING.band, FLOORS[-1] * min(step / math.sqrt(2) or 1, 1))] * SIDES
     block = int(np.clip(table.shape[1] // GAUGING.least_blocks, 10, GAUGING.block_rows))
-    false_peaks, is_lasting = gauge_table(excused).max(1, initial=0), np.zeros(table.shape[1], bool)
+    is_lasting = np.zeros(table.shape[1], bool)
     # The longest windows first, since the start of a lasting fault is no blip.
     for gauge in sorted(range(GAUGES), key=lambda gauge: -WINDOW_OF[gauge]):
         sides = table[gauge:] if gauge == JUMP else table[gauge - gauge % SIDES :][:SIDES]
         middle, high = np.quantile(stretch_peaks(sides.max(0), block), [0.5, 0.75])
-        excuse = min(GAUGING.lasting_margin * false_peaks[gauge], GAUGING.most_excused)
-        least, tail = max(floors[gauge], excuse), high + GAUGING.tail * (high - middle)
+        least, tail = floors[gauge], high + GAUGING.tail * (high - middle)
         if WINDOW_OF[gauge] >= LASTING:
             # A channel that wanders has a long tail, but lasting well beyond all its history is still apart.
             least = max(least, min(tail, GAUGING.lasting_margin * table[gauge].max()))

@@ -1,6 +1,7 @@
 """Opening and closing a series' alarms, so that one fault is one alarm. docs/alarms.md has the rules."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -42,6 +43,7 @@ ALARM = record_type(
     "loudest",  # its channels' contributions at the peak
     "active",  # the clock at which it last had any evidence
     "patience",  # the rows that it waits for its cause to show again
+    "is_learnt",  # the detector has been updated, and takes the rows of this alarm as normal
     "shown_by",  # the plainest evidence that it has had
 )
 FREE, OPEN, CLOSED = range(3)
@@ -62,7 +64,7 @@ class Tracking(NamedTuple):
     prompt: float = 0.35  # of that threshold: so much in short windows shows that the cause is still there
     named: float = 0.25  # of the most novel channel's novelty, for another to share its alarm
     medium: float = 20.0  # times the novelty at which a row is flagged
-    # The third minor alarm with at most so many rows between them stays open, and waits this many intervals for more.
+    # The third minor alarm with at most so many rows between stays open, and waits so many intervals.
     chatter_repeats: int = 3
     chatter_rows: int = 1000
     chatter_intervals: float = 3.0
@@ -149,7 +151,7 @@ def _open(start: float, now: int, kind: int, memory: Memory) -> int:
             alarm.status, alarm.number, alarm.kind, alarm.start = OPEN, plant.opened, kind, start
             alarm.end = alarm.peak = alarm.active = now
             alarm.score, alarm.excess, alarm.loudest, alarm.shown_by = 0.0, 0.0, -1.0, LONG_VIEWS
-            alarm.patience = 0
+            alarm.patience = alarm.is_learnt = 0
             for member in memory.members[slot]:
                 member.is_in, member.blame = False, 0.0
             return slot
@@ -251,7 +253,7 @@ def _beyond(distance: float) -> float:
 def _weigh(
     alarm: Record, members: np.ndarray, threshold: float, fitted: Fitted, memory: Memory
 ) -> tuple[int, bool]:
-    """The plainest evidence that the alarm has in this row, or -1, and whether its cause may still be there."""
+    """The alarm's plainest evidence in this row, or -1, and whether its cause may still be there."""
     shown_by, is_active, novelty, prompt = -1, False, 0.0, 0.0
     for at in range(len(members)):
         member, channel = members[at], memory.channels[at]
@@ -296,7 +298,8 @@ def _follow(
     if shown_by >= 0 and now - alarm.end > fitted.window:
         alarm.shown_by = min(alarm.shown_by, shown_by) if shown_by < GAUGE else alarm.shown_by
     if shown_by >= min(alarm.shown_by, GAUGE) or alarm.loudest < 0:
-        alarm.end, alarm.shown_by, loudness = now, max(alarm.shown_by, shown_by), 0.0
+        alarm.end, alarm.shown_by, alarm.is_learnt = now, max(alarm.shown_by, shown_by), False
+        loudness = 0.0
         for at in range(len(members)):
             loudness += contributions[at] if members[at].is_in else 0.0
         if loudness > alarm.loudest:
@@ -335,7 +338,7 @@ def _track(
     budget: np.ndarray,
     peaks: np.ndarray,
 ) -> tuple[int, bool]:
-    """From the row ``first`` until an alarm closes or the threshold is due: the next row, and if one closed."""
+    """From row ``first`` until an alarm closes or the threshold is due: the next row, and if one closed."""
     plant, block_rows = memory.plant[0], max(WATCHING.ceiling_rows, fitted.window)
     for row in range(first, len(scores)):
         now, threshold, is_calm, has_closed = clock + row, budget[0].threshold, True, False
@@ -373,7 +376,7 @@ class SeriesTracker:
         window: int,
         threshold: float,
     ) -> None:
-        """``day`` and the views' longest ``window`` are in rows. ``threshold`` is the score that flags a row."""
+        """``day`` and the views' longest ``window`` are in rows. A score of ``threshold`` flags a row."""
         count = len(calibration.traits)
         told = np.column_stack(policy.knowledge or Knowledge.blank(count))
         self._run, self._least = run, policy.least_duration
@@ -453,14 +456,31 @@ class SeriesTracker:
         """Those that have lasted long enough to tell of, in the order of their opening."""
         found, alarms = [], self._memory.alarms
         for slot in np.flatnonzero(alarms["status"] == status).tolist():
-            _, number, start, end, peak, score, kind, excess, *_, shown_by = alarms[slot].item()
+            _, number, start, end, peak, score, kind, excess, *_, is_learnt, shown_by = alarms[slot].item()
             # To the views, a cause shows for up to a short window longer than it lasts.
             lag = PROMPT_SPAN if shown_by < GAUGE and self._least > 1 else 0
             if end - start + 1 >= self._least + lag:
                 blame, kind = self._memory.members["blame"][slot].copy(), int(kind) % len(KINDS)
+                why = ACCEPTED if closed_by and is_learnt else closed_by
                 found.append(
-                    Episode(
-                        int(start), int(end), int(peak), score, blame, kind, excess, closed_by, int(number)
-                    )
+                    Episode(int(start), int(end), int(peak), score, blame, kind, excess, why, int(number))
                 )
         return sorted(found, key=lambda episode: episode.number)
+
+
+def with_alarms_of(
+    saved: Mapping[str, np.ndarray], replayed: Mapping[str, np.ndarray], clock: int
+) -> dict[str, np.ndarray]:
+    """What a tracker keeps from under an earlier model, which is all but its budget."""
+    arrays = {f"tracker.{name}": saved[f"tracker.{name}"].copy() for name in Memory._fields}
+    alarms = as_records(arrays["tracker.alarms"], ALARM)
+    channels = as_records(arrays["tracker.channels"], CHANNEL)
+    is_in = as_records(arrays["tracker.members"], MEMBER)["is_in"] > 0
+    is_still_off = as_records(replayed["tracker.channels"], CHANNEL)["alarms"] > 0
+    was_showing = np.isin(alarms["kind"], (ANOMALY, NEW_STATE)) & (
+        alarms["end"] >= clock - WATCHING.calm_rows
+    )
+    alarms["is_learnt"] = was_showing & ~(is_in & is_still_off).any(1)
+    # The new gauges may read the same fault higher, so the ceilings are measured again.
+    channels["rising_until"][channels["alarms"] > 0] = clock + TRACKING.rising_rows
+    return arrays

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuroevo.detectors.alarms.calibration import Calibration, Excused, Healthy, Roles
+from neuroevo.detectors.alarms.calibration import Calibration, Healthy, Roles
 from neuroevo.detectors.alarms.channels import TRAITS
 from neuroevo.detectors.alarms.episodes import NOVELTY
 from neuroevo.detectors.alarms.gauges import NEVER
@@ -43,7 +43,7 @@ def with_increments(given: Recordings, is_counter: np.ndarray) -> Recordings:
 
 
 class Assembly:
-    """``learnt`` tells which of the ``given`` rows the views have learnt from. The conditions take the same."""
+    """``learnt`` tells which of the ``given`` rows the views learnt from. The conditions take the same."""
 
     def __init__(
         self,
@@ -86,17 +86,13 @@ class Assembly:
         healthy = Healthy(
             readings, np.isnan(self._readings), self._local_time, self._day, self._deviations, novelty
         )
-        roles, none = self._roles(bool(earlier_digest)), Excused(self._deviations[:0], novelty[:0], 0.0)
-        calibration = Calibration.fit(healthy, none, roles)
+        calibration = Calibration.fit(healthy, self._roles(bool(earlier_digest)))
         # A version 2 detector keeps its scores.
         gross_score = 0.0 if earlier_digest else (1 + 1e-9) * threshold
         model = ConditionedModel(
             views, self.conditions, calibration, self._is_counter, self._day, gross_score, earlier_digest
         )
-        if not is_false(kept.marks).any():
-            return model
-        excused = Excused(*_false_alarms(model, kept), TRACKING.medium * math.expm1(threshold))
-        return replace(model, calibration=Calibration.fit(healthy, excused, roles))
+        return with_excuses(model, kept, threshold)
 
     def _roles(self, views_see_totals: bool) -> Roles:
         channels, predictors, _ = self.conditions.records
@@ -131,8 +127,10 @@ def with_channels_of(new: ConditionedModel, old: ConditionedModel, kept: list[in
     )
 
 
-def _false_alarms(model: ConditionedModel, kept: KeptRows) -> tuple[np.ndarray, np.ndarray]:
-    """The deviations and the novelty in the latest stretches that were marked false."""
+def with_excuses(model: ConditionedModel, kept: KeptRows, threshold: float) -> ConditionedModel:
+    """It does not raise the like of the latest stretches that were marked false."""
+    if not is_false(kept.marks).any():
+        return model
     deviations, novelty = [], []
     lead_in = LEAD_IN_ROWS + max(model.waits.values(), default=0)
     for start, stop in incidents_in(is_false(kept.marks), LEEWAY["series"])[-MOST_EXCUSED:]:
@@ -141,4 +139,6 @@ def _false_alarms(model: ConditionedModel, kept: KeptRows) -> tuple[np.ndarray, 
         run.advance(kept.rows[first:stop], 0, kept.local_time[first:stop])
         deviations.append(run.seen.conditions[start - first :, :, :, DEVIATION])
         novelty.append(run.seen.evidence[start - first :, :, NOVELTY])
-    return np.concatenate(deviations), np.concatenate(novelty)
+    most = TRACKING.medium * math.expm1(threshold)
+    calibration = model.calibration.excusing(np.concatenate(deviations), np.concatenate(novelty), most)
+    return replace(model, calibration=calibration)

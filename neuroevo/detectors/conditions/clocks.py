@@ -47,7 +47,7 @@ def _day_of_month(days: int) -> int:
 
 @hot
 def write_calendar(local_time: float, day: float, row: np.ndarray) -> bool:
-    """``local_time`` is the local time and ``day`` a day's length, both in rows. False if the time is not known."""
+    """``local_time`` and the length of a ``day`` are in rows. False if the time is not known."""
     # The quarter keeps a time that falls on the edge of a day from flickering between two.
     days = (local_time + 0.25) / day
     if not abs(days) < 1e9:

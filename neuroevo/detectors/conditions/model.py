@@ -1,4 +1,4 @@
-"""A series' whole model: the views, which give the scores, beside the conditions, which never get used to a fault."""
+"""A series' whole model: the views, which give scores, and the conditions, which never follow a fault."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ from neuroevo.detectors.conditions.inputs import SWITCH
 from neuroevo.detectors.conditions.parameters import ALONE, WITH_OTHERS, Conditions
 from neuroevo.detectors.conditions.run import DEVIATION, EXPECTED, NO_TIME, SPREAD, ConditionsRun
 from neuroevo.detectors.context import ContextModel, ContextRun
+from neuroevo.detectors.handover import HISTORY, History
 from neuroevo.detectors.model import Explanation, Results, Settings
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.series.run import SeriesRun
@@ -126,10 +127,10 @@ class ConditionedModel:
     def _expected(
         self, run: "ConditionedRun", rows: slice, of_views: np.ndarray, view_widths: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """What a healthy plant would have read and within how much, whether it did not, and by which predictor.
+        """What a healthy plant would have read, within how much, whether it did not, and by which predictor.
 
-        It is the narrowest band that the reading is outside of, or else the narrowest. Views may follow a fault,
-        so theirs counts only where the conditions see nothing wrong with it, or with the reading.
+        It is the narrowest band that the reading is outside of, or else the narrowest. Views may follow a
+        fault, so theirs counts only where the conditions see nothing wrong with it, or with the reading.
         """
         found, readings = run.seen.conditions[rows], run.measured[rows]
         bands = found[..., SPREAD] * self.conditions.records[1]["band"]
@@ -207,6 +208,7 @@ class ConditionedRun:
         self.views: Any = model.views.start(threshold, adapt)
         self.series: SeriesRun = getattr(self.views, "inner", self.views)
         self._counts, self._has_counters = blank_counts(model.channels), bool(model.is_counter.any())
+        self._history = History(self.series.panel.reach, model.channels)
         # An adapting stream's flags are meant to stop.
         self._gross_novelty = 0.0 if adapt else math.expm1(model.gross_score)
         self._thresholds, self._has_states = model.calibration.thresholds, isinstance(self.views, ContextRun)
@@ -244,6 +246,7 @@ class ConditionedRun:
             measured = np.where(self.views.in_new_state, np.inf, measured)
         found = self._conditions.advance(measured, evidence, clock, times)
         self.seen = Seen(self._rows, times, found, evidence)
+        self._history.extend(self._rows, clock, times)
         if self._gross_novelty > 0:
             _flag_gross(found, self._thresholds, self._gross_novelty, scores, contributions)
         return scores, contributions
@@ -253,4 +256,5 @@ class ConditionedRun:
         self._conditions.accept()
 
     def state(self) -> dict[str, np.ndarray]:
-        return self.views.state() | self._conditions.state() | {"counters": self._counts}
+        readings = {"counters": self._counts, HISTORY: self._history.ring}
+        return self.views.state() | self._conditions.state() | readings

@@ -1,8 +1,8 @@
 """What the fitted conditions hold.
 
-Each channel has up to two predictors. One reads only what a fault does not change: the calendar, the channel's
-cycle, switches, the state and the named causes. The other reads any channel, which is sharper, but blind to
-channels that fail together. Neither reads the channel's own level, so neither follows its fault.
+Each channel has up to two predictors. One reads only what a fault does not change: the calendar, the
+channel's cycle, switches, the state and the named causes. The other reads any channel, which is sharper, but
+blind to channels that fail together. Neither reads the channel's own level, so neither follows its fault.
 """
 
 from collections.abc import Sequence

@@ -114,7 +114,7 @@ class PredictorFit:
         )
 
     def _trend_doubt(self) -> float:
-        """The slope's standard error, from how the two halves of the history disagree. A wander has a large one."""
+        """The slope's standard error, from how the history's halves disagree. A wander has a large one."""
         halves = zip(
             *(np.array_split(part, 2) for part in (self._table.conditions[:, AGE], self._table.levels)),
             strict=True,

@@ -1,6 +1,7 @@
 """The conditions at work on one recording: their one definition, for batches and streams."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from neuroevo.detectors.conditions.inputs import FULL_DOUBT, LAST_READING, LONGE
 from neuroevo.detectors.conditions.parameters import FEATURES, PREDICTORS, Conditions
 from neuroevo.detectors.conditions.terms import TERMS
 from neuroevo.detectors.conditions.trees import forest_sum
-from neuroevo.detectors.stored_arrays import as_table, record_type
+from neuroevo.detectors.stored_arrays import as_records, as_table, record_type
 
 # What is known of a reading by each predictor. The last two are in the reading's own units.
 DEVIATION, EXPECTED, SPREAD = PARTS = range(3)
@@ -28,7 +29,8 @@ FURTHEST = 1e12
 
 INPUT = record_type("value", "doubt")
 # How the plant stood when a person accepted it: the mean error and its variance, in levels.
-ACCEPTED = record_type("rows_left", "rows", "offset", "variance", "rows_back")
+# `expected` is the level that the predictor gave for the last row, before any offset.
+ACCEPTED = record_type("rows_left", "rows", "offset", "variance", "rows_back", "expected")
 
 
 class Accepting(NamedTuple):
@@ -84,7 +86,7 @@ def _predict(
 
 @hot
 def _as_accepted(error: float, spread: float, state: Record) -> tuple[float, float]:
-    """The offset and the spread of the normal that suits an error best: that of training, or an accepted one."""
+    """The offset and the spread of the normal that suits an error best: training's, or an accepted one."""
     if state.rows_left > 0 and not math.isnan(error):
         state.rows, state.rows_left, change = state.rows + 1, state.rows_left - 1, error - state.offset
         state.offset += change / state.rows
@@ -144,6 +146,7 @@ def _expect(
                     predictor, weights[place], features[place], cuts[place], leaves[place], row
                 )
                 spread = math.sqrt(spread * spread + doubt * doubt)
+                memory.accepted[place].expected = expected
                 if memory.accepted[place].rows or memory.accepted[place].rows_left:
                     offset, spread = _as_accepted(level - expected, spread, memory.accepted[place])
                     expected += offset
@@ -187,8 +190,24 @@ class ConditionsRun:
         return found
 
     def accept(self) -> None:
-        self._memory.accepted[...] = ACCEPTING.rows, 0, 0, 0, 0
+        self._memory.accepted[...] = ACCEPTING.rows, 0, 0, 0, 0, 0
 
     def state(self) -> dict[str, np.ndarray]:
         named = self._memory._asdict().items()
         return {f"conditions.{name}": as_table(part) if part.dtype.names else part for name, part in named}
+
+
+def with_levels_of(
+    saved: Mapping[str, np.ndarray], replayed: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """A level that was accepted, or that a trend had reached, stays where it was under the earlier model.
+
+    A trend would otherwise start from the replayed rows, and so from any fault among them.
+    """
+    key = "conditions.accepted"
+    old, new = (as_records(state[key].copy(), ACCEPTED) for state in (saved, replayed))
+    is_known = (old["expected"] != 0) & (new["expected"] != 0)
+    had_level = (old["rows"] > 0) | (old["rows_left"] > 0)
+    old["offset"] = old["offset"] * (old["rows"] > 0) + (old["expected"] - new["expected"]) * is_known
+    old["rows"] = np.where(is_known & ~had_level, new["rows"], old["rows"])
+    return {key: as_table(np.where(is_known | had_level, old, new))}

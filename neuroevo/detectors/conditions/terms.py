@@ -1,4 +1,4 @@
-"""Choosing what a channel is predicted from: a few other channels, and the delays and smoothings that help."""
+"""Choosing what a channel is predicted from: a few other channels, delayed and smoothed where that helps."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -92,7 +92,7 @@ class Ties:
 def choose_terms(
     levels: np.ndarray, clocks: np.ndarray, inputs: Inputs, sources: Sequence[int], delays: np.ndarray
 ) -> list[Term]:
-    """The present of each source, and the filters that explain most of what those and the ``clocks`` leave."""
+    """Each source's present, and the filters that explain most of what those and the ``clocks`` leave."""
     terms = [Term(source) for source in sources]
     if not terms:
         return terms

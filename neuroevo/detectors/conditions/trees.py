@@ -1,7 +1,7 @@
 """Boosted trees for a quantile, which shrugs off faults in the history (Friedman, 2001).
 
-A tree is complete, and stored as a heap: node ``n`` sends a row to ``2n + 1``, or to ``2n + 2`` if its feature
-is above the cut. So scoring needs three small arrays, and no library.
+A tree is complete, and stored as a heap: node ``n`` sends a row to ``2n + 1``, or to ``2n + 2`` if its
+feature is above the cut. So scoring needs three small arrays, and no library.
 """
 
 import math

@@ -64,7 +64,7 @@ def dulled_channels(old: ConditionedModel, new: ConditionedModel, kept: KeptRows
 
 
 def lost_faults(old: Candidate, new: Candidate, kept: KeptRows) -> int:
-    """How many labelled incidents, and planted records, were clear to the ``old`` detector and not to the ``new``."""
+    """How many incidents and planted records were clear to the ``old`` detector, and escape the ``new``."""
     if old.model.kind == "records":
         kept = _with_planted_records(kept)
     if not len(faults := incidents_in(kept.marks == INCIDENT, LEEWAY[old.model.kind])):

@@ -33,7 +33,8 @@ class FirstModel:
     def tracker(self, run: Any, threshold: float, policy: Policy) -> MergingTracker:
         if policy != Policy():
             raise InputError(
-                "a detector from a version 1 file has no budget, least duration, direction or limits: fit it again"
+                "a detector from a version 1 file has no budget, least duration, direction or limits: "
+                "fit it again"
             )
         return MergingTracker(self.kind, self.channels, threshold, self.warmup)
 
