@@ -153,6 +153,29 @@ def test_a_dead_sensor_hides_no_other_fault_and_a_constant_one_is_not_frozen(ser
     assert [alarm.is_open for alarm in series_detector.alarms(rows)] == [True, False]
 
 
+def test_the_end_of_a_fault_that_a_baseline_has_followed_is_no_alarm(series_detector, later):
+    rows = later.copy()
+    rows.loc[300:1199, "warming"] += 1
+    assert [(alarm.start, alarm.end) for alarm in series_detector.alarms(rows)] == [(300, 1199)]
+
+
+def test_a_step_in_the_history_is_not_taken_for_a_trend():
+    rows = np.random.default_rng(0).normal(size=9000) + 8 * (np.arange(9000) >= 700)
+    detector = NoveltyDetector(effort=0.1).fit(rows[:1500])
+    assert abs(detector.explain(rows[1500:])["expected"].iloc[-500:].mean().item() - 8) < 1
+
+
+def test_a_channel_that_follows_the_others_a_row_late_is_no_fault_and_a_spike_in_it_is():
+    random = np.random.default_rng(0)
+    level = np.repeat(random.uniform(0, 100, 100), 40)
+    rows = np.column_stack([level, level]) + 0.1 * random.normal(size=(4000, 2))
+    detector, late, spiked = NoveltyDetector(effort=0.1).fit(rows[:3000]), rows[3000:].copy(), rows[3000:]
+    late[400, 1], spiked[420, 1] = late[399, 1], spiked[420, 1] + 3
+    detector.set_params(false_alarms="1/1e9 rows")
+    assert all(alarm.channels[0] != "x1" for alarm in detector.alarms(late))
+    assert [alarm.start for alarm in detector.alarms(spiked)] == [420]
+
+
 def test_a_least_duration_leaves_out_brief_alarms():
     detector, readings = with_faults("autocorrelated", (0, 1, 20), (500, 40, 20))
     assert [
@@ -255,7 +278,7 @@ def test_a_large_fault_pages_however_often_it_comes():
 
 @numba.njit
 def bar_of(peaks):
-    return alarm_threshold(peaks, 1e-4)
+    return alarm_threshold(peaks, 1e-4, 0.0)
 
 
 @given(

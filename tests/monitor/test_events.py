@@ -92,12 +92,19 @@ def test_events_tell_each_alarm_with_what_was_expected(run, pumps, fleet_file):
     ]
     closed = [(own["end"], own["severity"]) for own in events if own["event"] == "closed"]
     assert closed == [(rows.index[own.end], own.severity) for own in alarms if not own.is_open] and closed
-    assert "worsened" in [own["event"] for own in events]
     for own in events:
         assert (own["machine"], own["channels"][0]) == ("=west", "pressure")
         assert own["actual"]["pressure"] == rows["pressure"][own["time"]]
         for part in ("expected", "low", "high"):
             assert own[part]["pressure"] == pytest.approx(why[part]["pressure"][own["time"]])
+
+
+def test_an_alarm_that_grows_is_told_again(run, pumps, fleet_file):
+    rows = pumps[1].query("unit == '007'")
+    rows = rows.assign(pressure=rows["pressure"] + np.clip(np.arange(300) - 100, 0, None) / 50)
+    events = events_in(run("watch", fleet_file, "--events", stdin=as_json(rows)).out)
+    told = [(own["event"], own["severity"]) for own in events if own["start"] == events[0]["start"]]
+    assert told == [("opened", "low"), ("worsened", "medium"), ("worsened", "high")]
 
 
 BAD = [

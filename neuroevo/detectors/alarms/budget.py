@@ -15,7 +15,7 @@ LOUDEST = 2.0
 BUDGET = record_type(
     "rows",  # between false alarms
     "reach",  # the budget is at most this many times the rows seen so far
-    "least",  # threshold
+    "habit",  # the novelty that recurred in training
     "block_rows",
     "blocks",  # so far, in training and since
     "filled",  # rows of the present block
@@ -29,7 +29,7 @@ def _renew(record: np.ndarray, peaks: np.ndarray) -> None:
     budget = record[0]
     count = int(min(max(budget.blocks, 1), len(peaks)))
     rows = min(budget.rows, budget.reach * count * budget.block_rows)
-    budget.threshold = max(alarm_threshold(peaks[:count], min(budget.block_rows / rows, 1.0)), budget.least)
+    budget.threshold = alarm_threshold(peaks[:count], min(budget.block_rows / rows, 1.0), budget.habit)
 
 
 @hot
@@ -52,9 +52,7 @@ class Budget:
         self._rows, self._reach = (rows, 1e12) if rows else (thresholds.LARGEST_DEFAULT, thresholds.REACH)
         stretches = thresholds.block_stretches(self._rows)
         self._held_out = thresholds.stretch_peaks(held_out, stretches)[-KEPT_BLOCKS:]
-        self._block_rows = stretches * thresholds.STRETCH_ROWS
-        # A budget that allows for a habit's alarms gets them.
-        self._least = habit if self._rows >= len(held_out) * thresholds.STRETCH_ROWS or not rows else 0.0
+        self._block_rows, self._habit = stretches * thresholds.STRETCH_ROWS, habit
         self.record, self.peaks = np.zeros(1, BUDGET), np.zeros(KEPT_BLOCKS)
 
     def match(self) -> None:
@@ -64,7 +62,7 @@ class Budget:
             self.peaks[: len(self._held_out)], budget["blocks"] = self._held_out, len(self._held_out)
         if not math.isclose(budget["rows"], self._rows):
             budget["threshold"] = 0
-        budget["rows"], budget["reach"], budget["least"] = self._rows, self._reach, self._least
+        budget["rows"], budget["reach"], budget["habit"] = self._rows, self._reach, self._habit
         budget["block_rows"] = self._block_rows
 
     def renew(self) -> None:

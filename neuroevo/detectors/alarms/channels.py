@@ -45,6 +45,7 @@ CHANNEL = record_type(
     "alone",  # the same, by the predictor that reads no other channel
     "window",  # of that gauge
     "is_off",  # the reading itself bears that gauge out, which a median does not tell
+    "is_late",  # what others predict has moved, and the reading has not
     "is_major",  # a gauge shows what is gross, and has lasted
     "excess",  # for the severity
     "novelty",
@@ -66,6 +67,9 @@ CHANNEL = record_type(
     "blind_until",  # until then its views still hold a stall
     "last_seen",  # the clock of its last deviation
     "last_size",
+    "was_apart",  # in the last row, by a lasting gauge
+    "last_reading",
+    "recovering_until",
 )
 # A ceiling is the larger of two blocks. What a channel shows waits in two short ones before it counts.
 OLDER, NEWER, WAITING, LATEST = BLOCKS = range(4)
@@ -96,8 +100,16 @@ def _is_major(gauge: int, gauges: np.ndarray) -> bool:
 
 
 @inlined
+def _must_wait(gauge: int, channel: Record) -> bool:
+    """Sensors are not read at one instant, so a channel may follow the others a row or two late."""
+    return channel.is_late > 0 and PER_PREDICTOR <= gauge < PER_PREDICTOR + SIDES
+
+
+@inlined
 def _is_rising(now: int, gauge: int, gauges: np.ndarray, channel: Record) -> bool:
     """One more of its minor faults does not account for a major one."""
+    if gauge == VIEWS and now < channel.recovering_until:
+        return True
     return now <= channel.rising_until and not (channel.is_chattering and _is_major(gauge, gauges))
 
 
@@ -120,7 +132,9 @@ def measure(
     is_inward = size < channel.last_size or not size
     if now - channel.last_seen > 1 or (is_inward and (is_special or now <= channel.echo_until)):
         gauges[JUMP] = 0.0
-    channel.last_seen, channel.last_size = now, abs(found[0, 0])
+    reading = found[0, 1] + found[0, 0] * found[0, 2]
+    channel.is_late = abs(reading - channel.last_reading) < abs(reading - found[1, 1]) / 2
+    channel.last_seen, channel.last_size, channel.last_reading = now, abs(found[0, 0]), reading
 
 
 @hot
@@ -148,6 +162,14 @@ def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, cha
 
 
 @hot
+def note_recovery(until: int, channel: Record) -> None:
+    """Views that have followed a fault find its end novel, and that is no new fault."""
+    if channel.alarms and channel.was_apart and not channel.is_off:
+        channel.recovering_until = until
+    channel.was_apart = channel.is_off and channel.distance >= 1 and channel.window >= LASTING
+
+
+@hot
 def weigh_views(now: int, evidence: np.ndarray, traits: Record, told: Record, channel: Record) -> None:
     """Where more is known of a channel than the views know, they count only if a gauge bears them out."""
     needs_gauge = traits.is_explained or told.sign or told.least_deviation
@@ -167,7 +189,7 @@ def find_rise(
     channel: Record,
 ) -> None:
     """Sets what the channel shows beyond what it has already had an alarm for."""
-    is_rising, leading = now <= channel.rising_until, 0
+    is_rising, leading = _is_rising(now, VIEWS, gauges, channel), 0
     channel.rise, channel.onset = 0.0, now
     channel.fresh = 0.0 if is_rising else channel.novelty - WATCHING.novelty_worse * _ceiling(ceilings, VIEWS)
     channel.fresh = max(channel.fresh, 0.0)
@@ -175,7 +197,7 @@ def find_rise(
         return
     channel.is_minor = True
     for gauge in range(GAUGES):
-        if _is_rising(now, gauge, gauges, channel):
+        if _is_rising(now, gauge, gauges, channel) or _must_wait(gauge, channel):
             continue
         first = gauge // PER_PREDICTOR % PREDICTORS * PER_PREDICTOR
         slack = WATCHING.worse * max(_ceiling(ceilings, first), _ceiling(ceilings, first + 1))

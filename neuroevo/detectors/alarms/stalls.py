@@ -8,6 +8,7 @@ import numpy as np
 from neuroevo._runtime.jit import Record, hot, inlined
 from neuroevo.detectors.alarms.episodes import FROZEN, MISSING
 from neuroevo.detectors.alarms.gauges import NEVER
+from neuroevo.detectors.alarms.thresholds import RECURRING
 from neuroevo.detectors.stored_arrays import record_type
 from neuroevo.metrics.ranges import runs_of
 
@@ -21,8 +22,8 @@ class Stalling(NamedTuple):
     least_silence: int = 30  # rows
     least_stillness: int = 20
     # The longest runs in training were outages, not habits, if there were so few, in so little of the time.
-    most_outages: int = 2
-    outage_share: float = 0.1
+    most_outages: int = RECURRING - 1
+    outage_share: float = 0.25
 
 
 STALLING = Stalling()

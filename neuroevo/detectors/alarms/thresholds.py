@@ -108,10 +108,11 @@ def block_stretches(budget: float) -> int:
 
 
 @internal
-def alarm_threshold(peaks: np.ndarray, share: float) -> float:
+def alarm_threshold(peaks: np.ndarray, share: float, habit: float) -> float:
     """What about ``share`` of blocks pass. The root of a block's peak novelty is close to Gumbel's law.
 
     A large fault's peak is negated. It is counted, but stays out of the tail, or each would lift the result.
+    Counting may always lift it as far as a ``habit`` of the plant, which no tail foresees.
     """
     usual, tops, count = np.empty(len(peaks)), np.empty(len(peaks)), 0
     for at in range(len(peaks)):
@@ -125,7 +126,9 @@ def alarm_threshold(peaks: np.ndarray, share: float) -> float:
     fitted = (high + (high - middle) * further) ** 2
     allowed, threshold = int(len(peaks) * share), 1.01 * fitted
     if allowed + 2 <= len(tops):
-        threshold = min(max(threshold, ranked(tops, len(tops) - allowed - 2)), MOST_RAISED * fitted)
+        threshold = min(
+            max(threshold, ranked(tops, len(tops) - allowed - 2)), max(MOST_RAISED * fitted, habit)
+        )
     if 1 <= allowed <= len(tops):
         threshold = max(min(threshold, ranked(tops, len(tops) - allowed)), MOST_LOWERED * fitted)
     return max(threshold, LEAST_ALARM_THRESHOLD)

@@ -64,13 +64,12 @@ class Tracking(NamedTuple):
     prompt: float = 0.35  # of that threshold: so much in short windows shows that the cause is still there
     named: float = 0.25  # of the most novel channel's novelty, for another to share its alarm
     medium: float = 20.0  # times the novelty at which a row is flagged
-    # The third minor alarm with at most so many rows between stays open, and waits so many intervals.
+    # The third minor alarm with at most so many rows between stays open, and waits as long for more.
     chatter_repeats: int = 3
-    chatter_rows: int = 1000
-    chatter_intervals: float = 3.0
-    new_state_rows: int = 800
-    sticking_rows: int = 4
-    accepting_rows: int = 128
+    chatter_rows: int = 300
+    new_state_rows: int = 800  # after which the views have got used to a change
+    sticking_rows: int = 4  # equal readings, which noise does not give
+    accepting_rows: int = 128  # that show what is normal, once a person has accepted the present
 
 
 TRACKING = Tracking()
@@ -132,6 +131,7 @@ def _watch(at: int, row: int, now: int, seen: Seen, fitted: Fitted, memory: Memo
     else:
         gauges[JUMP] = 0.0
     watching.weigh_gauges(gauges, fitted.thresholds[at], traits, channel)
+    watching.note_recovery(now + fitted.window, channel)
     watching.weigh_views(now, evidence, traits, told, channel)
     watching.find_rise(now, gauges, fitted.thresholds[at], memory.ceilings[at], memory.windows[at], channel)
     # A sensor that sticks looks wrong before it has been still for long enough to be called frozen.
@@ -216,8 +216,7 @@ def _note_repeat(now: int, joins_repeats: bool, alarm: Record, channel: Record) 
         interval, channel.last_repeat = now - channel.last_repeat, now
         channel.repeats = channel.repeats + 1 if interval <= TRACKING.chatter_rows else 1
         if channel.repeats >= TRACKING.chatter_repeats:
-            patience = min(TRACKING.chatter_intervals * interval, TRACKING.chatter_rows)
-            alarm.patience, channel.is_chattering = max(alarm.patience, patience), True
+            alarm.patience, channel.is_chattering = TRACKING.chatter_rows, True
 
 
 @hot
@@ -322,7 +321,7 @@ def _close(alarm: Record, members: np.ndarray, now: int, fitted: Fitted, memory:
             channel.alarms -= 1
             # Windows still hold the fault, and a baseline that followed it takes about as long to come back.
             echo = alarm.end + fitted.window + (0 if _is_stall(alarm.kind) else 2 * (alarm.end - alarm.start))
-            channel.echo_until = max(channel.echo_until, echo)
+            channel.echo_until = max(channel.echo_until, echo, now)
             channel.rising_until = min(channel.rising_until, now)
 
 

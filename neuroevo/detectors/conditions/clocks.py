@@ -19,12 +19,15 @@ OF_CALENDAR = (TIME_OF_DAY, WEEKDAY, DAY_OF_MONTH, *range(DAY_WAVES, CYCLE_WAVES
 OF_CYCLE = (PHASE, *range(CYCLE_WAVES, CLOCKS))
 # The phase is the middle one of so many cycles'. A fault's two edges spoil two of them.
 CYCLES = 5
-# A cycle tells no phase if it lacks this share of its readings, or has only this share of its usual swing.
-MOST_MISSED, LEAST_SWING = 0.3, 0.3
+# The phase is lost if a cycle lacks this share of its readings.
+MOST_MISSED = 0.3
+# A cycle tells no phase if it has a gap of this share of it, or only this share of its usual swing.
+LONGEST_GAP, LEAST_SWING = 0.05, 0.3
 # A cycle keeps time if training has so many, and their phases stray by about a twentieth of one at most.
 LEAST_CYCLES, LEAST_AGREEMENT = 8, 0.95
-# A cycle's memory: its rows so far, those missed, the last level, two sums, the phase, and the latest phases.
-FILLED, MISSED, LAST, COSINES, SINES, OFFSET, KNOWN, PHASES = range(8)
+# A cycle's memory: its rows so far, those missed, the present gap and the longest, the last level, two sums,
+# the phase, and the latest phases.
+FILLED, MISSED, GAP, WIDEST, LAST, COSINES, SINES, OFFSET, KNOWN, PHASES = range(10)
 
 
 @inlined
@@ -92,9 +95,10 @@ def write_phase(
     if not period:
         return False
     turns = now / period % 1
+    memory[GAP] = memory[GAP] + 1 if math.isnan(level) else 0
     if math.isnan(level):
         level = memory[LAST]
-        memory[MISSED] += 1
+        memory[MISSED], memory[WIDEST] = memory[MISSED] + 1, max(memory[WIDEST], memory[GAP])
     # A cycle ends part way through a row, which is shared with the next.
     share, memory[LAST] = min(period - memory[FILLED], 1.0), level
     cosine, sine = level * math.cos(2 * math.pi * turns), level * math.sin(2 * math.pi * turns)
@@ -102,11 +106,12 @@ def write_phase(
     memory[SINES] += share * sine
     memory[FILLED] += 1
     if memory[FILLED] >= period:
+        has_swing = 2 * math.hypot(memory[COSINES], memory[SINES]) > LEAST_SWING * swing * period
         if memory[MISSED] > MOST_MISSED * period:
             memory[KNOWN] = 0
-        elif 2 * math.hypot(memory[COSINES], memory[SINES]) > LEAST_SWING * swing * period:
+        elif has_swing and memory[WIDEST] <= 1 + LONGEST_GAP * period:
             _end_cycle(memory)
-        memory[FILLED], memory[MISSED] = 1 - share, 0
+        memory[FILLED], memory[MISSED], memory[WIDEST] = 1 - share, 0, 0
         memory[COSINES], memory[SINES] = (1 - share) * cosine, (1 - share) * sine
     if memory[KNOWN] > 0:
         row[PHASE] = (turns - memory[OFFSET]) % 1

@@ -9,7 +9,7 @@ from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.conditions import clocks
 from neuroevo.detectors.conditions.inputs import COARSE, MEASURED, STEADY, SWITCH, input_table
 from neuroevo.detectors.conditions.parameters import ALONE, FEATURES, PREDICTORS, WITH_OTHERS, Conditions
-from neuroevo.detectors.conditions.predictor import FITTING, Predictor, PredictorFit, Table
+from neuroevo.detectors.conditions.predictor import FITTING, Predictor, PredictorFit, Table, is_steady_trend
 from neuroevo.detectors.conditions.terms import Inputs, Term, Ties, choose_terms
 from neuroevo.detectors.model import BAND_SHARE
 from neuroevo.detectors.series.scaling import LEAST_LIMIT, LIMIT_MARGIN, TAIL, location_and_scale
@@ -183,7 +183,7 @@ class _ConditionsFit:
         whole_days = round(season / history.day) if cut else 0
         if season and not abs(season - whole_days * history.day) < 0.03 * season:
             channel["period"], channel["swing"] = clocks.clockwork(levels, season, history.is_start)
-        waves += [clocks.AGE] if history.drifts[target] else []
+        waves += [clocks.AGE] if history.drifts[target] and is_steady_trend(levels) else []
         if channel["period"]:
             waves, cut = [*waves, *range(clocks.CYCLE_WAVES, clocks.CLOCKS)], [*cut, clocks.PHASE]
         table = clocks.clock_table(

@@ -27,6 +27,7 @@ class Fitting(NamedTuple):
     least_spread: float = 0.1  # of the mean spread: where a channel was still in training, it may yet flicker
     least_gain: float = 0.05  # of the held-out error, for a model to be preferred to a simpler one
     least_sway: float = 0.1  # of a term that is taken to move the spread as well as the level
+    least_slope: float = 0.25  # of a trend's, in each half of the history
     fault: float = 6.0  # robust spreads, from which a stretch of the history may be a fault
     most_faults: float = 0.25  # of the history
 
@@ -115,11 +116,7 @@ class PredictorFit:
 
     def _trend_doubt(self) -> float:
         """The slope's standard error, from how the history's halves disagree. A wander has a large one."""
-        halves = zip(
-            *(np.array_split(part, 2) for part in (self._table.conditions[:, AGE], self._table.levels)),
-            strict=True,
-        )
-        first, second = (np.polyfit(ages, levels, 1)[0] for ages, levels in halves)
+        first, second = _half_slopes(self._table.conditions[:, AGE], self._table.levels)
         return float(abs(first - second) / 4)
 
     def _best_level(self) -> Level:
@@ -208,6 +205,20 @@ class PredictorFit:
     @staticmethod
     def _is_better(errors: np.ndarray, others: np.ndarray) -> bool:
         return bool(np.abs(errors).mean() < (1 - FITTING.least_gain) * np.abs(others).mean())
+
+
+def is_steady_trend(levels: np.ndarray) -> bool:
+    """Whether each half of the history has it. A step also fits a line, but will not go on."""
+    rows = np.flatnonzero(~np.isnan(levels))
+    if len(rows) < FITTING.folds:
+        return False
+    whole = np.polyfit(rows, levels[rows], 1)[0]
+    return all(slope * whole > FITTING.least_slope * whole**2 for slope in _half_slopes(rows, levels[rows]))
+
+
+def _half_slopes(times: np.ndarray, levels: np.ndarray) -> list[float]:
+    halves = zip(np.array_split(times, 2), np.array_split(levels, 2), strict=True)
+    return [float(np.polyfit(*half, 1)[0]) for half in halves]
 
 
 def _final_trees(binned: Binned, left: np.ndarray, rows: np.ndarray, quantile: float, count: int) -> Forest:
