@@ -254,6 +254,7 @@ def _weigh(
 ) -> tuple[int, bool]:
     """The alarm's plainest evidence in this row, or -1, and whether its cause may still be there."""
     shown_by, is_active, novelty, prompt = -1, False, 0.0, 0.0
+    release = 1.0 if alarm.is_learnt else WATCHING.release
     for at in range(len(members)):
         member, channel = members[at], memory.channels[at]
         if not member.is_in:
@@ -267,8 +268,8 @@ def _weigh(
             alarm.patience = channel.repeats = 0
         # Nobody knows that a fault is gone while its sensor is stalled.
         distance = channel.distance - member.distance
-        is_active |= distance >= WATCHING.release or _is_stall(channel.fault)
-        if distance >= WATCHING.release and channel.is_off and (distance >= 1 or alarm.shown_by >= GAUGE):
+        is_active |= distance >= release or _is_stall(channel.fault)
+        if distance >= release and channel.is_off and (distance >= 1 or alarm.shown_by >= GAUGE):
             shown_by = max(shown_by, LASTING_GAUGE if channel.window >= LASTING and distance >= 1 else GAUGE)
         novelty += max(channel.novelty - member.novelty, 0.0)
         prompt += max(channel.prompt - member.novelty, 0.0)
