@@ -90,12 +90,19 @@ def test_events_tell_each_alarm_with_what_was_expected(run, pumps, fleet_file):
     ]
     closed = [(each["end"], each["severity"]) for each in events if each["event"] == "closed"]
     assert closed == [(rows.index[each.end], each.severity) for each in alarms if not each.is_open] and closed
-    assert "worsened" in [each["event"] for each in events]
     for each in events:
         assert (each["machine"], each["channels"][0]) == ("=west", "pressure")
         assert each["actual"]["pressure"] == rows["pressure"][each["time"]]
         for part in ("expected", "low", "high"):
             assert each[part]["pressure"] == pytest.approx(why[part]["pressure"][each["time"]])
+
+
+def test_an_alarm_that_grows_is_told_again(run, pumps, fleet_file):
+    rows = pumps[1].query("unit == '007'")
+    rows = rows.assign(pressure=rows["pressure"] + np.clip(np.arange(300) - 100, 0, None) / 50)
+    events = events_in(run("watch", fleet_file, "--events", stdin=as_json(rows)).out)
+    told = [(each["event"], each["severity"]) for each in events if each["start"] == events[0]["start"]]
+    assert told[0][0] == "opened" and told[0][1] != "high" and told[-1] == ("worsened", "high")
 
 
 BAD = [
