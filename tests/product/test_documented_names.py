@@ -87,7 +87,8 @@ FLAGS = {
     "fit": f"{FITTING} --label adapt= device= false_alarms= least_duration=",
     "scan": f"{FITTING} --alarms",
     "score": f"{FILES} {POLICY} --out --alarms --report --explain --hindsight --state --accept",
-    "watch": f"{LINES} {POLICY} --events --alarms --state --accept --adapt --no-adapt",
+    "watch": f"{LINES} {POLICY} --events --alarms --state --accept --adapt --no-adapt"
+    " --alertmanager --webhook --metrics --mute --reload",
     "evaluate": f"{FILES} {POLICY} --label --incidents --verdicts --plot",
     "learn": f"{FILES} {WORKERS} --label --incidents --verdicts --device --out",
     "export": "--to --out --network",

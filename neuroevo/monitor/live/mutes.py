@@ -72,11 +72,14 @@ def _windows(spans: list[Span], detectors: Detectors, day_first: bool | None) ->
         for text in (span.start, span.start if notation.is_missing(span.end) else span.end)
     ]
     notation.learn([cells := pa.array(texts, TEXT)])
-    reader = TimeReader(notation, clock, day_first)
-    times = reader.read(cells)
-    if np.isnan(times.seconds).any():
-        raise InputError(f"the time {texts[np.isnan(times.seconds).argmax()][:60]!r} cannot be read")
-    if reader.is_guess and not (clock and clock.spelling):
+    if day_first is None and clock and clock.spelling:
+        day_first = not clock.spelling.startswith("%m")
+    orders = [day_first is not False, day_first is False]
+    readings = [TimeReader(notation, clock, is_first).read(cells) for is_first in orders]
+    if not (whole := [found for found in readings if not np.isnan(found.seconds).any()]):
+        raise InputError(f"the time {texts[np.isnan(readings[0].seconds).argmax()][:60]!r} cannot be read")
+    times = whole[0]
+    if day_first is None and "/" in texts[0] and (whole[-1].seconds != times.seconds).any():
         raise InputError(
             f"{texts[0]!r} may have the day or the month first: write it as 2025-03-01, or see --day-first"
         )

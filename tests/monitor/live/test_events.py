@@ -66,7 +66,10 @@ def test_a_fleets_lines_are_answered_as_score_does(run, pumps, fleet_file, form)
     rows = pumps[1].assign(flow=pumps[1]["flow"].where(pumps[1].index != 400)).drop(range(600, 630))
     scored = run("score", fleet_file, "-", "--alarms", "scored.csv", stdin=rows.to_csv(index=False))
     watched = run("watch", fleet_file, "--alarms", "watched.csv", stdin=FORMS[form](rows))
-    assert table(watched.out).equals(table(scored.out)) and "machine '=west': alarm since" in watched.err
+    assert (
+        table(watched.out).equals(table(scored.out))
+        and "alarm opened: =west: pressure is too low: it reads -1." in watched.err
+    )
     assert sorted(Path("watched.csv").read_text().splitlines()) == sorted(
         Path("scored.csv").read_text().splitlines()
     )

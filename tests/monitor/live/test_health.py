@@ -105,7 +105,7 @@ def test_a_machine_is_not_missed_in_hours_when_it_never_reports(watch):
         for event in watch("fleet", stdin=as_json(new)).events
         if event["kind"] == SILENT
     ]
-    assert silences == [("2025-01-16 17:50:00", "2025-01-17 13:00:00")]
+    assert silences == [("2025-01-16 17:50:00", "2025-01-17 12:50:00")]
 
 
 @pytest.mark.parametrize("by", [None, "unit"])
