@@ -5,4 +5,4 @@ fitted: 50
 rows: 5000
 # Machines for one watch, and the lines from each.
 watched: 1000
-lines: 300
+lines: 100

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ def replacing(path: str | os.PathLike[str], is_private: bool = False) -> Iterato
     A new file that ``is_private`` can be read only by its owner. One that is replaced keeps its permissions.
     """
     target = Path(path).resolve()
-    partial = target.with_name(PARTIAL.format(uuid.uuid4().hex[:8]))
+    partial = target.with_name(PARTIAL.format(f"{_mark(target)}-{uuid.uuid4().hex[:8]}"))
 
     @contextmanager
     def naming_the_target() -> Iterator[None]:
@@ -71,10 +72,14 @@ def write_atomically(path: str | os.PathLike[str], content: bytes, is_private: b
         file.write(content)
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Those that a killed process left. No other process may be writing there."""
-    for path in folder.glob(PARTIAL.format("*")):
+def remove_partial_files(folder: Path, target: Path | None = None) -> None:
+    """Those that a killed process left, or only those of one ``target``, which nobody may be writing."""
+    for path in folder.glob(PARTIAL.format(f"{_mark(target)}-*" if target else "*")):
         path.unlink(missing_ok=True)
+
+
+def _mark(target: Path) -> str:
+    return f"{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 def is_device(path: Path) -> bool:

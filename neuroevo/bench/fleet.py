@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -22,6 +23,8 @@ from neuroevo.errors import require_between
 CHANNELS, DAY_ROWS = 8, 144
 FAULT_ROWS, FAULTY_EVERY = 15, 4
 SAMPLE_SECONDS = 0.05
+# The last run of watch is this many times as long, to show whether memory grows.
+LONGER = 10
 
 
 def readings(number: int, rows: int) -> pd.DataFrame:
@@ -46,7 +49,7 @@ class FleetSuite:
 
     def run(self, folder: Path) -> None:
         (scratch := folder / "scratch").mkdir(exist_ok=True)
-        machines = {f"m{at}": readings(at, self.rows + self.lines) for at in range(self.fitted)}
+        machines = {f"m{at}": readings(at, self.rows + LONGER * self.lines) for at in range(self.fitted)}
         tables = {"fit --by": self._fit(machines, scratch)} | self._watch(machines, scratch)
         report(folder / "fleet.md", tables, digits=2)
         shutil.rmtree(scratch)
@@ -83,29 +86,37 @@ class FleetSuite:
         fitted, random, parts, detectors = load(folder / "fitted"), np.random.default_rng(0), [], {}
         for at in range(self.watched):
             readings = machines[f"m{at % self.fitted}"][self.rows :].copy()
-            start = random.integers(self.lines - FAULT_ROWS)
-            readings.iloc[start : start + FAULT_ROWS, 1 + at % CHANNELS] += 2.0 * (at % FAULTY_EVERY == 0)
+            starts = self.lines * np.arange(LONGER) + random.integers(self.lines - FAULT_ROWS, size=LONGER)
+            for start in starts if at % FAULTY_EVERY == 0 else ():
+                readings.iloc[start : start + FAULT_ROWS, 1 + at % CHANNELS] += 2.0
             parts.append(readings.assign(machine=f"w{at}"))
             detectors[f"w{at}"] = fitted[f"m{at % self.fitted}"]
         Fleet("machine", detectors, {}).save(folder / "fleet")
         lines = pd.concat(parts).sort_values("time", kind="stable")
+        lines.to_json(folder / "longer.json", orient="records", lines=True)
+        lines = lines[: self.watched * self.lines]
         lines.to_csv(folder / "lines.csv", index=False)
         lines.to_json(folder / "lines.json", orient="records", lines=True)
-        state, events = folder / "state", ["--events"]
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            state, events = folder / "state", ["--events", "--metrics", str(free.getsockname()[1])]
 
         def watch(source: str, flags: Sequence[str], until: Callable[[], bool] = bool) -> tuple[float, float]:
             return _timed(["watch", "fleet", "--state", "state", *flags], folder, folder / source, until)
 
         (folder / "nothing").touch()
         opening, table = watch("nothing", [])[0], Table()
-        for name, source, flags in (("CSV, scores", "lines.csv", []), ("JSON, events", "lines.json", events)):
+        for name, source, flags, times in (
+            ("CSV, scores", "lines.csv", [], 1),
+            (f"JSON, events, metrics, {LONGER} times as long", "longer.json", events, LONGER),
+            ("JSON, events, metrics", "lines.json", events, 1),
+        ):
             state.unlink(missing_ok=True)
             seconds, peak = watch(source, flags)
             table.append(
                 {
                     "lines": name,
                     "start, s": opening,
-                    "lines a second": round(len(lines) / (seconds - opening)),
+                    "lines a second": round(times * len(lines) / (seconds - opening)),
                     "peak GB": peak,
                 }
             )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neuroevo._runtime import bundles, storage
+from neuroevo._runtime.atomic import remove_partial_files
 from neuroevo._runtime.locking import held
 from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import counted, listed_machines
@@ -276,6 +277,8 @@ def open_machines(
     """No other command may use the state until the block ends. Saving it is the caller's job."""
     machines = Machines(detectors, options._replace(keeps_state=bool(state)), accepts)
     with _held(state) if state else nullcontext():
+        if state:
+            remove_partial_files(state.resolve().parent, state.resolve())
         if state and state.exists():
             machines.restore(state)
             log.info("carrying on from %s, after %s", state, counted(machines.rows_seen, "row"))

@@ -101,7 +101,7 @@ class Health(Sink):
             is_last = (machine.name, label) == (self._speaker, self._latest.label)
             self._is_replaying = not (self._has_read or is_last)
             self._feed.rejected *= not is_last
-            pulse.has_late_lines = self._has_replayed = True
+            pulse.has_late_lines, self._has_replayed = self._has_read, True
         elif not fault and machine and pulse:
             self._is_replaying, self._has_read = False, True
             for name, counted in ((machine.name, pulse), (FEED, self._feed)):

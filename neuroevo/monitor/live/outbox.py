@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from neuroevo._runtime.atomic import write_atomically
+from neuroevo._runtime.atomic import remove_partial_files, write_atomically
 from neuroevo.monitor.live.events import Event
 
 # For each receiver. Beyond that, the oldest are dropped.
@@ -35,6 +35,8 @@ class Outbox:
             # A kill may have torn the last line. Its event comes again in a replay.
             with suppress(ValueError, TypeError, KeyError):
                 self.add(Letter(*json.loads(line)))
+        if journal:
+            remove_partial_files(journal.parent, journal)
         self._is_stale = True
         self.tidy()
 

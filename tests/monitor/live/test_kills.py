@@ -76,5 +76,6 @@ def test_no_event_is_lost_no_file_is_torn_and_repeats_have_the_same_id(watch, pu
         assert (
             pd.read_csv("alarms.csv").equals(pd.read_csv("whole.csv")) and not Path("state.outbox").exists()
         )
+        assert not [*Path().glob(".*.partial")]
         repeats += len(events) - len(expected)
     assert repeats

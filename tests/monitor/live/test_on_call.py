@@ -43,7 +43,8 @@ def test_a_fault_goes_from_a_message_to_a_page_and_no_outage_loses_one(
         )
     Path("scripts").symlink_to(ROOT / "scripts")
     Path("broker.conf").write_text(
-        f"listener {ports['1883']} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\nlog_type subscribe\nlog_type information\n"
+        f"listener {ports['1883']} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
+        "log_type subscribe\nlog_type information\n"
     )
     environment = os.environ | {"PATH": PATH}
 
