@@ -196,8 +196,7 @@ class Monitor:
     def _score(self, machine: Machine, rows: Rows, first_line: int) -> None:
         """Rows that were gathered from several lines stay together in the output, at their ``first_line``."""
         count, gatherer = len(rows.lines), machine.gatherer
-        is_large = len(self._machines) > MOST_ROOMY_MACHINES and not self._hindsight and _is_in_order(rows)
-        size = 1 if self._table.is_live else MOST_FILLED if is_large else max(count, 1)
+        size = 1 if self._table.is_live else self._piece_rows(rows)
         if findings := self._findings.get(machine.name):
             findings.add(rows)
         for start in range(0, count, size):
@@ -218,6 +217,10 @@ class Monitor:
                 for sink in self._sinks:
                     sink.skip(machine.name, first_line - 1, label)
             late_lines.clear()
+
+    def _piece_rows(self, rows: Rows) -> int:
+        is_large = len(self._machines) > MOST_ROOMY_MACHINES and not self._hindsight and _is_in_order(rows)
+        return MOST_FILLED if is_large else max(len(rows.lines), 1)
 
     def _note_late(self, machine: Machine, line: int, label: str, count: int) -> None:
         self.replayed += count

@@ -65,10 +65,10 @@ class Times(NamedTuple):
         if self.shifts is not None or not self.dated:
             return self
         if len(self.seconds) == 1:
-            found = np.array([timekeeper.correct_one(self.seconds.item(), not self.offsets.item())]).T
-        else:
-            found = timekeeper.correct(self.seconds, self.offsets, tags)
-        return Times(found[0], self.offsets, True, self.spelling, found[1])
+            found = np.array(timekeeper.correct_one(self.seconds.item(), not self.offsets.item()))
+            return Times(found[:1], self.offsets, True, self.spelling, found[1:])
+        seconds, shifts = timekeeper.correct(self.seconds, self.offsets, tags)
+        return Times(seconds, self.offsets, True, self.spelling, shifts)
 
     def on_the_wall(self) -> "Times":
         return self if self.shifts is None else Times(self.seconds + self.shifts, *self[1:4])

@@ -309,8 +309,9 @@ def _json_rows(message: Any, knows: Callable[[str], bool]) -> list[dict[str, str
             elif path:
                 nested.append((path + name, short_path + name, name, _json_text(cell)))
             else:
-                cells[name] = _json_text(cell)
-    counts = Counter(name for _, _, name, _ in nested)
+                cells[name] = cell.strip() if type(cell) is str else _json_text(cell)
+    names = [name for _, _, name, _ in nested]
+    counts = Counter(names) if names else {}
     for path, short_path, name, text in nested:
         is_bare = short_path != name and counts[name] == 1 and knows(name) and not knows(short_path)
         key = name if is_bare else short_path
