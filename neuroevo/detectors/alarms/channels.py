@@ -43,6 +43,7 @@ CHANNEL = record_type(
     # Of the present row.
     "distance",  # the largest gauge, in its thresholds
     "alone",  # the same, by the predictor that reads no other channel
+    "held",  # the same, by the predictors and on the sides that have raised its alarms
     "window",  # of that gauge
     "is_off",  # the reading itself bears that gauge out, which a median does not tell
     "is_late",  # what others predict has moved, and the reading has not
@@ -57,6 +58,7 @@ CHANNEL = record_type(
     "fault",  # a kind of alarm that needs no gauge, or 0
     # Carried from row to row.
     "alarms",  # how many it is in
+    "raised",  # a bit for each predictor and side that has passed a threshold during those
     "told_fault",  # the fault that has had its alarm
     "calm_rows",
     "rising_until",  # until then it is still showing the fault that it last alarmed for
@@ -137,28 +139,37 @@ def measure(
     channel.last_seen, channel.last_size, channel.last_reading = now, abs(found[0, 0]), reading
 
 
+@inlined
+def _present(gauge: int, gauges: np.ndarray) -> int:
+    """The gauge of one row that has the same predictor and side."""
+    if gauge == JUMP:
+        return int(gauges[1] > gauges[0])
+    return gauge // PER_PREDICTOR * PER_PREDICTOR + gauge % SIDES
+
+
 @hot
 def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, channel: Record) -> None:
-    leading, channel.distance, channel.alone, channel.excess = 0, 0.0, 0.0, 0.0
-    channel.is_major = False
+    leading, raised = 0, int(channel.raised) if channel.alarms else 0
+    channel.distance = channel.held = channel.alone = channel.excess = channel.is_major = 0.0
     for gauge in range(GAUGES):
-        distance = gauges[gauge] / thresholds[gauge]
-        if distance >= 1 and _is_major(gauge, gauges):
-            channel.is_major = True
-        if distance > channel.distance:
-            leading, channel.distance = gauge, distance
+        if not gauges[gauge]:
+            continue
+        distance, side = gauges[gauge] / thresholds[gauge], 1 << _present(gauge, gauges)
+        channel.distance = max(channel.distance, distance)
+        if distance >= 1 and not _must_wait(gauge, channel):
+            raised, channel.is_major = raised | side, channel.is_major or _is_major(gauge, gauges)
+        if raised & side and distance > channel.held:
+            leading, channel.held = gauge, distance
         if gauge < PER_PREDICTOR or gauge == JUMP:
             channel.alone = max(channel.alone, distance)
         if not (traits.is_steady and WINDOW_OF[gauge] < LASTING):
             # In spreads, or less where the channel's habits have raised the threshold.
             spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
             channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
-    present = leading if leading == JUMP else leading // PER_PREDICTOR * PER_PREDICTOR + leading % SIDES
-    channel.window, channel.is_off = (
-        WINDOW_OF[leading],
-        gauges[present] >= max(gauges[leading], thresholds[leading]) / 2,
-    )
-    channel.calm_rows = 0 if channel.distance >= WATCHING.release else channel.calm_rows + 1
+    present = gauges[leading if leading == JUMP else _present(leading, gauges)]
+    channel.raised, channel.window = raised, WINDOW_OF[leading]
+    channel.is_off = channel.held > 0 and present >= max(gauges[leading], thresholds[leading]) / 2
+    channel.calm_rows = 0 if channel.held >= WATCHING.release else channel.calm_rows + 1
 
 
 @hot
@@ -166,7 +177,7 @@ def note_recovery(until: int, channel: Record) -> None:
     """Views that have followed a fault find its end novel, and that is no new fault."""
     if channel.alarms and channel.was_apart and not channel.is_off:
         channel.recovering_until = until
-    channel.was_apart = channel.is_off and channel.distance >= 1 and channel.window >= LASTING
+    channel.was_apart = channel.is_off and channel.held >= 1 and channel.window >= LASTING
 
 
 @hot

@@ -38,6 +38,8 @@ class Gauging(NamedTuple):
     jump: float = 9.0  # usual steps
     # What lasted and recurred in training is normal, with this much room.
     lasting_margin: float = 1.25
+    # A long history holds more faults, so a habit must also come this often.
+    habit_rows: int = 2000
     # So many blips are a habit. They vary widely, so how far they passed noise counts this many times.
     blips: int = 3
     blip_margin: float = 3.0
@@ -142,7 +144,7 @@ def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
     longest = slice(PER_PREDICTOR - SIDES, PER_PREDICTOR)
     floors[longest] = [max(GAUGING.band, FLOORS[-1] * min(step / math.sqrt(2) or 1, 1))] * SIDES
     block = int(np.clip(table.shape[1] // GAUGING.least_blocks, 10, GAUGING.block_rows))
-    is_lasting = np.zeros(table.shape[1], bool)
+    is_lasting, times = np.zeros(table.shape[1], bool), max(RECURRING, table.shape[1] // GAUGING.habit_rows)
     # The longest windows first, since the start of a lasting fault is no blip.
     for gauge in sorted(range(GAUGES), key=lambda gauge: -WINDOW_OF[gauge]):
         sides = table[gauge:] if gauge == JUMP else table[gauge - gauge % SIDES :][:SIDES]
@@ -151,7 +153,7 @@ def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
         if WINDOW_OF[gauge] >= LASTING:
             # A channel that wanders has a long tail, but lasting well beyond all its history is still apart.
             least = max(least, min(tail, GAUGING.lasting_margin * table[gauge].max()))
-            found[gauge] = max(least, GAUGING.lasting_margin * recurring_peak(table[gauge], RECURRING))
+            found[gauge] = max(least, GAUGING.lasting_margin * recurring_peak(table[gauge], times))
             is_lasting |= maximum_filter1d(table[gauge] >= found[gauge], 2 * LONGEST)
         else:
             blip, noise = recurring_peak(table[gauge] * ~is_lasting, GAUGING.blips), floors[gauge] / 2

@@ -264,10 +264,10 @@ def _weigh(
             member.blame = max(member.blame, 10.0)
         if _is_stall(alarm.kind):
             continue
-        if channel.is_major and channel.distance - member.distance >= 1:
+        if channel.is_major and channel.held - member.distance >= 1:
             alarm.patience = channel.repeats = 0
         # Nobody knows that a fault is gone while its sensor is stalled.
-        distance = channel.distance - member.distance
+        distance = channel.held - member.distance
         is_active |= distance >= release or _is_stall(channel.fault)
         if distance >= release and channel.is_off and (distance >= 1 or alarm.shown_by >= GAUGE):
             shown_by = max(shown_by, LASTING_GAUGE if channel.window >= LASTING and distance >= 1 else GAUGE)

@@ -8,9 +8,9 @@ import numpy as np
 from neuroevo._runtime.threads import map_in_threads
 from neuroevo.detectors.conditions import clocks
 from neuroevo.detectors.conditions.inputs import COARSE, MEASURED, STEADY, SWITCH, input_table
-from neuroevo.detectors.conditions.parameters import ALONE, FEATURES, PREDICTORS, WITH_OTHERS, Conditions
+from neuroevo.detectors.conditions.parameters import ALONE, PREDICTORS, WITH_OTHERS, Conditions
 from neuroevo.detectors.conditions.predictor import FITTING, Predictor, PredictorFit, Table, is_steady_trend
-from neuroevo.detectors.conditions.terms import Inputs, Term, Ties, choose_terms
+from neuroevo.detectors.conditions.terms import STRAIGHT, Inputs, Term, Ties, choose_terms
 from neuroevo.detectors.model import BAND_SHARE
 from neuroevo.detectors.series.scaling import LEAST_LIMIT, LIMIT_MARGIN, TAIL, location_and_scale
 from neuroevo.detectors.series.seasons import season_and_cycle
@@ -103,18 +103,14 @@ class _ConditionsFit:
             terms = choose_terms(
                 levels, conditions[:, waves], self._inputs, sources, self._ties.delays[target]
             )
-            values, doubts = np.zeros((2, is_known.sum(), FEATURES))
+            values, doubts = np.zeros((2, is_known.sum(), clocks.CLOCKS + len(terms)))
             values[:, : clocks.CLOCKS] = conditions[is_known]
             for at, term in enumerate(terms, clocks.CLOCKS):
-                values[:, at], doubts[:, at] = (
-                    self._inputs.value(term)[is_known],
-                    self._inputs.doubt(term)[is_known],
-                )
-            fit = PredictorFit(
-                Table(
-                    levels[is_known], values, doubts, len(terms), waves, cut, self._channels["grain"][target]
-                )
-            )
+                values[:, at] = self._inputs.value(term)[is_known]
+                doubts[:, at] = self._inputs.doubt(term)[is_known]
+            floors = np.array([STRAIGHT] * clocks.CLOCKS + [term.knot for term in terms])
+            grain = self._channels["grain"][target]
+            fit = PredictorFit(Table(levels[is_known], values, doubts, floors, len(terms), waves, cut, grain))
             if fit.level.error < to_beat:
                 to_beat, predictor = (1 - READING.least_gain) * fit.level.error, fit.finish()
                 self.deviations[is_known, target, which] = predictor.deviations
@@ -213,7 +209,7 @@ class _ConditionsFit:
         )
         for at, (term, sway) in enumerate(zip(terms, fitted.sways, strict=True)):
             stored_terms[target, which, at] = *term, sway
-        conditions.weights[target, which] = fitted.weights
+        conditions.weights[target, which, : len(fitted.weights)] = fitted.weights
         stored = conditions.features, conditions.cuts, conditions.leaves
         for whole, *parts in zip(stored, fitted.level_trees, fitted.spread_trees, strict=True):
             whole[target, which, : sum(counts[1:])] = np.concatenate(parts)

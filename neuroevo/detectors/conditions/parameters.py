@@ -34,7 +34,7 @@ PREDICTOR = record_type(
     "trend_doubt",  # for each unit of age
     "band",  # in spreads, as far as healthy readings stray
 )
-TERM = record_type("source", "delay", "rate", "sway")
+TERM = record_type("source", "delay", "rate", "knot", "sway")
 # A source is tied to a channel if it moves that by this share of its standard deviation.
 TIED = 0.3
 

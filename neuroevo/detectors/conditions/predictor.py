@@ -3,7 +3,6 @@
 Each part is kept only as far as it helps on stretches of the history that it did not see.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from neuroevo.detectors.alarms.thresholds import RECURRING
 from neuroevo.detectors.conditions.clocks import AGE, CLOCKS, DAY_OF_MONTH, OF_CALENDAR, OF_CYCLE
 from neuroevo.detectors.conditions.inputs import FULL_DOUBT
-from neuroevo.detectors.conditions.terms import robust_line
+from neuroevo.detectors.conditions.terms import STRAIGHT, robust_line
 from neuroevo.detectors.conditions.trees import Binned, Forest, boost
 from neuroevo.metrics.incidents import LEEWAY, incidents_in
 
@@ -41,6 +40,7 @@ class Table(NamedTuple):
     levels: np.ndarray
     conditions: np.ndarray  # [rows, features]: the clocks, and then the terms
     doubts: np.ndarray  # the same shape
+    floors: np.ndarray  # [features], the knot of each that bends
     terms: int
     waves: list[int]  # the clocks that the line may read
     clocks: list[int]  # and those that trees may cut
@@ -79,11 +79,13 @@ class PredictorFit:
     def __init__(self, table: Table) -> None:
         self._table, rows = table, len(table.levels)
         self._terms = [*range(CLOCKS, CLOCKS + table.terms)]
+        # Trees bend by themselves.
+        self._straight = [term for term in self._terms if table.floors[term] == STRAIGHT]
         self._folds = np.arange(rows) * FITTING.folds // rows
         self._is_used = np.random.default_rng(0).random(rows) < FITTING.most_rows / rows
         # A row whose inputs are in doubt would blur the line.
         self._trust = 1 / (1 + (10 * table.doubts.max(1)) ** 2)
-        self._binned = Binned.of(table.conditions, np.array(table.clocks + self._terms, int))
+        self._binned = Binned.of(table.conditions, np.array(table.clocks + self._straight, int))
         self.level = self._best_level()
 
     def finish(self) -> Predictor:
@@ -95,19 +97,19 @@ class PredictorFit:
         expected = line + level_trees.predict(table.conditions)
         sample = table.conditions[:: len(errors) // 500 + 1]
 
-        def sway(features: Sequence[int]) -> float:
+        def sway(*features: int) -> float:
             blank = sample.copy()
-            blank[:, features] = 0
+            blank[:, features] = np.maximum(table.floors[[*features]], 0)
             change = (blank - sample) @ weights + level_trees.predict(blank) - level_trees.predict(sample)
             return float(np.sqrt(np.mean(change**2)))
 
-        sways = np.array([sway([term]) for term in self._terms])
+        sways = np.array([sway(term) for term in self._terms])
         log_spread, spread_trees, spreads = self._spread(is_healthy, expected, sways)
         least = max(FITTING.least_spread * float(spreads.mean()), table.grain)
         deviations = errors / np.hypot(np.maximum(spreads, least), table.doubts[:, self._terms] @ sways)
         doubts = (
-            FULL_DOUBT * sway(OF_CALENDAR),
-            FULL_DOUBT * sway(OF_CYCLE),
+            FULL_DOUBT * sway(*OF_CALENDAR),
+            FULL_DOUBT * sway(*OF_CYCLE),
             self._trend_doubt() if weights[AGE] else 0.0,
         )
         return Predictor(
@@ -149,10 +151,10 @@ class PredictorFit:
             np.column_stack([table.conditions, expected]),
         )
         likely = [clock for clock in table.clocks if clock != DAY_OF_MONTH]
-        likely += [term for term, sway in zip(self._terms, sways, strict=True) if sway >= FITTING.least_sway]
+        likely += [term for term in self._straight if sways[term - CLOCKS] >= FITTING.least_sway]
         likely += [table.conditions.shape[1]] if np.ptp(expected) else []
         # Any other feature mostly marks out a fault in the history, so it must prove itself.
-        options, best = [likely, sorted({*likely, *self._terms})], None
+        options, best = [likely, sorted({*likely, *self._straight})], None
         for columns in options[: 1 + (len(options[1]) > len(likely))]:
             binned = Binned.of(wider, np.array(columns, int))
             count, errors = self._cross_boost(

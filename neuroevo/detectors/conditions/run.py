@@ -60,7 +60,7 @@ def _gather(terms: np.ndarray, filters: np.ndarray, recent: np.ndarray, now: int
         then = recent[int(term.source), (now - int(term.delay)) % (LONGEST_DELAY + 1)]
         state.value += term.rate * (then.value - state.value)
         state.doubt += term.rate * (then.doubt - state.doubt)
-        row[CLOCKS + at] = state.value
+        row[CLOCKS + at] = max(state.value, term.knot)
         doubt += term.sway * state.doubt
     return doubt
 
@@ -79,7 +79,7 @@ def _predict(
     expected = predictor.bias + forest_sum(features, cuts, leaves, first, row)
     for at in range(CLOCKS + int(predictor.terms)):
         expected += weights[at] * row[at]
-    row[FEATURES] = expected
+    row[CLOCKS + int(predictor.terms)] = expected
     size = predictor.log_spread + forest_sum(features[first:], cuts[first:], leaves[first:], more, row)
     return expected, max(math.exp(size), predictor.least_spread)
 

@@ -1,4 +1,4 @@
-"""Choosing what a channel is predicted from: a few other channels, delayed and smoothed where that helps."""
+"""Choosing what a channel is predicted from: a few other channels, delayed, smoothed or bent where it helps."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,8 +7,11 @@ import numpy as np
 
 from neuroevo.detectors.conditions.inputs import FULL_DOUBT, LONGEST_DELAY, filtered
 
-SOURCES, FILTERS = 6, 6
-TERMS = SOURCES + FILTERS
+SOURCES, FILTERS, BENDS = 6, 6, 6
+TERMS = SOURCES + FILTERS + BENDS
+
+
+STRAIGHT = -1e30
 
 
 class Choosing(NamedTuple):
@@ -22,6 +25,10 @@ class Choosing(NamedTuple):
     # The correlation of n independent rows is under this many times 1 / sqrt(n), even the best of many.
     chance: float = 5.0
     lagged_sources: int = 2
+    # Trees draw a curve as stairs, which are coarse where few loads were seen. So the line may bend too, in its
+    # strongest terms, at these quantiles of each.
+    bent_terms: int = 2
+    knots: tuple[float, ...] = tuple(np.linspace(0.05, 0.95, 13))
     companion: float = 0.5  # the correlation from which two channels are likely to fail together
     # All pairs cost the square of the channels, so a wide table is compared on fewer rows.
     most_products: float = 4e8
@@ -36,6 +43,7 @@ class Term(NamedTuple):
     source: int
     delay: int = 0
     rate: float = 1.0
+    knot: float = STRAIGHT  # the term is never below it
 
 
 class Inputs(NamedTuple):
@@ -46,7 +54,8 @@ class Inputs(NamedTuple):
     is_start: np.ndarray  # [rows], of a recording
 
     def value(self, term: Term) -> np.ndarray:
-        return filtered(self.values[term.source], self.is_start, term.delay, term.rate, 0.0)
+        smoothed = filtered(self.values[term.source], self.is_start, term.delay, term.rate, 0.0)
+        return np.maximum(smoothed, term.knot)
 
     def doubt(self, term: Term) -> np.ndarray:
         return filtered(self.doubts[term.source], self.is_start, term.delay, term.rate, FULL_DOUBT)
@@ -92,28 +101,45 @@ class Ties:
 def choose_terms(
     levels: np.ndarray, clocks: np.ndarray, inputs: Inputs, sources: Sequence[int], delays: np.ndarray
 ) -> list[Term]:
-    """Each source's present, and the filters that explain most of what those and the ``clocks`` leave."""
-    terms = [Term(source) for source in sources]
+    """Each source's present, and the filters and bends that explain most of what the ``clocks`` leave."""
+    terms, filters = [Term(source) for source in sources], []
     if not terms:
         return terms
+    known = np.flatnonzero(~np.isnan(levels))
+    known = known[:: len(known) // CHOOSING.most_rows + 1]
+
+    def helpful(candidates: list[Term], most: int) -> tuple[list[Term], np.ndarray]:
+        columns = (inputs.value(term)[known] for term in [*terms, *candidates])
+        given = clocks.shape[1] + len(terms)
+        chosen, sizes = _robust_forward(np.array([*clocks[known].T, *columns, levels[known]]), given, most)
+        return [candidates[at - given] for at in chosen], sizes[clocks.shape[1] :]
+
     rates = [1 / rows for rows in CHOOSING.time_constants if rows * CHOOSING.least_spans <= len(levels)]
     for source in sources:
         delay = int(delays[source])
-        terms += [Term(source, near) for near in (delay - 1, delay, delay + 1) if near > 0]
-        terms += [Term(source, lag, rate) for lag in sorted({0, delay}) for rate in rates]
-    known = np.flatnonzero(~np.isnan(levels))
-    known = known[:: len(known) // CHOOSING.most_rows + 1]
-    table = np.array([*clocks[known].T, *(inputs.value(term)[known] for term in terms), levels[known]])
-    table -= table.mean(1, keepdims=True)
-    given, weights = clocks.shape[1] + len(sources), np.ones(table.shape[1])
+        filters += [Term(source, near) for near in (delay - 1, delay, delay + 1) if near > 0]
+        filters += [Term(source, lag, rate) for lag in sorted({0, delay}) for rate in rates]
+    filters, sizes = helpful(filters, FILTERS)
+    terms += filters
+    bends = [
+        terms[at]._replace(knot=float(knot))
+        for at in np.argsort(-sizes, kind="stable")[: CHOOSING.bent_terms]
+        for knot in np.unique(np.quantile(inputs.value(terms[at])[known], CHOOSING.knots))
+    ]
+    return terms + helpful(bends, BENDS)[0]
+
+
+def _robust_forward(table: np.ndarray, given: int, most: int) -> tuple[list[int], np.ndarray]:
+    """As ``_forward``, for ``[columns, rows]``, with how far each that is given or chosen moves the last."""
+    table, weights = table - table.mean(1, keepdims=True), np.ones(table.shape[1])
     for _ in range(2):
         weighted = table * np.sqrt(weights)
         weighted -= np.outer(weighted @ np.sqrt(weights) / weights.sum(), np.sqrt(weights))
-        chosen = _forward(weighted @ weighted.T, given, FILTERS, CHOOSING.filter_gain)
+        chosen = _forward(weighted @ weighted.T, given, most, CHOOSING.filter_gain)
         read = table[[*range(given), *chosen]].T
         bias, slopes = robust_line(read, table[-1], weights)
         weights = robust_weights(table[-1] - bias - read @ slopes)
-    return [*terms[: len(sources)], *(terms[at - clocks.shape[1]] for at in chosen)]
+    return chosen, np.abs(slopes) * read.std(0)
 
 
 def robust_weights(residuals: np.ndarray) -> np.ndarray:
