@@ -1,6 +1,7 @@
 """``neuroevo watch``."""
 
 import argparse
+import re
 from pathlib import Path
 
 from neuroevo.cli.arguments import (
@@ -41,7 +42,10 @@ def main() -> None:
     add_alarm_options(parser)
     add_fleet_options(parser, is_new=False, in_parallel=False)
     add_read_options(parser, sheets=False)
-    arguments = parser.parse_args()
+    arguments, unknown = parser.parse_known_args()
+    if unknown:
+        # After a mistyped flag may come a secret.
+        parser.error(f"unrecognized arguments: {' '.join(re.sub('://.*', '://…', word) for word in unknown)}")
     with command(closed_pipe=0):
         check_outputs(
             {"--state": arguments.state, "--alarms": arguments.alarms},
@@ -56,7 +60,7 @@ def main() -> None:
         settings = Settings(**{name: getattr(arguments, name) for name in Settings._fields})
         detectors = Detectors(arguments.detector, arguments.by)
         with open_machines(
-            detectors, stream_options(arguments), arguments.state, arguments.accept
+            detectors, stream_options(arguments), arguments.state, arguments.accept, arguments.reload
         ) as machines:
             if waiting := watch(machines, options, settings):
                 tell(f"The rows so far were {waiting}.")

@@ -1,6 +1,7 @@
 """The CSV file of ``--alarms``. Users add their verdicts to it, and nothing here writes over those."""
 
 import csv
+import errno
 import io
 import math
 import os
@@ -142,6 +143,7 @@ class GrowingList:
     def __init__(self, path: Path, names_machines: bool) -> None:
         self._path, self._columns = path, _columns(names_machines)
         self._recent: deque[bytes] = deque(maxlen=MOST_REMEMBERED)
+        self._unwritten: deque[Line] = deque(maxlen=MOST_REMEMBERED)
         self._has_header = False
         if path.is_file() and (content := path.read_bytes()):
             names, separator = self._layout(content.partition(b"\n")[0])
@@ -161,7 +163,13 @@ class GrowingList:
         self._append(None)
 
     def add(self, machine: str, timed: TimedAlarm) -> None:
-        self._append(line_of(machine, timed))
+        self._unwritten.append(line_of(machine, timed))
+
+    def write(self) -> None:
+        """What cannot be written waits for the next call."""
+        while self._unwritten:
+            self._append(self._unwritten[0])
+            self._unwritten.popleft()
 
     def _append(self, line: Mapping[str, str] | None) -> None:
         is_file = not is_device(self._path)
@@ -183,7 +191,7 @@ class GrowingList:
             text = b"" if text in self._recent else text
             if (content := start + text) and file.write(content) != len(content):
                 file.truncate(size)
-                raise OSError(None, "the disk is full", str(self._path))
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path))
             if text and is_file:
                 os.fsync(file.fileno())
                 self._recent.append(text)

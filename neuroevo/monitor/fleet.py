@@ -199,7 +199,7 @@ class Machines:
             contents = (storage.pack(path, self._stored(machine)) for machine in self)
             bundles.write(path, FLEET_STATE, {"watch": self.of_watch}, list(self._machines), contents)
 
-    def restore(self, path: Path) -> None:
+    def restore(self, path: Path, may_start_afresh: bool) -> None:
         stored, changed = storage.read(path), []
         if self.detectors.by and stored.kind != FLEET_STATE:
             raise InputError(f"{path} holds a {stored.kind!r}, not the state of a fleet")
@@ -208,11 +208,12 @@ class Machines:
                 self._keep(machine)
             else:
                 changed.append(name)
-        if not self._machines:
-            raise InputError(f"{path} is the state of another detector's stream")
+        if not (self._machines or may_start_afresh):
+            raise InputError(f"{path} is the state of another detector's stream: delete it to start afresh")
         self.of_watch = stored.fields.get("watch")
         if changed:
-            warn(f"{listed_machines(changed)}: {path} is of another detector, so history starts afresh")
+            whose = f"{listed_machines(changed)}: " if self.detectors.by else ""
+            warn(f"{whose}{path} is of another detector, so history starts afresh")
 
     def replace(self, detectors: Detectors) -> None:
         """Each machine goes on under its new detector, from where it is if that came of the old one."""
@@ -272,7 +273,11 @@ class Machines:
 
 @contextmanager
 def open_machines(
-    detectors: Detectors, options: StreamOptions, state: Path | None, accepts: bool
+    detectors: Detectors,
+    options: StreamOptions,
+    state: Path | None,
+    accepts: bool,
+    may_start_afresh: bool = False,
 ) -> Iterator[Machines]:
     """No other command may use the state until the block ends. Saving it is the caller's job."""
     machines = Machines(detectors, options._replace(keeps_state=bool(state)), accepts)
@@ -280,7 +285,7 @@ def open_machines(
         if state:
             remove_partial_files(state.resolve().parent, state.resolve())
         if state and state.exists():
-            machines.restore(state)
+            machines.restore(state, may_start_afresh)
             log.info("carrying on from %s, after %s", state, counted(machines.rows_seen, "row"))
         yield machines
 

@@ -190,6 +190,10 @@ class Monitor:
     def _after_line(self, machine: Machine | None, line: Readings, is_replayed: bool) -> None:
         fault = "" if line.faults is None else line.faults[0]
         fault = fault or (UNKNOWN_MACHINE if machine is None else REPLAYED if is_replayed else "")
+        if not fault and line.times and math.isnan(line.times.seconds.item()):
+            self.reader.problems.note(
+                "time", f"line {line.lines.item()} has no time that can be read, so it follows the last"
+            )
         for sink in self._sinks:
             sink.after_line(machine, line.lines.item(), "" if line.labels is None else line.labels[0], fault)
 
@@ -225,7 +229,7 @@ class Monitor:
     def _note_late(self, machine: Machine, line: int, label: str, count: int) -> None:
         self.replayed += count
         why = f"{machine.prefix}{label} is replayed, or earlier than a row already scored"
-        if self._table.is_live and not self._active[machine.name][1]:
+        if self._table.is_live and machine.gatherer.merges and not self._active[machine.name][1]:
             why += ". Only score can sort lines, as for an export with one sensor after another"
         self.reader.problems.note("late", f"{self._table.unit} {line} was not scored: {why}", count)
 

@@ -1,6 +1,5 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
 from neuroevo.tables.dates import take_apart
 from neuroevo.tables.grid import DAY, Clock, Times
-from neuroevo.tables.names import find_columns
+from neuroevo.tables.names import Roster, find_columns
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
 from neuroevo.tables.read import open_table
@@ -43,14 +42,12 @@ def read_incidents(
     needs_verdicts: bool = False,
     by: str | None = None,
     needs_owners: bool = True,
-    may_be_empty: bool = False,
+    fleet: Roster | None = None,
 ) -> list[Span]:
     """The columns ``start`` and any ``end`` and ``verdict``. With no header, the first two.
 
-    For a fleet, the column ``by`` or ``machine`` says whose each is.
+    For a fleet, the column ``by`` or ``machine`` says whose each is, or else one with the ``fleet``'s names.
     """
-    if may_be_empty and not re.search(rb"\d", path.read_bytes()) and b"start" in path.read_bytes().lower():
-        return []
     with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table, naming(path):
         if table.least_rows() > MOST_INCIDENTS or len((block := table.whole()).lines) > MOST_INCIDENTS:
             raise InputError(f"the limit is {MOST_INCIDENTS:,} incidents")
@@ -60,6 +57,9 @@ def read_incidents(
         wanted = ["start", "end"] if "end" in names else ["start"]
         places = find_columns(block.names, wanted) if block.names else range(len(block.columns))[:2]
         owners = [names.index(name) for name in (by.casefold(), "machine") if name in names] if by else []
+        if fleet and not owners:
+            others = [at for at in range(len(block.columns)) if at not in places]
+            owners = [at for at in others if any(map(fleet.find, cell_texts(block.columns[at])))]
         if by and needs_owners and not owners:
             raise InputError("there is no column 'machine': add one that says whose each line is")
         if needs_verdicts and "verdict" not in names:

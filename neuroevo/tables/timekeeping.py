@@ -19,6 +19,8 @@ DAY = 24 * HOUR
 FAR, FAR_STEPS = 360 * DAY, 500
 # A clock that has run on for this many rows is believed.
 TRUSTED_ROWS = 10
+# So many late rows in a row, from a time that was never scored, are no stragglers.
+LATE_ROWS = 25
 # More than this many steps between two rows is a gap.
 NEAR_STEPS = 2.5
 MOST_REMEMBERED = 16
@@ -57,6 +59,8 @@ class Timekeeper:
         # The previous row's time, and the start of the latest hour that came twice.
         self._previous = self._repeated_hour = math.nan
         self._replays_first_hour = False
+        # How many late rows have come since the latest. A restart counts as one, since a replay may follow.
+        self._late_rows = 0
 
     def to_fields(self) -> dict[str, Any]:
         return {
@@ -73,33 +77,42 @@ class Timekeeper:
         self._now = self._others.pop() if self._others else None
         self._gaps = [(_finite(before), _finite(after), int(rows)) for before, after, rows in fields["gaps"]]
         self._previous = self._now.last if self._now else math.nan
-        self._repeated_hour = float(fields["repeated_hour"])
+        self._repeated_hour, self._late_rows = float(fields["repeated_hour"]), 1
 
     def correct_one(self, time: float, is_local: bool) -> tuple[float, float]:
         """The corrected time, and what to add to it for the time on the wall. Local times have no zone."""
+        if not math.isfinite(time) and (now := self._now):
+            # Among replayed rows, one without a time is replayed too.
+            return now.first - self._near - now.shift if self._previous != now.last else time, now.wall_shift
         if not math.isfinite(time):
-            return time, self._now.wall_shift if self._now else 0.0
+            return time, 0.0
         found = self._next(time, is_local)
         self._tell()
         return found
 
     def correct(self, times: np.ndarray, offsets: np.ndarray, tags: np.ndarray | None = None) -> np.ndarray:
         """``[2, rows]``, as ``correct_one`` gives them. Rows may be in any order, and of several ``tags``."""
-        found, known = np.stack([times, np.zeros(len(times))]), np.flatnonzero(np.isfinite(times))
-        times, is_local, tags = times[known], not offsets[known].any(), None if tags is None else tags[known]
-        if not len(known):
+        found, is_known = np.stack([times, np.zeros(len(times))]), np.isfinite(times)
+        if not is_known.any():
             return found
+        latest = self._now.last - self._now.shift if self._now else -math.inf
+        tags = None if tags is None else tags[is_known]
+        found[:, is_known] = self._in_any_order(times[is_known], not offsets[is_known].any(), tags)
+        self._tell()
+        before = found[0, np.maximum.accumulate(np.where(is_known, np.arange(len(times)), 0))]
+        found[0] = np.where(before < latest, before, found[0])
+        return found
+
+    def _in_any_order(self, times: np.ndarray, is_local: bool, tags: np.ndarray | None) -> np.ndarray:
         # If correcting the clock puts the rows in order, they are in the order in which they were taken.
         if 0 < np.count_nonzero(np.diff(times) < 0) <= MOST_REMEMBERED:
             trial = copy.deepcopy(self)
-            if (np.diff((in_turn := trial._in_turn(times, is_local))[0]) >= 0).all():
+            if (np.diff((found := trial._in_turn(times, is_local))[0]) >= 0).all():
                 vars(self).update(vars(trial))
-                found[:, known] = in_turn
-                self._tell()
                 return found
         order = _sorted(times, tags) if is_local else np.argsort(times, kind="stable")
-        found[:, known[order]] = self._in_turn(times[order], is_local)
-        self._tell()
+        found = np.empty((2, len(times)))
+        found[:, order] = self._in_turn(times[order], is_local)
         return found
 
     def _tell(self) -> None:
@@ -136,47 +149,45 @@ class Timekeeper:
             return time, 0.0
         hour = self._repeated_hour
         if hour <= now.last < hour + HOUR:
+            was_replaying = self._replays_first_hour
             is_second = previous - time >= HOUR / 2 or time - previous >= HOUR / 2 or time >= hour + HOUR
             self._replays_first_hour = time < hour or (self._replays_first_hour and not is_second)
             if self._replays_first_hour and time >= now.first:
                 return time - now.shift - HOUR, now.wall_shift + HOUR
-        ahead = time - now.last
-        if (
-            is_local
-            and previous == now.last
-            and abs(ahead) >= HOUR / 2
-            and (change := self._change(now, time))
-        ):
+            # The step back into the second hour has been counted already.
+            previous = time if was_replaying else previous
+        if 0 <= time - now.last <= min(self._near, HOUR):
+            pass
+        elif is_local and (change := self._change(now, time, previous)):
             now.shift, now.wall_shift, now.last = now.shift + change, now.wall_shift + change, time
-        elif not 0 <= ahead <= self._near and not self._follow_jump(now, time, previous, lasts, may_go_back):
+        elif not (0 <= time - now.last <= self._near or self._follow_jump(now, time, lasts, may_go_back)):
+            self._late_rows = self._late_rows + (time != previous) if may_go_back else 1
             # A replay of a stretch that was dated ahead must still come before the latest row.
-            return (
-                time if now.first <= time < now.last else now.first - self._near
-            ) - now.shift, now.wall_shift
+            time = time if now.first <= time < now.last else now.first - self._near
+            return time - now.shift, now.wall_shift
         now = self._now or now
-        now.rows, now.last = now.rows + (time > now.last), time
+        now.rows, now.last, self._late_rows = now.rows + (time > now.last), time, 0
         if now.rows >= TRUSTED_ROWS:
             now.wall_shift = now.shift
         return time - now.shift, now.wall_shift
 
-    def _change(self, now: Stretch, time: float) -> float:
+    def _change(self, now: Stretch, time: float, previous: float) -> float:
         """An hour either way, if some country changed its clocks between the last row and this one."""
         if self._step > HOUR / 2:
             return 0.0
-        hour = time - time % HOUR
-        if (
-            hour <= time < now.last < hour + HOUR
-            and hour != self._repeated_hour
-            and clock_change_in(hour) < 0
-        ):
+        hour, slack = time - time % HOUR, NEAR_STEPS * self._step
+        if now.last < hour - HOUR and time - now.last <= HOUR + slack:
+            return HOUR * (clock_change_in(hour - HOUR) > 0)
+        # A small step back may be a straggler, and after a restart a large one may be a replay.
+        least = max(slack, HOUR / 6) if hour != self._repeated_hour else HOUR / 2
+        least = HOUR - slack if self._late_rows and previous == now.last else least
+        steps_back = now.last - HOUR / 6 < previous and time <= previous - min(least, HOUR - self._step)
+        if steps_back and now.last < hour + HOUR and clock_change_in(hour) < 0:
             self._repeated_hour = hour
             return -HOUR
-        skips_an_hour = now.last < hour - HOUR and time - now.last <= HOUR + NEAR_STEPS * self._step
-        return HOUR if skips_an_hour and clock_change_in(hour - HOUR) > 0 else 0.0
+        return 0.0
 
-    def _follow_jump(
-        self, now: Stretch, time: float, previous: float, lasts: bool, may_go_back: bool
-    ) -> bool:
+    def _follow_jump(self, now: Stretch, time: float, lasts: bool, may_go_back: bool) -> bool:
         """Finds the stretch that ``time`` goes on with, and makes it the present one. False for a replay."""
         if now.first <= time < now.last:
             return may_go_back and self._go_back(now, time)
@@ -184,28 +195,40 @@ class Timekeeper:
         if any(other.first <= time <= other.last for other in self._others):
             return False
         distance = abs(time - now.last)
-        earlier = [other for other in self._others if 0 < time - other.last < min(distance, self._far)]
-        if earlier:
+        if earlier := [other for other in self._others if 0 < time - other.last < min(distance, self._far)]:
             self._others.remove(resumed := max(earlier, key=lambda other: other.last))
             resumed.shift = resumed.wall_shift = min(resumed.shift, self._shift_to_follow(now, time))
             self._switch(now, resumed)
             return True
         # Nothing vouches for a stream's first rows.
-        is_young = now.rows < TRUSTED_ROWS and previous == now.last
+        is_young = now.rows < TRUSTED_ROWS
         if time > now.last and (distance < self._far or (lasts and not is_young)):
             self._gaps = [*self._gaps[1 - MOST_REMEMBERED :], (now.last, time, now.rows)]
             return True
-        if time < now.first and now.first - time < (TRUSTED_ROWS * self._near if is_young else self._far):
-            return False
+        if time < now.first and now.first - time < self._far:
+            is_sudden = not self._late_rows and now.first - time > TRUSTED_ROWS * self._near
+            if not (
+                (is_sudden and (may_go_back or is_young)) or (may_go_back and self._late_rows >= LATE_ROWS)
+            ):
+                return False
         shift = self._shift_to_follow(now, time)
-        self._switch(now, Stretch(time, time, 1, shift, shift if is_young else now.wall_shift))
+        is_believed = is_young or distance < self._far
+        self._switch(now, Stretch(time, time, 1, shift, shift if is_believed else now.wall_shift))
         self._note(now.last, time)
         return True
 
     def _go_back(self, now: Stretch, time: float) -> bool:
-        """Into a gap, as a clock does that was ahead for some rows. Those rows took their time too."""
+        """To the time before a gap, as a clock does that was ahead. Rows that fill a gap are only late."""
+        slack = NEAR_STEPS * self._step
         for at, (before, after, rows) in enumerate(self._gaps):
-            if before + (now.rows - rows) * self._step / 2 < time < after - NEAR_STEPS * self._step:
+            # The clock goes back by as much as it once went forward.
+            is_undone = (
+                abs(now.last - time - (after - before) + 2 * self._step) <= slack < (after - before) / 2
+            )
+            is_brief = now.rows - rows < TRUSTED_ROWS and after - before > FAR_STEPS * self._step
+            is_lasting = self._late_rows >= LATE_ROWS or (is_undone and self._late_rows == 1)
+            is_unseen = before < time < after - slack
+            if (is_undone and not self._late_rows) or (is_unseen and (is_brief or is_lasting)):
                 self._note(now.last, time)
                 shift, gaps = self._shift_to_follow(now, time), self._gaps[:at]
                 ahead = Stretch(after, now.last, now.rows - rows, now.shift, now.shift)

@@ -113,3 +113,31 @@ def test_every_new_row_comes_later_and_no_replayed_one_does(start, errors, stop)
         max(again[: stop - 1], default=0) < whole[stop - 1] >= again[stop - 1]
         and again[stop:] == whole[stop:]
     )
+
+
+AUTUMN = pd.Timestamp("2025-10-26 02:00").timestamp() / 60
+CASES = {
+    "ahead from the start": [*range(1440, 1455), *range(15, 60)],
+    "an hour ahead for three hours": [*range(100), *range(160, 350), *range(290, 400)],
+    "stray rows a month ahead": [*range(50), 50_000, 50_001, 50_002, *range(50, 90)],
+    "an outage as the clocks go back": [AUTUMN + minute for minute in (*range(-20, 60), *range(40, 90))],
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_row_of_a_disturbed_clock_comes_later_than_the_last(case):
+    assert (np.diff(in_turn(Timekeeper(60), 60 * np.array(CASES[case]))) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("before", "late", "after"),
+    [
+        ([*range(50), *range(70, 75)], range(50, 70), range(75, 90)),
+        (AUTUMN + np.arange(-20, 60), [AUTUMN + 57], AUTUMN + np.arange(90)),
+    ],
+)
+def test_stragglers_are_late_and_change_no_other_row(before, late, after):
+    clean = in_turn(Timekeeper(60), 60 * np.array([*before, *after]))
+    found = in_turn(Timekeeper(60), 60 * np.array([*before, *late, *after]))
+    assert found[: len(before)] + found[-len(after) :] == clean
+    assert max(found[len(before) : -len(after)]) < clean[len(before) - 1]

@@ -26,8 +26,10 @@ class Delivery:
         self._journal, self._is_over = journal, False
         self._wakers = [threading.Event() for _ in receivers]
         self._is_hurried = threading.Event()
-        for receiver, waker in zip(receivers, self._wakers, strict=True):
-            threading.Thread(target=self._serve, args=[receiver, waker], daemon=True).start()
+        pairs = zip(receivers, self._wakers, strict=True)
+        self._threads = [threading.Thread(target=self._serve, args=pair, daemon=True) for pair in pairs]
+        for thread in self._threads:
+            thread.start()
 
     def add(self, event: Event) -> None:
         for name, waker in () if event["muted"] else zip(self.names, self._wakers, strict=True):
@@ -51,6 +53,10 @@ class Delivery:
 
     def close(self) -> None:
         self._is_over = True
+        # An event that is just being taken need not come again.
+        for thread, waker in zip(self._threads, self._wakers, strict=True):
+            waker.set()
+            thread.join(FIRST_PAUSE + IDLE_SECONDS)
         for name, count in self.outbox.counts().items():
             fate = (
                 f"They wait in {self._journal}"
@@ -70,7 +76,7 @@ class Delivery:
             except Undelivered as error:
                 self.failed[name] += 1
                 if not pause:
-                    log.warning("warning: the %s cannot be reached, so its events wait: %s", name, error)
+                    log.warning("warning: the %s takes no events, so they wait: %s", name, error)
                 refusals = refusals + 1 if error.status in REFUSALS else 0
                 if refusals >= MOST_REFUSALS and letters:
                     log.warning(
@@ -86,7 +92,7 @@ class Delivery:
                     time.sleep(FIRST_PAUSE)
                 continue
             if pause:
-                log.info("the %s is reached again", name)
+                log.info("the %s takes events again", name)
             pause, refusals = 0.0, 0
             self.outbox.remove(done)
             self.delivered[name] += len(done)

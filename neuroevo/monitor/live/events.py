@@ -44,6 +44,8 @@ class Events(Sink):
         self._machines, self.mutes, self._outlet = machines, mutes, tell
         # By machine, and then by the kind of an alarm about the feed, or else by the tracker's numbers.
         self._open: dict[str, dict[str, OpenAlarm]] = {}
+        # The machines whose next gap has paged already, as an alarm about the feed.
+        self.covered: set[str] = set()
 
     def __iter__(self) -> Iterator[tuple[str, OpenAlarm]]:
         """Safe in another thread."""
@@ -113,14 +115,14 @@ class Events(Sink):
         if (told := known.get(key)) is None:
             # What is over when it is first seen, as a gap is, belongs to the time before this row.
             time = occasion.time if alarm.is_open else occasion.time.later_by(-occasion.time.step)
-            muted = self.mutes.covers(occasion.machine, time)
+            muted = self._is_muted(key, alarm, occasion._replace(time=time))
             told = known[key] = OpenAlarm(self._id(occasion.machine, timed), timed.start, timed, muted, cause)
             self._tell(OPENED, told, occasion)
         else:
             before, told.timed = told.timed, timed
             # An alarm stays open for some rows after its cause has gone, and that is no reason to page.
             shows = alarm.is_open and (key in (SILENT, UNREADABLE) or timed.end != before.end)
-            if told.muted and shows and not self.mutes.covers(occasion.machine, occasion.time):
+            if told.muted and shows and not self._is_muted(key, alarm, occasion):
                 told.muted = False
                 self._tell(OPENED, told, occasion)
             elif severity_rank(timed) > severity_rank(before) or alarm.kind != before.alarm.kind:
@@ -129,6 +131,10 @@ class Events(Sink):
             self._tell(CLOSED, known.pop(key), occasion)
             if not known:
                 del self._open[occasion.machine]
+
+    def _is_muted(self, key: str, alarm: Alarm, occasion: Occasion) -> bool:
+        is_covered = alarm.kind == SILENT != key and occasion.machine in self.covered
+        return is_covered or self.mutes.covers(occasion.machine, occasion.time)
 
     def _id(self, machine: str, timed: TimedAlarm) -> str:
         """The same in a replay, and for a gap whoever finds it. It differs between two plants' detectors."""

@@ -16,17 +16,17 @@ from neuroevo.detectors.alarms.episodes import Alarm, TimedAlarm
 from neuroevo.detectors.alarms.stalls import STALLING
 from neuroevo.monitor.fleet import LEAST_SILENCE, SILENT, LastRow, Machine, Machines
 from neuroevo.monitor.live.events import Events, Occasion
-from neuroevo.monitor.live.messages import UNREADABLE
+from neuroevo.monitor.live.messages import UNREADABLE, when
 from neuroevo.monitor.monitor import REPLAYED, UNKNOWN_MACHINE
 from neuroevo.monitor.sinks import Results, Sink
 
 # So many lines in a row are no glitch.
-UNREADABLE_LINES = 10
+UNREADABLE_LINES, LATE_ROWS = 10, 30
 # Seconds between rows, until the detector or the feed shows better.
 UNKNOWN_PACE = 120.0
 PACE_ROWS = 100
-# The timer waits for at most so many seconds of lines that are replayed after a restart.
-LONGEST_REPLAY = 600.0
+# After a restart, the timer waits for a replay: lines that come at this rate a second, for at most so long.
+REPLAY_RATE, LONGEST_REPLAY = 200, 600.0
 FEED = ""
 
 
@@ -49,7 +49,7 @@ class Pulse:
     # Not stored, since the timer starts again.
     timer: float = field(default=0.0, init=False)
     rows_seen: int = field(default=-1, init=False)
-    has_late_lines: bool = field(default=False, init=False)
+    late: tuple[str, int] = field(default=("", 0), init=False)  # the last late row's time, and their count
 
 
 class Health(Sink):
@@ -61,7 +61,8 @@ class Health(Sink):
         self._feed, self._first, self._latest, self._speaker = Pulse(), _now(), _now(), ""
         self._turns, self._next_due, self._line = 0, math.inf, 0
         self._timer = self._back_at = self._replay_time = 0.0
-        self._is_replaying = self._has_replayed = self._has_read = False
+        self._is_replaying = self._has_read = False
+        self._replayed, self._slow_time, self._stranger_at = 0, 0.0, -math.inf
 
     def start(self) -> None:
         """With the machines that it should hear from, again after the detector has changed."""
@@ -101,7 +102,9 @@ class Health(Sink):
             is_last = (machine.name, label) == (self._speaker, self._latest.label)
             self._is_replaying = not (self._has_read or is_last)
             self._feed.rejected *= not is_last
-            pulse.has_late_lines, self._has_replayed = self._has_read, True
+            self._replayed += 1
+            if self._has_read:
+                self._count_late(machine, pulse, label)
         elif not fault and machine and pulse:
             self._is_replaying, self._has_read = False, True
             for name, counted in ((machine.name, pulse), (FEED, self._feed)):
@@ -111,14 +114,19 @@ class Health(Sink):
                     )
                 counted.rejected, counted.readable = 0, label or machine.last.label
         elif is_new_line and not self._is_replaying:
+            self._stranger_at = self._feed.feed_time if fault == UNKNOWN_MACHINE else self._stranger_at
             self._reject(machine, pulse, fault)
 
     def tick(self, seconds: float) -> None:
         """Moves the timer on."""
-        is_held, self._has_replayed = self._has_replayed and not self._has_read, False
-        if is_held and self._replay_time < LONGEST_REPLAY:
+        replayed, self._replayed = self._replayed, 0
+        if not self._has_read and replayed >= REPLAY_RATE * seconds and self._replay_time < LONGEST_REPLAY:
             self._replay_time += seconds
             return
+        # Late lines that trickle in are no replay, but a clock that is behind.
+        self._slow_time += seconds * self._is_replaying
+        if self._slow_time >= LEAST_SILENCE / 2:
+            self._is_replaying, self._has_read = False, True
         self._timer += seconds
         if self._events.is_open(FEED, UNREADABLE):
             self._raise(
@@ -153,7 +161,8 @@ class Health(Sink):
             feed.feed_time = max(feed.feed_time, pulse.feed_time + min(advance, 1.5 * pulse.pace))
         pulse.feed_time, pulse.seconds, pulse.rows = feed.feed_time, last.seconds, pulse.rows + 1
         pulse.due = feed.feed_time + STALLING.least_silence * pulse.pace if pulse.pace else math.inf
-        pulse.rows_seen, pulse.unix_time, pulse.has_late_lines = machine.stream.rows_seen, time.time(), False
+        pulse.rows_seen, pulse.unix_time, pulse.late = machine.stream.rows_seen, time.time(), ("", 0)
+        self._events.covered.discard(machine.name)
         pulse.timer = feed.timer = self._timer
         self._next_due = min(self._next_due, pulse.due)
         for name in (FEED, machine.name):
@@ -233,9 +242,20 @@ class Health(Sink):
             return
         source = "from any machine " if self._machines.detectors.by and not name else ""
         advice = "Check the machine and its link." if name else "Check the feed, and whatever supplies it."
-        if pulse.has_late_lines:
-            advice = "Its lines are dated before that, so check its clock."
-        self._raise(name, SILENT, f"No reading has come {source}since {start}. {advice}", start, now)
+        if pulse.late[1]:
+            advice = "Lines that are dated before that are coming, so check the clock."
+        elif name and self._stranger_at >= pulse.feed_time + pulse.pace:
+            advice += " Lines of an unknown machine are coming, so its name may have changed."
+        self._raise(name, SILENT, f"No reading has come {source}since {when(start)}. {advice}", start, now)
+
+    def _count_late(self, machine: Machine, pulse: Pulse, label: str) -> None:
+        pulse.late = label, pulse.late[1] + (label != pulse.late[0])
+        if pulse.late[1] >= LATE_ROWS:
+            cause = (
+                f"Lines are dated before the last row, {machine.last.label}, so nothing is being watched. "
+                "Check the clock that dates them. If it is right now, start watch without its old state."
+            )
+            self._raise(machine.name, UNREADABLE, cause, machine.last.label, machine.last)
 
     def _reject(self, machine: Machine | None, pulse: Pulse | None, fault: str) -> None:
         self._feed.rejected += 1
@@ -246,10 +266,12 @@ class Health(Sink):
                 name, counted = machine.name, pulse
         if counted.rejected >= UNREADABLE_LINES:
             start = counted.readable or self._first.label
-            cause = f"No line has been readable since {start}, so nothing is being watched: {fault}."
+            cause = f"No line has been readable since {when(start)}, so nothing is being watched: {fault}."
             self._raise(name, UNREADABLE, cause, start, self._latest)
 
     def _raise(self, name: str, kind: str, cause: str, start: str, now: LastRow) -> None:
+        if not self._events.is_open(name, kind):
+            self._events.covered.update([name] if name else self.pulses)
         alarm = Alarm(0, 0, 0, math.nan, (), kind, "medium", is_open=True)
         self._events.raise_alarm(TimedAlarm(alarm, 0, 0, start, now.label, start), cause, Occasion(name, now))
 

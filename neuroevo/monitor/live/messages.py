@@ -11,8 +11,14 @@ UNREADABLE = "unreadable lines"
 PARTS = ("actual", "expected", "low", "high")
 
 
+def when(label: str) -> str:
+    """Rows without times go by their numbers, which are shorter than any Unix time."""
+    return f"row {label}" if label.isdigit() and len(label) < 10 else label or "a row without a time"
+
+
 def message(event: Mapping[str, Any], cause: str) -> str:
     """``cause`` is the whole sentence, for an alarm about the feed."""
+    event = {**event, **{name: when(event[name] or "") for name in ("start", "end", "time")}}
     prefix = f"{event['machine']}: " if event["machine"] else ""
     if event["event"] == "closed":
         return prefix + _closing(event)
@@ -29,6 +35,8 @@ def message(event: Mapping[str, Any], cause: str) -> str:
 
 def _what_is_wrong(event: Mapping[str, Any], name: str) -> str:
     (actual, _, low, high), since = (event[part].get(name) for part in PARTS), f"since {event['start']}"
+    if event["kind"] == SILENT and actual is not None:
+        return f"No reading came between {event['start']} and {event['time']}. Check the machine's link."
     if event["kind"] == SILENT:
         return f"Readings of {name} have been missing {since}. Check the sensor and its link."
     if actual is None:
@@ -39,7 +47,11 @@ def _what_is_wrong(event: Mapping[str, Any], name: str) -> str:
         return f"{name} has been stuck at {actual:.7g} {since}. Check the sensor."
     if event["kind"] == KINDS[BEYOND_LIMIT]:
         return f"{name} reads {actual:.7g}, and has been beyond its limit {since}."
-    advice = " If that change was meant, accept it." if event["kind"] == KINDS[NEW_STATE] else ""
+    advice = (
+        " If that change was meant, start watch once with --accept."
+        if event["kind"] == KINDS[NEW_STATE]
+        else ""
+    )
     if low is None or high is None:
         return f"{name} reads {actual:.7g}, and has been unusual {since}.{advice}"
     band = _band(low, high)
@@ -55,7 +67,7 @@ def _what_is_wrong(event: Mapping[str, Any], name: str) -> str:
 def _closing(event: Mapping[str, Any]) -> str:
     channels = ", ".join(event["channels"]) or "the readings"
     if event["closed_by"] == ACCEPTED:
-        return f"The alarm on {channels} since {event['start']} is closed, because a person accepted it."
+        return f"The alarm on {channels} since {event['start']} is closed, as accepted, or by a new detector."
     back = {SILENT: "Readings are coming again", UNREADABLE: "Lines can be read again"}
     what = back.get(event["kind"], f"The alarm on {channels} is over")
     return f"{what}. It lasted from {event['start']} to {event['end']}."

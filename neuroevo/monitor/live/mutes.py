@@ -1,6 +1,7 @@
 """Windows of planned work, in which a machine's alarms are logged but reach no receiver."""
 
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,14 +37,18 @@ class Mutes:
         self._fleet = list(detectors.fleet or ())
         if path is None:
             return
+        # A header alone is a list with no work in it.
+        if re.fullmatch(rb"\D*\bstart\b[^\n\d]*[\s,;]*", path.read_bytes(), re.IGNORECASE):
+            return
+        roster = Roster(self._fleet)
         spans = read_incidents(
-            path, ReadOptions(), by=detectors.by or "machine", needs_owners=False, may_be_empty=True
+            path, ReadOptions(), by=detectors.by or "machine", needs_owners=False, fleet=roster
         )
         if not detectors.by and any(span.machine for span in spans):
             raise InputError(f"{path} names machines, and this detector watches only one: see --by")
         with naming(path):
-            windows = _windows(spans, detectors, day_first) if spans else []
-        roster, strangers = Roster(self._fleet), dict[str, None]()
+            windows = _windows(spans, detectors, day_first)
+        strangers = dict[str, None]()
         for span, window in zip(spans, windows, strict=True):
             name = roster.find(span.machine) if span.machine and self._fleet else span.machine
             if name is None:

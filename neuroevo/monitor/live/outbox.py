@@ -38,7 +38,9 @@ class Outbox:
         if journal:
             remove_partial_files(journal.parent, journal)
         self._is_stale = True
-        self.tidy()
+        # A full disk must not keep the service from starting.
+        with suppress(OSError):
+            self.tidy()
 
     def add(self, letter: Letter) -> None:
         with self._lock:
@@ -70,7 +72,8 @@ class Outbox:
         if letters and self._journal:
             try:
                 with self._journal.open("ab") as file:
-                    file.write(_lines(letters))
+                    # On a line of its own, even after one that is torn.
+                    file.write(b"\n" + _lines(letters))
                     file.flush()
                     os.fsync(file.fileno())
             except OSError:

@@ -73,6 +73,7 @@ class _Service:
         if state and (fields := machines.of_watch):
             with storage.checking(state):
                 self._events.restore(fields["alarms"])
+                self._events.covered.update(map(str, fields["covered"]))
                 self._health.restore(fields["health"])
         self._health.start()
         self._failing: dict[str, bool] = {}
@@ -85,8 +86,8 @@ class _Service:
                 serving(Metrics(self._health, self._events, self._delivery, self._failing), *settings.metrics)
             )
         self._input, self._has_news, self._is_whole = Input(self._tick), False, True
-        self._ticked_at = time.monotonic()
-        self._save_at = self._ticked_at + SAVE_SECONDS
+        self._ticked_at = self._saved_at = time.monotonic()
+        self._save_pause, self._has_told = 0.0, False
 
     def run(self) -> str | None:
         machines, settings = self._machines, self._settings
@@ -125,6 +126,9 @@ class _Service:
                 raise
             with self._attempt("queue events"):
                 self._delivery.outbox.write()
+            if self._list:
+                with self._attempt("list alarms"):
+                    self._list.write()
             self._is_whole = True
 
     def _tick(self) -> None:
@@ -138,11 +142,15 @@ class _Service:
             if self._monitor:
                 self._monitor.tell_problems()
             self._reload_if_asked()
-            if self._ticked_at >= self._save_at:
+            # Soon after an event, so that a kill leaves no receiver with an alarm that the state lacks.
+            if self._ticked_at >= self._saved_at + max(
+                self._save_pause, 0 if self._has_told else SAVE_SECONDS
+            ):
+                started = time.monotonic()
                 with self._attempt("save the state"):
                     self._save()
-                took = time.monotonic() - self._ticked_at
-                self._save_at = time.monotonic() + max(SAVE_SECONDS, SAVE_PAUSES * took)
+                self._saved_at, self._has_told = time.monotonic(), False
+                self._save_pause = SAVE_PAUSES * (self._saved_at - started)
 
     def _finish(self) -> None:
         try:
@@ -152,22 +160,28 @@ class _Service:
                 if self._list:
                     for machine, told in self._events:
                         self._list.add(machine, told.timed)
+                    self._list.write()
         finally:
             self._delivery.finish(HURRIED_WAIT_SECONDS if self._signals.received else LAST_WAIT_SECONDS)
 
     def _save(self) -> None:
         self._delivery.outbox.tidy()
+        if self._list:
+            self._list.write()
         if self._settings.state and self._has_news:
-            self._machines.of_watch = {"alarms": self._events.to_fields(), "health": self._health.to_fields()}
+            self._machines.of_watch = {
+                "alarms": self._events.to_fields(),
+                "health": self._health.to_fields(),
+                "covered": sorted(self._events.covered),
+            }
             self._machines.save(self._settings.state)
             self._has_news = False
 
     def _tell(self, event: Event, timed: TimedAlarm) -> None:
-        self._has_news = True
+        self._has_news = self._has_told = True
         self._delivery.add(event)
         if self._list and event["event"] == CLOSED:
-            with self._attempt("list an alarm"):
-                self._list.add(event["machine"] or "", timed)
+            self._list.add(event["machine"] or "", timed)
         if self._settings.events:
             # One write, so that a kill cannot leave half a line.
             sys.stdout.write(json.dumps(event) + "\n")

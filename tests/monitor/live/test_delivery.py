@@ -47,9 +47,7 @@ def test_events_wait_through_a_restart_and_no_secret_is_kept(
         url = url.replace("//", f"//{SECRET}:{SECRET}@") + f"/{SECRET}?key={SECRET}"
         first = watch(fleet_file, "--state", "s", "--webhook", url, stdin=feed)
     assert (
-        first.status == 0
-        and first.err.count("cannot be reached") == 1
-        and "They wait in s.outbox" in first.err
+        first.status == 0 and first.err.count("takes no events") == 1 and "They wait in s.outbox" in first.err
     )
     assert SECRET not in first.err and all(
         SECRET.encode() not in path.read_bytes() for path in Path().iterdir()

@@ -1,5 +1,6 @@
 """Silence, and lines that cannot be read."""
 
+import io
 import json
 from pathlib import Path
 
@@ -170,3 +171,29 @@ def test_bad_lines_in_a_replay_raise_nothing_new(watch, pumps, fleet_file):
     assert not watch(fleet_file, "--state", "s", stdin=text).events
     again = watch(fleet_file, "--state", "s", stdin=text + "y\n" * 6)
     assert again.events == watch(fleet_file, stdin=text + "y\n" * 6).events[2:] != [] and Path("s").exists()
+
+
+def test_a_clock_that_goes_back_into_scored_time_is_an_alarm(watch, pumps, fleet_file):
+    rows, times = pumps[1], pd.to_datetime(pumps[1]["time"])
+    rows = rows.assign(
+        time=times.mask((rows["unit"] == "007") & (rows.index >= 300), times - pd.Timedelta("1h")).astype(str)
+    )
+    events = [event for event in watch(fleet_file, stdin=as_json(rows)).events if event["machine"] == "007"]
+    assert any("clock" in event["message"] and event["start"] == time_of(pumps[1], 99) for event in events)
+    assert events[-1]["event"] == "closed"
+
+
+def test_the_gaps_that_a_feeds_alarm_stood_for_page_nobody_again(watch, pumps, fleet_file):
+    events = watch(fleet_file, stdin=as_json(pumps[1][:60]) + "x\n" * 120 + as_json(pumps[1][180:210])).events
+    assert {(event["kind"], event["muted"]) for event in events} == {(UNREADABLE, False), (SILENT, True)}
+
+
+def test_a_replayed_row_without_a_time_is_not_scored_again(run, watch, pump, pump_detector):
+    text = pump[1].assign(time=pump[1]["time"].mask(pump[1].index == 121, "")).to_csv(index=False)
+    assert watch(pump_detector, "--state", "s", stdin=text).events
+    assert not watch(pump_detector, "--state", "s", stdin=text).events
+    assert (
+        pd.read_csv(io.StringIO(run("score", pump_detector, "-", "--state", "s", stdin=text).out))["score"]
+        .isna()
+        .all()
+    )

@@ -20,6 +20,7 @@ def as_json(rows):
     "windows",
     [
         FIRST_LEAK,
+        FIRST_LEAK.replace("machine", "pump") + "007,2024-01-01 12:00,2024-01-01 13:00\n",
         "Planned work\n\nStart;End;Machine;Why\n01.01.2024 09:30;01.01.2024 10:00;'=West;seal\n",
         "start,end\n2024-01-01T10:30+01:00,2024-01-01T11:00+01:00\n",
     ],
@@ -65,6 +66,7 @@ def test_a_machine_that_is_switched_off_pages_only_if_it_stays_off(watch, pumps,
         ("start,end\n2024-01-02 10:00,\n", "needs an end that comes after its start"),
         ("start,end\n2024-01-02 10:00,soon\n", "'soon' cannot be read"),
         ("start,end\n01/02/2024 10:00,01/02/2024 11:00\n", "may have the day or the month first"),
+        ("machine,start,end\n,foo,bar\n", "works.csv"),
         ("start,end\n10,20\n", "the readings' times are dates"),
     ],
 )
@@ -146,4 +148,12 @@ def test_after_learn_the_state_and_its_open_alarm_carry_over(run, watch, pumps, 
 def test_accepting_closes_an_alarm_at_once(watch, pumps, fleet_file):
     (opened, *_) = watch(fleet_file, "--state", "s", stdin=as_json(pumps[1][:280])).events
     (closed,) = watch(fleet_file, "--state", "s", "--accept", stdin="").events
+    assert (closed["alarm"], closed["closed_by"]) == (opened["alarm"], "accepted")
+
+
+def test_a_detector_fitted_anew_while_watch_was_stopped_is_taken_only_with_reload(watch, pump, pump_detector):
+    (opened, *_) = watch(pump_detector, "--state", "s", stdin=as_json(pump[1][:123])).events
+    neuroevo.NoveltyDetector(effort=0.01).fit(pump[0][:400]).save("other")
+    assert "delete it to start afresh" in watch("other", "--state", "s", stdin="").err
+    (closed,) = watch("other", "--state", "s", "--reload", stdin=as_json(pump[1][150:])).events
     assert (closed["alarm"], closed["closed_by"]) == (opened["alarm"], "accepted")
