@@ -11,6 +11,9 @@ from pathlib import Path
 
 _collectors: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("collectors", default=())
 
+# As repr writes text.
+QUOTED = re.compile(r"""(column )?(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
+
 
 def warn(message: str) -> None:
     for found, passes_on in reversed(_collectors.get()):
@@ -38,3 +41,12 @@ def without_folders(messages: Iterable[str], paths: Iterable[Path]) -> list[str]
     for path in sorted(paths, key=lambda path: -len(str(path))):
         found = [message.replace(str(path), path.name) for message in found]
     return found
+
+
+def without_cells(messages: Iterable[str], names: Iterable[str] = ()) -> list[str]:
+    """For what a detector's file holds: whatever is quoted goes, unless it is a column or one of the ``names``."""
+    kept = {*map(repr, names)}
+    return [
+        QUOTED.sub(lambda found: found[0] if found[1] or found[0] in kept else "'...'", text)
+        for text in messages
+    ]

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from neuroevo._runtime.warnings import collected, warn
+from neuroevo._runtime.warnings import collected, warn, without_cells
 from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS, NEW_STATE, TimedAlarm
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.alarms.thresholds import RECURRING
@@ -96,6 +96,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
 
     def add_warnings(self, told: Sequence[str]) -> None:
         """For reports on later data."""
+        told = without_cells(told, [*self._schema.features, *self._schema.left_out])
         self._notes = self._notes._replace(warned=[*dict.fromkeys([*told, *self._notes.warned])])
 
     def fit_columns(self, tables: list[Any], y: Any, schema: Schema, times: Sequence[Times | None]) -> Self:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from neuroevo._runtime.jit import of_fixed_types
 from neuroevo.detectors.alarms.episodes import Tracker
 from neuroevo.detectors.alarms.tracker import with_alarms_of
 from neuroevo.detectors.conditions.run import with_levels_of
@@ -20,22 +21,19 @@ SETTLING_ROWS = 256
 LASTING = ("accepted", "settling", "context")
 
 
-class History:
+def blank_history(reach: int, channels: int) -> np.ndarray:
     """A ring of the latest slots: each one's readings, and then its local time."""
+    return np.full((reach + SETTLING_ROWS, channels + 1), np.nan)
 
-    def __init__(self, reach: int, channels: int) -> None:
-        self.ring = np.full((reach + SETTLING_ROWS, channels + 1), np.nan)
 
-    def extend(self, rows: np.ndarray, clock: int, local_time: np.ndarray) -> None:
-        """``local_time`` may be empty."""
-        ring = self.ring
-        if len(rows) == 1:
-            slot = ring[clock % len(ring)]
-            slot[:-1], slot[-1] = rows[0], local_time[0] if len(local_time) else np.nan
-            return
-        slots = np.arange(clock, clock + len(rows))[-len(ring) :] % len(ring)
-        ring[slots, :-1] = rows[-len(ring) :]
-        ring[slots, -1] = local_time[-len(ring) :] if len(local_time) else np.nan
+@of_fixed_types
+def remember(rows: np.ndarray, clock: int, local_time: np.ndarray, history: np.ndarray) -> None:
+    """``local_time`` may be empty."""
+    for row in range(max(len(rows) - len(history), 0), len(rows)):
+        slot = history[(clock + row) % len(history)]
+        for channel in range(rows.shape[1]):
+            slot[channel] = rows[row, channel]
+        slot[-1] = local_time[row] if len(local_time) else np.nan
 
 
 def handed_over(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neuroevo._runtime import bundles, storage
+from neuroevo._runtime.warnings import without_cells
 from neuroevo.detectors.fleet import Fleet
 from neuroevo.errors import InputError, require_between
 
@@ -25,17 +26,20 @@ READERS = {
 FIRST_MODEL = "version 1"
 
 
-def _without_cells(stored: storage.Stored) -> storage.Stored:
-    """The reason for leaving out a column of text once quoted a cell of it."""
-    columns = dict(stored.fields["columns"])
+def _shareable(stored: storage.Stored) -> storage.Stored:
+    """The reason for leaving out a column of text once quoted a cell of it, and so might a warning."""
+    columns, notes = dict(stored.fields["columns"]), dict(stored.fields["notes"])
+    notes["warned"] = without_cells(notes.get("warned", ()), columns["features"])
     reasons = {name: str(why).partition(", such as ")[0] for name, why in dict(columns["left_out"]).items()}
-    return stored._replace(fields=stored.fields | {"columns": columns | {"left_out": reasons}})
+    return stored._replace(
+        fields=stored.fields | {"columns": columns | {"left_out": reasons}, "notes": notes}
+    )
 
 
 def _first_novelty(stored: storage.Stored) -> storage.Stored:
     """It had no clock, and a model of its own, which ``v1/`` scores."""
     model = dict(stored.fields["model"]) | {"kind": FIRST_MODEL}
-    return _without_cells(stored._replace(fields={"clock": None} | stored.fields | {"model": model}))
+    return _shareable(stored._replace(fields={"clock": None} | stored.fields | {"model": model}))
 
 
 def _first_stream(stored: storage.Stored) -> storage.Stored:
@@ -47,7 +51,7 @@ def _first_stream(stored: storage.Stored) -> storage.Stored:
 
 def _second_novelty(stored: storage.Stored) -> storage.Stored:
     """A series had no conditions."""
-    stored = _without_cells(stored)
+    stored = _shareable(stored)
     if stored.fields["model"]["kind"] != "series":
         return stored
     from neuroevo.detectors.upgrade import upgraded
@@ -109,7 +113,7 @@ def _open(path: str | os.PathLike[str], readers: dict[str, str]) -> "Detector | 
     }
     with storage.checking(path):
         require_between("the number of machines", len(detectors), 1)
-        failed = {name: str(why) for name, why in dict(stored.fields["failed"]).items()}
+        failed = {name: without_cells([str(why)])[0] for name, why in dict(stored.fields["failed"]).items()}
         return Fleet(str(stored.fields["by"]), detectors, failed)
 
 

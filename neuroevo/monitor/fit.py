@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neuroevo._runtime import storage
-from neuroevo._runtime.warnings import collected, warn, without_folders
+from neuroevo._runtime.warnings import collected, warn, without_cells, without_folders
 from neuroevo._runtime.words import listed_machines
 from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.fleet import Fleet
@@ -128,9 +128,8 @@ def fit_machines(
     ]:
         warn(f"the periods to exclude name {listed_machines(strangers)}, with no rows")
     paths = {table.path for tables in machines.values() for table in tables}
-    return detectors, dict(
-        zip(troubles.failed, without_folders(troubles.failed.values(), paths), strict=True)
-    )
+    reasons = without_cells(without_folders(troubles.failed.values(), paths))
+    return detectors, dict(zip(troubles.failed, reasons, strict=True))
 
 
 def fit_to(detector: NoveltyDetector, data: TrainingData, warnings: Sequence[str]) -> NoveltyDetector:

@@ -18,6 +18,7 @@ PUBLISHERS = {
     "nab": "https://github.com/numenta/NAB",
     "skab": "https://github.com/waico/SKAB",
     "series": "the collections that docs/detector-results.md lists",
+    "turbine": "the Wind Turbine Scada Dataset, January to June of T1.csv as first_half.csv,",
     "ucr": "https://www.cs.ucr.edu/~eamonn/time_series_data_2018/UCR_TimeSeriesAnomalyDatasets2021.zip",
     "adbench": "https://github.com/Minqi824/ADBench",
 }
@@ -60,6 +61,13 @@ def read_skab_file(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
     table = pd.read_csv(path, sep=";", index_col="datetime", parse_dates=True)
     labels = table["anomaly"].to_numpy() > 0 if "anomaly" in table else np.zeros(len(table), bool)
     return table.drop(columns=["anomaly", "changepoint"], errors="ignore"), labels
+
+
+def read_turbine() -> pd.DataFrame:
+    """Ten-minute readings, with the power that the maker's ``curve`` gives for the wind."""
+    names = ["time", "power", "wind", "curve", "direction"]
+    table = pd.read_csv(files_of("turbine", "first_half.csv")[0], encoding="latin-1", header=0, names=names)
+    return table.assign(time=pd.to_datetime(table["time"], format="%d %m %Y %H:%M"))
 
 
 def packed_collections() -> list[str]:

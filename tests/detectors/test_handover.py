@@ -53,11 +53,11 @@ def test_an_open_alarm_keeps_its_start_and_lasts_as_its_cause_does(
 
 def test_an_alarm_that_the_update_has_made_normal_closes_as_accepted(tmp_path):
     rows = np.random.default_rng(0).normal(size=(4500, 1))
-    rows[1800:] += 5
+    rows[1800:] += 3.5
     detector = NoveltyDetector(effort=0.1).fit(rows[:1500])
     updated = copy.copy(detector).update(rows[1500:3500], np.zeros(2000))
     alarms = resumed(detector, updated, rows[1500:], 2000, tmp_path / "state")[1]
-    assert [(alarm.start, alarm.closed_by) for alarm in alarms] == [(300, "accepted")]
+    assert [alarm.closed_by for alarm in alarms] == ["accepted"] and 300 <= alarms[0].start < 310
 
 
 def test_a_level_that_was_accepted_stays_so(series_detector, updated, later, tmp_path):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import neuroevo
@@ -83,6 +84,39 @@ def test_files_of_version_2_still_give_their_scores():
     with np.load(SAMPLES / "novelty-scores-v2.npz") as expected:
         for name, scores in found.items():
             np.testing.assert_allclose(scores, expected[name], atol=1e-4)
+
+
+def test_a_detector_of_version_2_gets_todays_alarm_rules_and_stays_itself_when_saved(tmp_path):
+    second = neuroevo.load(SAMPLES / "novelty-taught-v2.safetensors")
+    second.save(tmp_path / "again")
+    again, rows = (
+        neuroevo.load(tmp_path / "again"),
+        storage.read(tmp_path / "again.private").arrays["kept.rows"],
+    )
+    np.testing.assert_array_equal(again.decision_function(rows), second.decision_function(rows))
+    assert "kept.rows" not in storage.read(tmp_path / "again").arrays and again.has_rows
+    shifted = np.tile(rows[:250], (12, 1)) + 20 * np.nanstd(rows, 0)
+    assert any(alarm.is_open and alarm.start == 0 for alarm in again.alarms(shifted))
+
+
+def test_an_alarm_that_is_open_in_a_state_of_version_2_goes_on():
+    stream = neuroevo.load(SAMPLES / "novelty-series-v2.safetensors").stream()
+    stream.restore(SAMPLES / "novelty-alarmed-stream-v2.safetensors")
+    stream.extend(ROWS[220:] + [0, 5])
+    assert [(alarm.start, alarm.end, alarm.is_open) for alarm in stream.alarms()] == [(150, 299, True)]
+
+
+def test_files_of_version_3_still_give_their_scores_and_alarms():
+    detector, table = (
+        neuroevo.load(SAMPLES / "novelty-series-v3.safetensors"),
+        pd.read_csv(SAMPLES / "novelty-v3.csv"),
+    )
+    assert (detector.causes, detector.limits) == (["load"], {"heat": [None, 90]})
+    stream = detector.stream()
+    stream.restore(SAMPLES / "novelty-stream-v3.safetensors")
+    np.testing.assert_allclose(stream.extend(table[200:])[0], table["score"][200:], atol=1e-4)
+    assert [(alarm.start, alarm.end, alarm.channels) for alarm in stream.alarms()] == [(170, 229, ("heat",))]
+    assert detector.update(table[:150]).describe()["rows learnt from"] == 750
 
 
 def test_a_new_file_has_the_oldest_version_that_can_hold_it(detector, tmp_path):

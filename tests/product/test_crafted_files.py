@@ -24,6 +24,7 @@ NAMES = [
     "novelty-records-v2",
     "novelty-series-v2",
     "novelty-taught-v2",
+    "novelty-series-v3",
 ]
 VALUES = [None, True, -1, 0, 1, 2, 7, 0.5, 2**31, 2**70, -(2**70), 1e300, math.nan, math.inf]
 VALUES += ["", "y", "x9", "bias", "error", [], [0], [[0, 0]], [0, 10**6], {}, {"y": 1}]

@@ -73,7 +73,9 @@ def against_rivals(study: SeriesRun) -> dict[str, Table]:
         found = {
             "no labels": study.fit(rows[: series.training], seed).decision_function(rows)[cut:],
             "the blend, fitted up to the cut": later[:, 0],
-            "NoveltyDetector": scores(ours.kept),
+            "NoveltyDetector": study.taught(rows[:cut], series.labels[:cut], seed).decision_function(rows)[
+                cut:
+            ],
             "its network alone": answers(Feedback.of(layout, ours.network), later),
             "random search": scores(randomly_searched(examples, study.effort, seed).kept),
             "logistic regression": logistic(x, y, weights)(later),

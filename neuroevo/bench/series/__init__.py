@@ -19,9 +19,11 @@ PARTS = {
     "scan": accuracy.scanning,
     "ecg": accuracy.heartbeats,
     "alarms": paging.on_incidents,
+    "turbine": paging.on_a_turbine,
     "budgets": paging.against_budgets,
     "long_runs": paging.long_runs,
     "speed": speed.measure,
+    "width": speed.against_width,
 }
 
 

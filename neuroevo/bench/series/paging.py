@@ -4,18 +4,28 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neuroevo.bench.results import Table
-from neuroevo.bench.series.study import SeriesRun
+from neuroevo.bench.series.study import SeriesRun, means, quietly
 from neuroevo.bench.series.thresholds import autoregressive
+from neuroevo.detectors.alarms.episodes import KINDS, MISSING
 from neuroevo.detectors.alarms.thresholds import LARGEST_DEFAULT
-from neuroevo.metrics.incidents import LEEWAY, incidents_in, tally
-from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
+from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.metrics.incidents import LEEWAY, incidents_in, rows_in_alarm, tally
+from neuroevo.tasks.series_sets import LabelledSeries, packed_collections, read_turbine
 
 TRAINING_ROWS, TEST_ROWS, HEALTHY_ROWS, PIECE_ROWS = 5000, 200_000, 10_000_000, 100_000
+# An event is power under this share of the maker's curve, where that is over so many kW. One that lasts an hour
+# is an incident.
+LOW_SHARE, LEAST_CURVE, HOUR, ROWS_AN_HOUR = 0.6, 500, pd.Timedelta("1h"), 6
+TURBINE_SETTINGS: dict[str, dict[str, Any]] = {
+    "none": {},
+    "causes named": {"causes": ["wind", "direction"], "direction": {"power": "low"}},
+}
 BUDGETS = (1000, 10_000, None)
 STEADY: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "seasonal": lambda r, rows: np.sin(2 * np.pi * np.arange(rows) / 50) + 0.1 * r.standard_normal(rows),
@@ -36,11 +46,13 @@ def on_incidents(study: SeriesRun) -> dict[str, Table]:
             for alarm in stream.alarms()
             if alarm.end >= first
         ]
-        found = tally(incidents_in(labels, leeway), np.array(spans, int).reshape(-1, 2), len(labels), leeway)
+        alarms = np.array(spans, int).reshape(-1, 2)
+        found = tally(incidents_in(labels, leeway), alarms, len(labels), leeway)
         return {
             "incident F1": found.f1,
             "incidents found": found.found / len(found.delays),
             "false in 10,000 rows": 1e4 * found.false / len(labels),
+            "normal rows in an alarm": float(rows_in_alarm(alarms, len(labels))[~labels].mean()),
             "normal rows flagged": float(flags[~labels].mean()),
         }
 
@@ -53,6 +65,34 @@ def on_incidents(study: SeriesRun) -> dict[str, Table]:
     table = pd.DataFrame(rows).groupby("collection").mean()
     table.loc["mean"] = table.mean()
     return {"Alarms": table.reset_index().to_dict("records")}
+
+
+def on_a_turbine(study: SeriesRun) -> dict[str, Table]:
+    """It is fitted on March to June, and watches January and February. It never sees the maker's curve."""
+    table = read_turbine()
+    training, later = table[table["time"].dt.month >= 3], table[table["time"].dt.month < 3]
+    low = later["time"][(later["curve"] > LEAST_CURVE) & (later["power"] < LOW_SHARE * later["curve"])]
+    events = low.groupby((low.diff() > 3 * HOUR).cumsum()).agg(start="min", end="max", rows="size")
+
+    def measure(settings: dict[str, Any], seed: int) -> dict[str, int]:
+        detector = NoveltyDetector(effort=study.effort, random_state=seed, **settings)
+        with quietly():
+            alarms = detector.fit(training.drop(columns="curve")).alarms(later.drop(columns="curve"))
+        starts = [alarm.start for alarm in alarms if alarm.kind != KINDS[MISSING]]
+        opens = later["time"].to_numpy()[starts][:, None]
+        is_near = ((events["start"] - 3 * HOUR).to_numpy() <= opens) & (
+            opens <= (events["end"] + HOUR).to_numpy()
+        )
+        is_found = is_near.any(0)[events["rows"] >= ROWS_AN_HOUR]
+        unrelated = int((~is_near.any(1)).sum())
+        return {"incidents": len(is_found), "found": int(is_found.sum()), "unrelated alarms": unrelated}
+
+    return {
+        "A wind turbine's stoppages and curtailments": [
+            {"settings": name} | means(study.over_seeds(f"turbine/{name}", partial(measure, settings)))
+            for name, settings in TURBINE_SETTINGS.items()
+        ]
+    }
 
 
 def against_budgets(study: SeriesRun) -> dict[str, Table]:

@@ -2,9 +2,12 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from neuroevo.bench.results import Table
@@ -15,8 +18,10 @@ from neuroevo.bench.speed.timing import Bench, Job
 from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.detectors.store import load
 from neuroevo.errors import require_library
+from neuroevo.monitor.fit import fit_fleet
 
 FITTED_ROWS, CHANNELS, BATCH_ROWS, STREAMED_ROWS, REPEATS = 10_000, 8, 50_000, 3000, 5
+WIDTHS = ((1, CHANNELS), (1, 200), (50, CHANNELS))
 
 
 def _rows(count: int) -> np.ndarray:
@@ -61,6 +66,20 @@ def measure(study: SeriesRun) -> dict[str, Table]:
         f"Fitting {FITTED_ROWS:,} × {CHANNELS}, in a new process with its imports": table,
         "Scoring": scoring,
     }
+
+
+def against_width(study: SeriesRun) -> dict[str, Table]:
+    """In processor time, which is the time on one core."""
+    random, table = np.random.default_rng(0), list[dict[str, Any]]()
+    study.fit(_rows(1000), 0)
+    for machines, channels in WIDTHS:
+        shape, started = (machines * FITTED_ROWS, channels), time.process_time()
+        sources = autoregressive(random, shape[0], max(channels // 10, 2), 0.9)
+        rows = sources @ random.normal(size=(sources.shape[1], channels)) + 0.3 * random.normal(size=shape)
+        frame = pd.DataFrame(rows).add_prefix("x").assign(unit=np.arange(machines).repeat(FITTED_ROWS))
+        fit_fleet(frame, "unit", jobs=1, kind="series", effort=study.effort)
+        table.append({"machines": machines, "channels": channels, "fit, s": time.process_time() - started})
+    return {f"Fitting {FITTED_ROWS:,} rows a machine": table}
 
 
 def _scoring_jobs(kind: str, path: Path, rows: np.ndarray) -> dict[str, Job]:

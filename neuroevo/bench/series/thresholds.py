@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 
 from neuroevo.bench.results import Table
 from neuroevo.bench.series.study import SeriesRun, means
+from neuroevo.metrics.incidents import rows_in_alarm
 from neuroevo.tasks.series_sets import LabelledSeries, files_of, read_skab_file
 
 TRAINING_ROWS, TEST_ROWS = 2000, 20_000
@@ -67,29 +68,29 @@ def on_skab(study: SeriesRun) -> dict[str, Table]:
         *(study.over_seeds(f"flags/{series.name}", partial(_counts, study, series)) for series in files),
         strict=True,
     ):
-        hits, false, alarms = (
-            sum(result[name] for result in results) for name in ("hits", "false", "alarms")
-        )
-        faults.append(
-            {
-                "pooled F1": 2 * hits / (labels.sum() + hits + false),
-                "normal rows flagged": false / (~labels).sum(),
-                "faulty rows flagged": hits / labels.sum(),
-                "alarms a day": alarms * ROWS_PER_DAY / len(labels),
+        counts = {name: sum(result[name] for result in results) for name in results[0]}
+        figures = {"alarms a day": counts["alarms"] * ROWS_PER_DAY / len(labels)}
+        for name in ("flagged", "in an alarm"):
+            hits, false = counts[f"faulty rows {name}"], counts[f"normal rows {name}"]
+            figures |= {
+                f"F1 of rows {name}": 2 * hits / (labels.sum() + hits + false),
+                f"normal rows {name}": false / (~labels).sum(),
+                f"faulty rows {name}": hits / labels.sum(),
             }
-        )
+        faults.append(figures)
     calm = study.over_seeds("anomaly-free", partial(_anomaly_free, study))
     return {"SKAB's faults": _with_mean(faults), "SKAB's anomaly-free file, second half": _with_mean(calm)}
 
 
 def _counts(study: SeriesRun, series: LabelledSeries, seed: int) -> dict[str, int]:
     detector, labels = study.fit(series.rows[: series.training], seed), series.labels[series.training :]
-    flagged = detector.predict(series.rows)[series.training :] > 0
-    return {
-        "hits": int((flagged & labels).sum()),
-        "false": int((flagged & ~labels).sum()),
-        "alarms": sum(alarm.end >= series.training for alarm in detector.alarms(series.rows)),
-    }
+    stream, first = detector.stream(), series.training
+    flags, alarms = stream.score(series.rows).flags, stream.spans()
+    counts = {"alarms": int((alarms[:, 1] > first).sum())}
+    for name, marked in {"flagged": flags, "in an alarm": rows_in_alarm(alarms, len(flags))}.items():
+        counts[f"faulty rows {name}"] = int(marked[first:][labels].sum())
+        counts[f"normal rows {name}"] = int(marked[first:][~labels].sum())
+    return counts
 
 
 def _anomaly_free(study: SeriesRun, seed: int) -> dict[str, float]:

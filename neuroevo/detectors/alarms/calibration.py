@@ -72,7 +72,7 @@ class Calibration:
             [stalls.due_hours(~gaps, healthy.local_time, healthy.day) for gaps in healthy.is_missing.T]
         )
         for at, readings in enumerate(healthy.readings.T):
-            thresholds[at] = fit_thresholds(healthy.deviations[:, at], roles.least_steps[at])
+            thresholds[at] = fit_thresholds(healthy.deviations[:, at], roles.least_steps[at], count)
             silence = stalls.silence_limit(
                 healthy.is_missing[:, at], healthy.local_time, healthy.day, is_due[at]
             )

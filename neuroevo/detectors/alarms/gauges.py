@@ -35,6 +35,8 @@ class Gauging(NamedTuple):
     apart: float = 4.0
     # Where a channel mostly wanders, its spread is far more than its noise, so this much will do.
     band: float = 3.0
+    # Of many channels, some stray by chance. What is less than gross grows as this power of their number.
+    width: float = 1 / 8
     jump: float = 9.0  # usual steps
     # What lasted and recurred in training is normal, with this much room.
     lasting_margin: float = 1.25
@@ -125,7 +127,7 @@ def excuses(false: np.ndarray) -> np.ndarray:
     return np.minimum(GAUGING.lasting_margin * peaks, GAUGING.most_excused)
 
 
-def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
+def fit_thresholds(held_out: np.ndarray, least_step: float, channels: int) -> np.ndarray:
     """``[GAUGES]``, from a channel's deviations in training.
 
     ``least_step`` is in spreads: the sensor cannot show a smaller one.
@@ -158,4 +160,4 @@ def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
         else:
             blip, noise = recurring_peak(table[gauge] * ~is_lasting, GAUGING.blips), floors[gauge] / 2
             found[gauge] = max(least, tail, 2 * noise + GAUGING.blip_margin * (blip - noise))
-    return found
+    return np.maximum(found, np.minimum(found * channels**GAUGING.width, GAUGING.gross))

@@ -18,6 +18,8 @@ from neuroevo.detectors.alarms.episodes import (
 
 # A channel is named when its blame is at least this share of the largest.
 NAMED_SHARE, MOST_NAMED = 0.25, 5
+# Letting go of older pieces takes as long as scoring three rows, so it is done seldom.
+KEPT_SLOTS = 4 * LOOK_BACK
 
 
 class Landmark(NamedTuple):
@@ -45,7 +47,7 @@ class AlarmLog:
         self._firsts.append(clock)
         self._finders.append(find)
         self._clock = clock + len(scores)
-        if self.tracker.closed or self._clock - self._firsts[0] > 2 * LOOK_BACK:
+        if self.tracker.closed or self._clock - self._firsts[0] > KEPT_SLOTS:
             self._settle()
 
     def accept(self) -> None:

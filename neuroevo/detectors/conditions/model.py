@@ -17,7 +17,7 @@ from neuroevo.detectors.conditions.inputs import SWITCH
 from neuroevo.detectors.conditions.parameters import ALONE, WITH_OTHERS, Conditions
 from neuroevo.detectors.conditions.run import DEVIATION, EXPECTED, NO_TIME, SPREAD, ConditionsRun
 from neuroevo.detectors.context import ContextModel, ContextRun
-from neuroevo.detectors.handover import HISTORY, History
+from neuroevo.detectors.handover import HISTORY, blank_history, remember
 from neuroevo.detectors.model import Explanation, Results, Settings
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.series.run import SeriesRun
@@ -208,7 +208,7 @@ class ConditionedRun:
         self.views: Any = model.views.start(threshold, adapt)
         self.series: SeriesRun = getattr(self.views, "inner", self.views)
         self._counts, self._has_counters = blank_counts(model.channels), bool(model.is_counter.any())
-        self._history = History(self.series.panel.reach, model.channels)
+        self._history = blank_history(self.series.panel.reach, model.channels)
         # An adapting stream's flags are meant to stop.
         self._gross_novelty = 0.0 if adapt else math.expm1(model.gross_score)
         self._thresholds, self._has_states = model.calibration.thresholds, isinstance(self.views, ContextRun)
@@ -246,7 +246,7 @@ class ConditionedRun:
             measured = np.where(self.views.in_new_state, np.inf, measured)
         found = self._conditions.advance(measured, evidence, clock, times)
         self.seen = Seen(self._rows, times, found, evidence)
-        self._history.extend(self._rows, clock, times)
+        remember(self._rows, clock, times, self._history)
         if self._gross_novelty > 0:
             _flag_gross(found, self._thresholds, self._gross_novelty, scores, contributions)
         return scores, contributions
@@ -256,5 +256,5 @@ class ConditionedRun:
         self._conditions.accept()
 
     def state(self) -> dict[str, np.ndarray]:
-        readings = {"counters": self._counts, HISTORY: self._history.ring}
+        readings = {"counters": self._counts, HISTORY: self._history}
         return self.views.state() | self._conditions.state() | readings
