@@ -3,6 +3,7 @@
 ``warnings.catch_warnings`` would do that for the whole process, and a cluster fits machines in threads.
 """
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -44,7 +45,7 @@ def without_folders(messages: Iterable[str], paths: Iterable[Path]) -> list[str]
 
 
 def without_cells(messages: Iterable[str], names: Iterable[str] = ()) -> list[str]:
-    """For what a detector's file holds: whatever is quoted goes, unless it is a column or one of the ``names``."""
+    """For a detector's file: whatever is quoted goes, unless it is a column or one of the ``names``."""
     kept = {*map(repr, names)}
     return [
         QUOTED.sub(lambda found: found[0] if found[1] or found[0] in kept else "'...'", text)

@@ -102,7 +102,7 @@ def test_a_detector_of_version_2_gets_todays_alarm_rules_and_stays_itself_when_s
 def test_an_alarm_that_is_open_in_a_state_of_version_2_goes_on():
     stream = neuroevo.load(SAMPLES / "novelty-series-v2.safetensors").stream()
     stream.restore(SAMPLES / "novelty-alarmed-stream-v2.safetensors")
-    stream.extend(ROWS[220:] + [0, 5])
+    stream.extend(ROWS[220:] + np.array([0, 5]))
     assert [(alarm.start, alarm.end, alarm.is_open) for alarm in stream.alarms()] == [(150, 299, True)]
 
 

@@ -28,9 +28,11 @@ KERNELS = """means covariances cholesky_factors weights scale size_penalty weigh
 # By the object that has them. Optional arguments may be added after those that are shown.
 MEMBERS = {
     "neuroevo": """Detector Fleet InputError load(path) scan(X) evaluate(detector, X, y=None, incidents=None)
-        Alarm(start, end, peak, score, channels, kind='anomaly', severity='', is_open=False)
+        Alarm(start, end, peak, score, channels, kind='anomaly', severity='', is_open=False,
+            closed_by=None)
         NoveltyDetector(kind='series', false_alarm_rate=0.01, effort=1.0, adapt=False, random_state=0,
-            false_alarms=None, least_duration=None, device='auto', context=None)
+            false_alarms=None, least_duration=None, device='auto', context=None, causes=None,
+            direction=None, limits=None, least_deviation=None, exclude=None)
         Search(inputs, seed=0, runs=1, *, pinned=None, start=None)
         export_model(model, path, to, *, stateful=False) fit_fleet(X, by, *, label=None, jobs=None)
         read_table(source, *, by=None, time=None, tag=(), value=None, sep=None, decimal=None, encoding=None,
@@ -51,7 +53,7 @@ MEMBERS = {
     "stream": "rows_seen step(row) extend(values) alarms() accept() save(path) restore(path)",
     "Fleet": "by failed save(path)",
     "scan": "scores threshold alarms",
-    "evaluation": "found missed false_alarms false_alarms_a_week delay f1 curve plot()",
+    "evaluation": "found missed false_alarms false_alarms_a_week delay f1 curve normal_in_alarm plot()",
     "incident": "start end delay",
     "Search": """generation species champion champions champion_scores ask() tell(fitness, validate=None)
         refine(fitness, steps=None) front(run=0) state_dict() load_state_dict(state)""",
@@ -84,7 +86,8 @@ FILES, WORKERS, POLICY = f"{LINES} --sheet", "--jobs --dask", "--false-alarms --
 FITTING = f"""{FILES} {WORKERS} --time --use --ignore --context --series --records --out --report
     effort= false_alarm_rate= seed="""
 FLAGS = {
-    "fit": f"{FITTING} --label adapt= device= false_alarms= least_duration=",
+    "fit": f"""{FITTING} --label adapt= device= false_alarms= least_duration=
+        --cause --direction --limit --least-deviation --exclude""",
     "scan": f"{FITTING} --alarms",
     "score": f"{FILES} {POLICY} --out --alarms --report --explain --hindsight --state --accept",
     "watch": f"{LINES} {POLICY} --events --alarms --state --accept --adapt --no-adapt",
@@ -93,8 +96,8 @@ FLAGS = {
     "export": "--to --out --network",
     "merge": "--help",
 }
-ALARM_COLUMNS = ["start", "end", "rows", "peak", "score", "channels", "kind", "severity", "open"]
-EVENT_KEYS = "event time machine severity kind start end score channels actual expected low high"
+ALARM_COLUMNS = ["start", "end", "rows", "peak", "score", "channels", "kind", "severity", "open", "closed_by"]
+EVENT_KEYS = "event time machine severity kind start end closed_by score channels actual expected low high"
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,8 @@ from neuroevo.metrics.incidents import LEEWAY, incidents_in, rows_in_alarm, tall
 from neuroevo.tasks.series_sets import LabelledSeries, packed_collections, read_turbine
 
 TRAINING_ROWS, TEST_ROWS, HEALTHY_ROWS, PIECE_ROWS = 5000, 200_000, 10_000_000, 100_000
-# An event is power under this share of the maker's curve, where that is over so many kW. One that lasts an hour
-# is an incident.
+# An event is power under this share of the maker's curve, where that is over so many kW. One that lasts an
+# hour is an incident.
 LOW_SHARE, LEAST_CURVE, HOUR, ROWS_AN_HOUR = 0.6, 500, pd.Timedelta("1h"), 6
 TURBINE_SETTINGS: dict[str, dict[str, Any]] = {
     "none": {},

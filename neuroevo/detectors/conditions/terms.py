@@ -1,4 +1,4 @@
-"""Choosing what a channel is predicted from: a few other channels, delayed, smoothed or bent where it helps."""
+"""Choosing what a channel is predicted from: a few other channels, which may be delayed, smoothed or bent."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,8 +25,8 @@ class Choosing(NamedTuple):
     # The correlation of n independent rows is under this many times 1 / sqrt(n), even the best of many.
     chance: float = 5.0
     lagged_sources: int = 2
-    # Trees draw a curve as stairs, which are coarse where few loads were seen. So the line may bend too, in its
-    # strongest terms, at these quantiles of each.
+    # Trees draw a curve as stairs, which are coarse where few loads were seen. So the line may bend too, in
+    # its strongest terms, at these quantiles of each.
     bent_terms: int = 2
     knots: tuple[float, ...] = tuple(np.linspace(0.05, 0.95, 13))
     companion: float = 0.5  # the correlation from which two channels are likely to fail together
