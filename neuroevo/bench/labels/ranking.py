@@ -77,7 +77,7 @@ def against_rivals(study: SeriesRun) -> dict[str, Table]:
                 cut:
             ],
             "its network alone": answers(Feedback.of(layout, ours.network), later),
-            "random search": scores(randomly_searched(examples, study.effort, seed).kept),
+            "random search": scores(randomly_searched(examples, study.effort, seed).network),
             "logistic regression": logistic(x, y, weights)(later),
             "logistic regression, without channels": logistic(x[:, views], y, weights)(later[:, views]),
             "gradient boosting": boosting(x, y, weights)(later),

@@ -11,33 +11,31 @@ from neuroevo.detectors.estimator import NoveltyDetector
 from neuroevo.metrics.incidents import LEEWAY, Tally, incidents_in, tally
 from neuroevo.tasks.series_sets import LabelledSeries, packed_collections
 
-# An updated detector starts this many rows back, and its rows come this many at a time.
-LEAD_IN_ROWS, PIECE_ROWS = 1000, 50
+PIECE_ROWS = 50
 Spans = list[tuple[int, int]]
 
 
 def replayed(detector: NoveltyDetector, series: LabelledSeries) -> Spans:
     """Its alarms. One is called real if it opens where it would count as finding an incident."""
     rows, leeway, alarms = series.rows, LEEWAY["series"], Spans()
-    learnt, origin, now, stream = series.training, 0, 0, detector.stream()
+    learnt, now, stream = series.training, 0, detector.stream()
     while now < len(rows):
         stream.extend(rows[now : (now := min(now + PIECE_ROWS, len(rows)))])
-        listed = [alarm for alarm in stream.alarms() if origin + alarm.start >= learnt]
-        goes_on, is_busy = now < len(rows), any(alarm.is_open for alarm in listed)
-        alarms += [
-            (origin + alarm.start, origin + alarm.end + 1)
-            for alarm in listed
-            if not (alarm.is_open and goes_on)
-        ]
-        if goes_on and not is_busy and alarms and alarms[-1][0] >= learnt:
+        listed, goes_on = (
+            [alarm for alarm in stream.alarms() if alarm.start >= series.training],
+            now < len(rows),
+        )
+        closed = [(alarm.start, alarm.end + 1) for alarm in listed if not (alarm.is_open and goes_on)]
+        alarms += closed
+        if goes_on and closed:
             verdicts = np.full(now - learnt, np.nan)
-            for start, stop in (span for span in alarms if span[0] >= learnt):
+            for start, stop in closed:
                 is_real = series.labels[max(start - leeway.late + 1, 0) : start + leeway.early + 1].any()
-                verdicts[start - learnt : stop - learnt] = is_real
+                verdicts[max(start - learnt, 0) : max(stop - learnt, 0)] = is_real
             with quietly():
                 detector = copy.copy(detector).update(rows[learnt:now], verdicts)
-            learnt, origin = now, max(now - LEAD_IN_ROWS, 0)
-            stream, now = detector.stream(), origin
+            learnt, state, stream = now, stream.to_stored(), detector.stream()
+            stream.restore_from(state, "the state")
     return alarms
 
 

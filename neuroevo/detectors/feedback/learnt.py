@@ -30,6 +30,7 @@ class Feedback:
     calm: float = 0.0  # the score to which a record like a false alarm is lowered
     leaks: tuple[float, ...] = LEAKS
     reach: tuple[float, ...] = REACH
+    lean: float = 0.0  # where the network is lower than the blend, a score goes this share of the way to it
 
     @classmethod
     def of(cls, layout: InputLayout, network: Spec | None = None, sure: float = 0.0) -> Self:
@@ -57,6 +58,7 @@ class Feedback:
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in ("network", "sure", "calm", "leaks", "reach")}
+        fields |= {"lean": self.lean} if self.lean else {}
         patterns = {"lessons.false": self.false_alarms, "lessons.real": self.incidents}
         return {"lessons": fields}, {} if self.layout.signals else patterns
 
@@ -81,6 +83,7 @@ class Feedback:
             raise InputError(f"the reach of a false alarm cannot be {reach}")
         require_between("the novelty that counts in full", stored["sure"], 0, 1e300)
         require_between("the calm score", stored["calm"], 0, 700)
+        require_between("the lean", lean := stored.get("lean", 0.0), 0, 1)
         if (network := stored["network"]) is not None:
             require_between("the number of synapses", len(network["synapses"]), 0, MOST_SYNAPSES)
             require_between("the number of neurons", len(network["neurons"]), 0, MOST_SYNAPSES)
@@ -96,6 +99,7 @@ class Feedback:
             float(stored["calm"]),
             leaks,
             reach,
+            float(lean),
         )
 
 

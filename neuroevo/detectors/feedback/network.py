@@ -1,8 +1,9 @@
 """Feedback at work on one recording.
 
-A row's score is the network's or the blend's, whichever is higher, so that learning one kind of fault hides
-no other. The blend fades only within its normal range. Above that, only a record is lowered: one that is
-like a known false alarm, and not more like a known incident. A series' false alarms are left to its tracker.
+Alarms go by the network or the blend, whichever is higher, so that learning one kind of fault hides no other.
+The blend fades only within its normal range. Above that, only a record is lowered: one that is like a known
+false alarm, and not more like a known incident. A series' false alarms are left to its tracker, and its
+scores, which only rank and flag, lean towards the network.
 """
 
 import math
@@ -40,6 +41,11 @@ def _answer(terms: np.ndarray, weights: np.ndarray, values: np.ndarray) -> float
 def _faded(blend: float, sure: float) -> float:
     novelty = math.expm1(blend)
     return blend if novelty >= sure else math.log1p(novelty * novelty / sure)
+
+
+@hot
+def _leaning(score: float, y: float, share: float) -> float:
+    return score - share * (score - max(y, 0.0))
 
 
 @hot
@@ -87,14 +93,14 @@ def _revise(
             distance = nearest(pattern, false)
             if distance < far and distance < nearest(pattern, real):
                 score = calm + (score - calm) * max((distance - near) / (far - near), SUPPRESSED)
-        scores[row] = score
-        if score < blend:
-            kept[row] = share = math.expm1(score) / novelty
+        scores[row] = _leaning(score, y, rules[5])
+        if scores[row] < blend:
+            kept[row], share = math.expm1(scores[row]) / novelty, math.expm1(score) / novelty
             for channel in range(channels):
                 # What has settled is no longer in the blend, and must not fade with it.
                 left = evidence[row, channel, NOVELTY] - (1 - share) * contributions[row, channel]
                 evidence[row, channel, NOVELTY] = max(left, 0.0)
-                contributions[row, channel] *= share
+                contributions[row, channel] *= kept[row]
         elif score > blend:
             credit[:] = 0.0
             if score > calm:
@@ -120,7 +126,7 @@ class NetworkRun:
         # The share of the blend's novelty that each of the last rows kept.
         self.kept = np.empty(room)
         self._shares, self._leaks = shares, np.array(feedback.leaks)
-        rules = np.array([feedback.calm, *feedback.reach[:2], layout.signals, feedback.sure])
+        rules = np.array([feedback.calm, *feedback.reach[:2], layout.signals, feedback.sure, feedback.lean])
         false, real = feedback.false_alarms, feedback.incidents
         work = np.ones(layout.width + 1 + len(terms)), np.empty(layout.channels + layout.width)
         self._tables = self.inputs, terms, weights, false, real, rules, *work, self.kept
@@ -153,12 +159,13 @@ def _answers(
 
 def taught_scores(feedback: Feedback, inputs: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
     """Before any false alarm is suppressed. ``y`` stands in for the network's own answers."""
-    return _higher(inputs[:, 0].astype(float), answers(feedback, inputs) if y is None else y, feedback.sure)
+    y = answers(feedback, inputs) if y is None else y
+    return _higher(inputs[:, 0].astype(float), y, feedback.sure, feedback.lean)
 
 
 @compiled
-def _higher(blend: np.ndarray, y: np.ndarray, sure: float) -> np.ndarray:
-    return np.array([max(_faded(blend[row], sure), y[row]) for row in range(len(y))])
+def _higher(blend: np.ndarray, y: np.ndarray, sure: float, share: float) -> np.ndarray:
+    return np.array([_leaning(max(_faded(blend[at], sure), y[at]), y[at], share) for at in range(len(y))])
 
 
 def answers(feedback: Feedback, inputs: np.ndarray) -> np.ndarray:

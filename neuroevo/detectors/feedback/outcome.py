@@ -14,6 +14,9 @@ from neuroevo.metrics.ranges import average_precisions
 
 # A share of the threshold. Below it, no score is lowered or traced to its channels.
 CALM = 0.9
+# A loud row that the network does not know ranks halfway between the two. A record's score is its alarm, so it
+# is not lowered.
+SERIES_LEAN = 0.5
 
 
 class Outcome(NamedTuple):
@@ -74,4 +77,5 @@ def score_scale(y: np.ndarray, blend: np.ndarray) -> tuple[float, float, float]:
 
 def with_network(examples: Examples, network: Spec | None, threshold: float = 0.0) -> Feedback:
     sure = np.expm1(_tails(examples.inputs[examples.is_quiet, 0])[-1]) if network else 0
-    return replace(Feedback.of(examples.layout, network, float(sure)), calm=CALM * threshold)
+    lean = SERIES_LEAN if network and examples.layout.signals else 0.0
+    return replace(Feedback.of(examples.layout, network, float(sure)), calm=CALM * threshold, lean=lean)

@@ -1,11 +1,12 @@
 """Teaching never blinds: clear faults that a detector found are replayed to the one that would replace it."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.detectors.alarms.episodes import EVIDENCE, SEVERITIES, Policy
+from neuroevo.detectors.alarms.episodes import EVIDENCE, SEVERITIES, Episode, Policy
 from neuroevo.detectors.alarms.gauges import GAUGES, JUMP, PER_PREDICTOR, SIDES, gauge_table
 from neuroevo.detectors.conditions.counters import blank_counts, increments
 from neuroevo.detectors.conditions.model import ConditionedModel
@@ -69,7 +70,12 @@ def lost_faults(old: Candidate, new: Candidate, kept: KeptRows) -> int:
         kept = _with_planted_records(kept)
     if not len(faults := incidents_in(kept.marks == INCIDENT, LEEWAY[old.model.kind])):
         return 0
-    was_clear, is_found = _alarmed(old, kept, SEVERITIES["medium"]), _alarmed(new, kept, 0)
+    was_clear, is_found = np.zeros((2, len(kept.rows)), bool)
+    # A faint fault may lie within the alarm of a clear one, which is where that began or peaked.
+    for episode in _episodes(old, kept):
+        was_clear[[episode.start, episode.peak]] |= episode.excess >= SEVERITIES["medium"]
+    for episode in _episodes(new, kept):
+        is_found[episode.start : episode.end + 1] = True
     return len([1 for start, stop in faults if was_clear[start:stop].any() > is_found[start:stop].any()])
 
 
@@ -104,9 +110,9 @@ def _with_planted_records(kept: KeptRows) -> KeptRows:
     return KeptRows(rows, np.full(len(rows), INCIDENT), np.full(len(rows), np.nan), np.zeros(1, np.int64))
 
 
-def _alarmed(detector: Candidate, kept: KeptRows, least_excess: float) -> np.ndarray:
-    """Which rows are in an alarm that went at least so far."""
-    model, is_alarmed = detector.model, np.zeros(len(kept.rows), bool)
+def _episodes(detector: Candidate, kept: KeptRows) -> Iterator[Episode]:
+    """Counted in the kept rows."""
+    model = detector.model
     for first, last in pairwise([*kept.starts, len(kept.rows)]):
         run = model.start(detector.threshold, False)
         tracker = model.tracker(run, detector.threshold, Policy())
@@ -116,5 +122,6 @@ def _alarmed(detector: Candidate, kept: KeptRows, least_excess: float) -> np.nda
                 *run.advance(kept.rows[piece], start - first, kept.local_time[piece]), start - first
             )
         for episode in [*tracker.closed, *tracker.open()]:
-            is_alarmed[first + episode.start : first + episode.end + 1] |= episode.excess >= least_excess
-    return is_alarmed
+            yield episode._replace(
+                start=first + episode.start, end=first + episode.end, peak=first + episode.peak
+            )

@@ -134,14 +134,10 @@ class SeriesBaseModel:
 
     def finish(self, network: Spec | None) -> Fitted:
         rows, given, model = self._held_out.rows, self._given, self.model
-        changes, normal = np.zeros((2, len(rows.sources))), ~np.isnan(rows.levels).all(0)
-        if network:
-            examples = self.examples
-            blend = np.expm1(examples.inputs[:, 0].astype(float))
-            change = np.expm1(taught_scores(with_network(examples, network), examples.inputs)) - blend
-            both = np.maximum(change, 0), np.maximum(-change, 0) / np.maximum(blend, 1e-12)
-            changes[:, rows.sources >= 0] = both * examples.is_quiet
-        causal, later, tracked = (part[normal] for part in _novelty(model, self._held_out.raw, *changes))
+        feedback = with_network(self.examples, network) if network else None
+        causal, later, tracked = self._held_out_novelty(feedback)
+        if feedback:
+            tracked = self._held_out_novelty(replace(feedback, lean=0.0))[2]
         quantile = quantile_threshold(causal, self._rate)
         model = replace(model, hindsight_gain=quantile / quantile_threshold(later, self._rate))
         threshold = float(np.log1p(quantile * margin_for_few_rows(len(causal), self._rate)))
@@ -149,6 +145,17 @@ class SeriesBaseModel:
             model = replace(model, feedback=with_network(self.examples, network, threshold))
         learnt = int(np.isin(np.unique(given.places), rows.sources).sum())
         return Fitted(model, threshold, learnt, len(causal), rows.set_aside[given.places], tracked)
+
+    def _held_out_novelty(self, feedback: Feedback | None) -> list[np.ndarray]:
+        rows = self._held_out.rows
+        changes, normal = np.zeros((2, len(rows.sources))), ~np.isnan(rows.levels).all(0)
+        if feedback:
+            examples = self.examples
+            blend = np.expm1(examples.inputs[:, 0].astype(float))
+            change = np.expm1(taught_scores(feedback, examples.inputs)) - blend
+            both = np.maximum(change, 0), np.maximum(-change, 0) / np.maximum(blend, 1e-12)
+            changes[:, rows.sources >= 0] = both * examples.is_quiet
+        return [part[normal] for part in _novelty(self.model, self._held_out.raw, *changes)]
 
     def _lead_in(self, row: int) -> int:
         """Where a stream must start to have settled by a kept row."""
