@@ -8,8 +8,8 @@ from neuroevo.bench.results import Table
 from neuroevo.bench.rivals.supervised import logistic
 from neuroevo.bench.series.study import SeriesRun, means, quietly
 from neuroevo.detectors.estimator import NoveltyDetector
-from neuroevo.detectors.fitting import teach
-from neuroevo.detectors.series.fitting import SeriesBaseModel, inputs_of
+from neuroevo.detectors.fitting import ConditionedBaseModel, teach
+from neuroevo.detectors.series.fitting import inputs_of
 from neuroevo.detectors.series.views import VIEWS
 from neuroevo.tables.schema import Schema
 from neuroevo.tasks.ecg import read_record
@@ -26,7 +26,7 @@ def from_ten_beats(study: SeriesRun) -> dict[str, Table]:
             labels[start:stop] = 1
         detector = NoveltyDetector(effort=study.effort, random_state=seed)
         given, settings = detector.prepare([rows[:cut]], labels, schema, [None])
-        base = SeriesBaseModel(given, settings, VIEWS)
+        base = ConditionedBaseModel(given, settings, VIEWS, None)
         with quietly():
             detector.finish(base, teach(base, settings), given, schema)
         inputs, (chosen, y, weights) = (

@@ -14,8 +14,8 @@ from neuroevo.metrics.ranges import average_precisions
 
 # A share of the threshold. Below it, no score is lowered or traced to its channels.
 CALM = 0.9
-# A loud row that the network does not know ranks halfway between the two. A record's score is its alarm, so it
-# is not lowered.
+# A loud row that the network does not know ranks halfway between the two. A record's score is its alarm, so
+# it is not lowered.
 SERIES_LEAN = 0.5
 
 
