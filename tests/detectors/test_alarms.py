@@ -176,6 +176,20 @@ def test_a_channel_that_follows_the_others_a_row_late_is_no_fault_and_a_spike_in
     assert [alarm.start for alarm in detector.alarms(spiked)] == [420]
 
 
+def test_a_gross_fault_soon_after_a_subtle_alarm_opens_its_own():
+    detector, readings = with_faults("seasonal", (0, 1, 6), (14, 1, 30))
+    alarms = copy.copy(detector).set_params(false_alarms="1/5000 rows").alarms(readings[: AT + 200])
+    assert [(alarm.start - AT, alarm.severity) for alarm in alarms[-2:]] == [(0, "low"), (14, "high")]
+
+
+def test_a_standing_fault_hides_none_in_a_channel_that_moves_with_it():
+    rows = np.sin(np.arange(4000) / 8)[:, None] + 0.1 * np.random.default_rng(0).normal(size=(4000, 3))
+    detector, later = NoveltyDetector(effort=0.1).fit(rows[:2000]), rows[2000:]
+    later[300:, 0] += 1.2
+    later[1500:1560, 1] += 1.5
+    assert (1500, "x1") in [(alarm.start, alarm.channels[0]) for alarm in detector.alarms(later)]
+
+
 def test_a_least_duration_leaves_out_brief_alarms():
     detector, readings = with_faults("autocorrelated", (0, 1, 20), (500, 40, 20))
     assert [

@@ -71,7 +71,7 @@ CHANNEL = record_type(
     "last_size",
     "was_apart",  # in the last row, by a lasting gauge
     "last_reading",
-    "recovering_until",
+    "views_rising_until",  # the same, for its views alone
 )
 # A ceiling is the larger of two blocks. What a channel shows waits in two short ones before it counts.
 OLDER, NEWER, WAITING, LATEST = BLOCKS = range(4)
@@ -110,7 +110,7 @@ def _must_wait(gauge: int, channel: Record) -> bool:
 @inlined
 def _is_rising(now: int, gauge: int, gauges: np.ndarray, channel: Record) -> bool:
     """One more of its minor faults does not account for a major one."""
-    if gauge == VIEWS and now < channel.recovering_until:
+    if gauge == VIEWS and now < channel.views_rising_until:
         return True
     return now <= channel.rising_until and not (channel.is_chattering and _is_major(gauge, gauges))
 
@@ -167,16 +167,19 @@ def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, cha
             spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
             channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
     present = gauges[leading if leading == JUMP else _present(leading, gauges)]
+    if WINDOW_OF[leading] >= LASTING:
+        # A long median outlasts its fault, and one noisy row then is not that fault.
+        present = min(present, gauges[_present(leading, gauges) + SIDES])
     channel.raised, channel.window = raised, WINDOW_OF[leading]
     channel.is_off = channel.held > 0 and present >= max(gauges[leading], thresholds[leading]) / 2
-    channel.calm_rows = 0 if channel.held >= WATCHING.release else channel.calm_rows + 1
+    channel.calm_rows = 0 if channel.distance >= WATCHING.release else channel.calm_rows + 1
 
 
 @hot
 def note_recovery(until: int, channel: Record) -> None:
     """Views that have followed a fault find its end novel, and that is no new fault."""
     if channel.alarms and channel.was_apart and not channel.is_off:
-        channel.recovering_until = until
+        channel.views_rising_until = until
     channel.was_apart = channel.is_off and channel.held >= 1 and channel.window >= LASTING
 
 

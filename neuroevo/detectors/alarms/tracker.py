@@ -59,6 +59,7 @@ FOREVER = 1e18
 class Tracking(NamedTuple):
     most_open: int = 32  # beyond that, a fault joins the newest alarm
     together_rows: int = 16  # faults that begin this close together are one
+    spreading_rows: int = 64  # the longest delay between tied channels
     rising_rows: int = 48  # that the longest gauge takes to fill
     release: float = 0.8  # of the threshold for novelty
     prompt: float = 0.35  # of that threshold: so much in short windows shows that the cause is still there
@@ -190,6 +191,12 @@ def _raise_fault(at: int, now: int, fitted: Fitted, memory: Memory) -> None:
 
 
 @hot
+def _has_passed(alarm: Record, now: float) -> bool:
+    """Whether it was for something subtle that has stopped showing, and so accounts for no gross fault."""
+    return alarm.shown_by < GAUGE and alarm.kind == ANOMALY and now - alarm.end > PROMPT_SPAN
+
+
+@hot
 def _shared_alarm(at: int, fitted: Fitted, memory: Memory) -> int:
     """The open alarm that a channel's new evidence belongs to, or -1: one that began with it, or on a tie."""
     channel, found = memory.channels[at], -1
@@ -197,12 +204,16 @@ def _shared_alarm(at: int, fitted: Fitted, memory: Memory) -> int:
         alarm, members = memory.alarms[slot], memory.members[slot]
         if alarm.status != OPEN or alarm.kind == MISSING:
             continue
-        if abs(alarm.start - channel.onset) <= TRACKING.together_rows:
+        is_over = members[at].is_in and _has_passed(alarm, channel.onset)
+        if abs(alarm.start - channel.onset) <= TRACKING.together_rows and not is_over:
             return slot
         if alarm.patience and members[at].is_in and channel.rise >= 1 and channel.is_minor:
             return slot
         # A fault that is only subtle cannot account for a gross one.
-        if not members[at].is_in and (channel.rise < 1 or alarm.shown_by >= GAUGE or alarm.kind == FROZEN):
+        can_spread = alarm.shown_by >= GAUGE or alarm.kind == FROZEN
+        # Nor can an old one account for what comes suddenly.
+        can_spread &= channel.window >= LASTING or channel.onset - alarm.start <= TRACKING.spreading_rows
+        if not channel.alarms and (channel.rise < 1 or can_spread):
             for source in fitted.ties[at]:
                 found = slot if members[source].is_in else found
     return found
@@ -306,6 +317,10 @@ def _follow(
             alarm.loudest, alarm.peak, alarm.score = loudness, now, score
     if alarm.kind == ANOMALY and alarm.end - alarm.start >= TRACKING.new_state_rows:
         alarm.kind = NEW_STATE
+    for at in range(len(members) if _has_passed(alarm, now) else 0):
+        channel = memory.channels[at]
+        if members[at].is_in and channel.alarms == 1 and channel.rising_until > now:
+            channel.views_rising_until, channel.rising_until = channel.rising_until, now
     if is_active:
         alarm.active = now
     elif now - alarm.active > max(WATCHING.calm_rows, alarm.patience) or _is_stall(alarm.kind):
