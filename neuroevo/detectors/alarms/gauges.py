@@ -44,7 +44,7 @@ class Gauging(NamedTuple):
     habit_rows: int = 2000
     # So many blips are a habit. They vary widely, so how far they passed noise counts this many times.
     blips: int = 3
-    blip_margin: float = 3.0
+    blip_margin: float = 5.0
     # A tail is drawn through the median and the upper quartile of the peaks of blocks, which a few faults do
     # not move. This many times their distance further on, Gumbel's law leaves one block in 100,000.
     tail: float = 12.0

@@ -20,7 +20,7 @@ REACH, LARGEST_DEFAULT = 3.0, 50_000.0
 # The tail is drawn through these quantiles of the peaks, so a few incidents among them do not move it.
 MIDDLE, HIGH = 0.5, 0.9
 # Counting the peaks may then move the result, but only so far: a large fault alarms however often it comes.
-MOST_LOWERED, MOST_RAISED = 0.5, 1.5
+MOST_LOWERED, MOST_RAISED = 0.5, 2.5
 LEAST_ALARM_THRESHOLD = 0.02
 # What a history shows this often, with so many quiet rows between, is a habit of the plant and not a fault.
 RECURRING, QUIET_ROWS = 5, 32
