@@ -20,6 +20,7 @@ from neuroevo.detectors.context import ContextModel, ContextRun
 from neuroevo.detectors.handover import HISTORY, blank_history, remember
 from neuroevo.detectors.model import Explanation, Results, Settings
 from neuroevo.detectors.series.model import SeriesModel
+from neuroevo.detectors.series.run import SeriesRun
 from neuroevo.detectors.stored_arrays import require_array
 from neuroevo.errors import require_between
 
@@ -205,7 +206,8 @@ class ConditionedRun:
     def __init__(self, model: ConditionedModel, threshold: float, adapt: bool) -> None:
         self._model, self._conditions = model, ConditionsRun(model.conditions, model.day)
         self.views: Any = model.views.start(threshold, adapt)
-        self.series: Any = self.views.inner if isinstance(self.views, ContextRun) else self.views
+        views: Any = getattr(self.views, "inner", self.views)
+        self.series: SeriesRun = views
         self._counts, self._has_counters = blank_counts(model.channels), bool(model.is_counter.any())
         self._history = blank_history(self.series.panel.reach, model.channels)
         # An adapting stream's flags are meant to stop.
