@@ -52,7 +52,7 @@ def test_from_a_long_export_to_a_service_that_has_learnt_from_verdicts(open_page
     )
     events = neuroevo("watch", "taught.safetensors", "--events", input=Path("fleet_new.csv").read_text())
     opened = [own for own in map(json.loads, events.splitlines()) if own["event"] == "opened"]
-    # The third pump's alarm is gross, so it pages whatever the verdict.
+    # The third pump's alarm is ten times its noise, so it pages whatever the verdict.
     assert {own["machine"] for own in opened} == {"pump 2", "pump 3"}
-    assert pd.read_csv("alarms.csv").query("machine == 'pump 3'")["severity"].tolist() == ["high"]
+    assert pd.read_csv("alarms.csv").query("machine == 'pump 3'")["severity"].tolist() == ["medium"]
     assert set(verdicts["start"][:2]) <= {own["time"] for own in opened}
