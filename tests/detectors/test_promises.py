@@ -4,6 +4,7 @@ import copy
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_up_plants import LATER, PLANTS, TRAINING
 
@@ -152,3 +153,21 @@ def test_7_what_an_alarm_says_is_true(trial):
     truth, read = trial.healthy[during], table[trial.channel][during]
     assert ((told["low"] <= truth) & (truth <= told["high"])).mean() > 0.95
     assert ((read < told["low"]) | (read > told["high"])).mean() > 0.95
+
+
+@pytest.mark.parametrize("every", [2, 5, 10])
+@pytest.mark.parametrize("size", [0, 16, 2000])
+def test_a_logger_that_has_slowed_still_shows_a_gross_fault_once(every, size):
+    detector, rows = _cycling()
+    rows = rows[::every].copy()
+    rows.iloc[100:130, 1] += 0.3 * size
+    found = [(alarm.start, alarm.end) for alarm in detector.alarms(rows) if "heat" in alarm.channels]
+    assert found == [(100, 129)] * (size > 0)
+
+
+@cache
+def _cycling():
+    steps, noise = np.arange(4000), np.random.default_rng(0).normal(size=(2, 4000))
+    times = pd.date_range("2025-05-01", periods=4000, freq="min")
+    rows = pd.DataFrame({"time": times, "heat": 4 * np.sin(steps / 25) + 0.3 * noise[0], "load": noise[1]})
+    return NoveltyDetector(effort=0.1).fit(rows[:2000]), rows[2000:]

@@ -71,7 +71,7 @@ CHANNEL = record_type(
     "last_size",
     "was_apart",  # in the last row, by a lasting gauge
     "last_reading",
-    "recovering_until",
+    "views_rising_until",  # the same, for its views alone
 )
 # A ceiling is the larger of two blocks. What a channel shows waits in two short ones before it counts.
 OLDER, NEWER, WAITING, LATEST = BLOCKS = range(4)
@@ -84,6 +84,7 @@ class Watching(NamedTuple):
     worse: float = 0.25  # of the largest deviation of late: a fault's own noise passes a ceiling by that
     novelty_worse: float = 2.0  # long windows go on filling after a fault has begun
     lag_rows: int = 16  # a rise that takes longer than one or two of these is the same fault, growing
+    jump_rows: int = 3  # a usual step in each of these stays well short of a jump
     ceiling_rows: int = 200
     medium: float = 8.0  # spreads, from which an alarm is no longer low
 
@@ -110,7 +111,7 @@ def _must_wait(gauge: int, channel: Record) -> bool:
 @inlined
 def _is_rising(now: int, gauge: int, gauges: np.ndarray, channel: Record) -> bool:
     """One more of its minor faults does not account for a major one."""
-    if gauge == VIEWS and now < channel.recovering_until:
+    if gauge == VIEWS and now < channel.views_rising_until:
         return True
     return now <= channel.rising_until and not (channel.is_chattering and _is_major(gauge, gauges))
 
@@ -130,9 +131,11 @@ def measure(
             if is_unwanted or gauges[gauge] * found[predictor, 2] < told.least_deviation:
                 gauges[gauge] = 0.0
     size, is_special = max(gauges[0], gauges[1]), channel.alarms or told.sign or told.least_deviation
-    # A jump across a gap says nothing, and one back towards normal is a recovery.
+    # A jump across a gap says less, and across a long one nothing. One back towards normal is a recovery.
+    gap = now - channel.last_seen
+    gauges[JUMP] /= max(gap / WATCHING.jump_rows, 1.0)
     is_inward = size < channel.last_size or not size
-    if now - channel.last_seen > 1 or (is_inward and (is_special or now <= channel.echo_until)):
+    if gap > WATCHING.lag_rows or (is_inward and (is_special or now <= channel.echo_until)):
         gauges[JUMP] = 0.0
     reading = found[0, 1] + found[0, 0] * found[0, 2]
     channel.is_late = abs(reading - channel.last_reading) < abs(reading - found[1, 1]) / 2
@@ -167,16 +170,19 @@ def weigh_gauges(gauges: np.ndarray, thresholds: np.ndarray, traits: Record, cha
             spreads = distance * FLOORS[gauge % PER_PREDICTOR // SIDES]
             channel.excess = max(channel.excess, 2 * spreads / WATCHING.medium)
     present = gauges[leading if leading == JUMP else _present(leading, gauges)]
+    if WINDOW_OF[leading] >= LASTING:
+        # A long median outlasts its fault, and one noisy row then is not that fault.
+        present = min(present, gauges[_present(leading, gauges) + SIDES])
     channel.raised, channel.window = raised, WINDOW_OF[leading]
     channel.is_off = channel.held > 0 and present >= max(gauges[leading], thresholds[leading]) / 2
-    channel.calm_rows = 0 if channel.held >= WATCHING.release else channel.calm_rows + 1
+    channel.calm_rows = 0 if channel.distance >= WATCHING.release else channel.calm_rows + 1
 
 
 @hot
 def note_recovery(until: int, channel: Record) -> None:
     """Views that have followed a fault find its end novel, and that is no new fault."""
     if channel.alarms and channel.was_apart and not channel.is_off:
-        channel.recovering_until = until
+        channel.views_rising_until = until
     channel.was_apart = channel.is_off and channel.held >= 1 and channel.window >= LASTING
 
 

@@ -35,6 +35,8 @@ class Gauging(NamedTuple):
     apart: float = 4.0
     # Where a channel mostly wanders, its spread is far more than its noise, so this much will do.
     band: float = 3.0
+    # Of many channels, some stray by chance. What is less than gross grows as this power of their number.
+    width: float = 1 / 8
     jump: float = 9.0  # usual steps
     # What lasted and recurred in training is normal, with this much room.
     lasting_margin: float = 1.25
@@ -42,7 +44,7 @@ class Gauging(NamedTuple):
     habit_rows: int = 2000
     # So many blips are a habit. They vary widely, so how far they passed noise counts this many times.
     blips: int = 3
-    blip_margin: float = 3.0
+    blip_margin: float = 5.0
     # A tail is drawn through the median and the upper quartile of the peaks of blocks, which a few faults do
     # not move. This many times their distance further on, Gumbel's law leaves one block in 100,000.
     tail: float = 12.0
@@ -125,7 +127,7 @@ def excuses(false: np.ndarray) -> np.ndarray:
     return np.minimum(GAUGING.lasting_margin * peaks, GAUGING.most_excused)
 
 
-def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
+def fit_thresholds(held_out: np.ndarray, least_step: float, channels: int) -> np.ndarray:
     """``[GAUGES]``, from a channel's deviations in training.
 
     ``least_step`` is in spreads: the sensor cannot show a smaller one.
@@ -158,4 +160,4 @@ def fit_thresholds(held_out: np.ndarray, least_step: float) -> np.ndarray:
         else:
             blip, noise = recurring_peak(table[gauge] * ~is_lasting, GAUGING.blips), floors[gauge] / 2
             found[gauge] = max(least, tail, 2 * noise + GAUGING.blip_margin * (blip - noise))
-    return found
+    return np.maximum(found, np.minimum(found * channels**GAUGING.width, GAUGING.gross))

@@ -19,7 +19,7 @@ OF_CALENDAR = (TIME_OF_DAY, WEEKDAY, DAY_OF_MONTH, *range(DAY_WAVES, CYCLE_WAVES
 OF_CYCLE = (PHASE, *range(CYCLE_WAVES, CLOCKS))
 # The phase is the middle one of so many cycles'. A fault's two edges spoil two of them.
 CYCLES = 5
-# The phase is lost if a cycle lacks this share of its readings.
+# The phase is lost if a cycle lacks this share of its readings, apart from brief gaps.
 MOST_MISSED = 0.3
 # A cycle tells no phase if it has a gap of this share of it, or only this share of its usual swing.
 LONGEST_GAP, LEAST_SWING = 0.05, 0.3
@@ -94,14 +94,16 @@ def write_phase(
         row[at] = 0.0
     if not period:
         return False
-    turns = now / period % 1
+    turns = read_at = now / period % 1
     memory[GAP] = memory[GAP] + 1 if math.isnan(level) else 0
     if math.isnan(level):
         level = memory[LAST]
-        memory[MISSED], memory[WIDEST] = memory[MISSED] + 1, max(memory[WIDEST], memory[GAP])
+        memory[WIDEST], is_brief = max(memory[WIDEST], memory[GAP]), memory[GAP] <= LONGEST_GAP * period
+        # The last reading fills a brief gap, at its own phase, so a logger that has slowed keeps its cycle.
+        memory[MISSED], read_at = memory[MISSED] + (not is_brief), turns - is_brief * memory[GAP] / period
     # A cycle ends part way through a row, which is shared with the next.
     share, memory[LAST] = min(period - memory[FILLED], 1.0), level
-    cosine, sine = level * math.cos(2 * math.pi * turns), level * math.sin(2 * math.pi * turns)
+    cosine, sine = level * math.cos(2 * math.pi * read_at), level * math.sin(2 * math.pi * read_at)
     memory[COSINES] += share * cosine
     memory[SINES] += share * sine
     memory[FILLED] += 1

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -181,3 +182,11 @@ def test_a_message_without_the_named_tag_is_only_a_bad_line(run, pumps, fleet_fi
     good, flags = as_json(long(pumps[1][:30])).splitlines(), ["--tag", "sensor", "--value", "value"]
     result = run("watch", fleet_file, *flags, stdin="\n".join([*good[:9], '{"unit": "007"}', *good[9:]]))
     assert "line 10 was not scored" in result.err and table(result.out)["score"].count() == 30
+
+
+def test_a_state_that_watch_saved_in_version_3_carries_its_alarm_on(watch):
+    samples = EXPORTS.parent
+    shutil.copyfile(samples / "watch-state-v3.safetensors", "state")
+    text = (samples / "novelty-v3.csv").read_text()
+    *_, closed = watch(samples / "novelty-series-v3.safetensors", "--state", "state", stdin=text).events
+    assert (closed["alarm"], closed["closed_by"]) == ("f6979ef771f3a57645b0", "recovered")
