@@ -13,7 +13,7 @@ import numpy as np
 
 from neuroevo._runtime import storage
 from neuroevo._runtime.warnings import warn
-from neuroevo.detectors.alarms.episodes import Alarm, Policy
+from neuroevo.detectors.alarms.episodes import Alarm, Knowledge, Policy
 from neuroevo.detectors.alarms.log import AlarmLog, Landmark
 from neuroevo.detectors.alarms.policy import Setting
 from neuroevo.detectors.model import Explanation, Model, Results, Run
@@ -212,6 +212,15 @@ class Stream:
     @property
     def explains(self) -> bool:
         return self._model.explains
+
+    @property
+    def causes(self) -> Mapping[int, Sequence[int]]:
+        """For each channel that has any, the causes or the state that it is expected from."""
+        return getattr(self._model, "causes", {})
+
+    @property
+    def knowledge(self) -> Knowledge | None:
+        return self._policy.knowledge
 
     @property
     def follows_time(self) -> bool:

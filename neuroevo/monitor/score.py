@@ -64,7 +64,7 @@ class Sinks:
                 raise InputError(f"{path}: no row was scored, so there is nothing to report")
             self._page.write(self.report.html([path], notes))
         return Summary(
-            sum(trace.rows - trace.replayed for trace in traces),
+            sum(trace.rows for trace in traces),
             sum(bool(trace.machine) for trace in traces),
             sum(trace.flagged for trace in traces),
             sum(trace.alarm_count for trace in traces),
@@ -97,9 +97,7 @@ def score_file(
         monitor.finish(waits_for_sensors=bool(state))
         monitor.end()
         sinks.report.unscored, waiting = monitor.troubles.failed, monitor.waiting_for_history()
-        summary = sinks.finish(
-            path, [*notes, f"The start of a recording is {waiting}."] if waiting else notes
-        )
+        summary = sinks.finish(path, notes)
     # Last, so that a failure above leaves the file to be scored again.
     if state:
         machines.save(state)

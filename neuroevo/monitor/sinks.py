@@ -181,17 +181,10 @@ class ReportSink(Sink):
     def add(self, results: Results) -> None:
         machine, stream = results.machine, results.machine.stream
         if (trace := self._traces.get(machine.name)) is None:
-            trace = Trace(
-                machine.name,
-                machine.schema,
-                stream.threshold,
-                stream.clock,
-                machine.describe(),
-                self._report.spool,
-            )
+            trace = Trace(machine.name, machine.schema, stream, machine.describe(), self._report.spool)
             self._traces[machine.name] = trace
             self._report.traces.append(trace)
-        trace.add(results.rows.labels, results.rows.values, results.scored, results.waits)
+        trace.add(results.rows, results.scored, results.first, results.waits)
         trace.add_alarms(results.closed, trace.rows - stream.rows_seen)
 
     def end(self, machine: Machine) -> None:

@@ -3,25 +3,30 @@
 import base64
 import hashlib
 import heapq
+import json
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from neuroevo._runtime.warnings import without_folders
-from neuroevo._runtime.words import listed_machines
+from neuroevo._runtime.words import counted, listed_machines
 from neuroevo.detectors.alarms.episodes import SEVERITIES, TimedAlarm
 from neuroevo.detectors.fit_notes import WARNED
 from neuroevo.reporting import charts
-from neuroevo.reporting.sentences import sentence
-from neuroevo.reporting.traces import MOST_ALARMS, Trace, importance
+from neuroevo.reporting.evidence import Evidence
+from neuroevo.reporting.sentences import sentence, span_in_words
+from neuroevo.reporting.traces import MOST_ALARMS, Trace
 
 SPOOLED_BYTES = 2**25
 FIRST_ALARMS = 5
-# The outlines share this many values. Past these machines, only the score has one.
-MOST_VALUES, FEWEST_BINS, MOST_BINS, MOST_MACHINES = 400_000, 64, 32_768, 50
+# Past these machines, only the channels behind alarms are drawn.
+MOST_MACHINES = 50
 MOST_NOTES = 30
+SCRIPTS = ["uPlot.iife.min.js", "recording.js", "ticks.js", "charts.js", "verdicts.js", "report.js"]
 
 
 class Report:
@@ -42,92 +47,145 @@ class Report:
 
     def ranked(self) -> list[tuple[Trace, TimedAlarm]]:
         alarms = ((trace, timed) for trace in self.traces for timed in trace.highest)
-        return heapq.nlargest(MOST_ALARMS, alarms, key=lambda pair: importance(pair[1]))
+        return heapq.nlargest(MOST_ALARMS, alarms, key=lambda pair: pair[0].importance(pair[1]))
 
     def html(self, paths: Sequence[Path], notes: Sequence[str]) -> str:
         """Of the ``paths`` that were read, only the names are shown."""
         import jinja2
 
-        traces, page = sorted(self.traces, key=_trouble, reverse=True), files("neuroevo.reporting") / "page"
-        outlines, alarms = _drawn(traces, self.ranked())
+        standings = sorted(map(Standing.of, self.traces), key=lambda standing: standing.trouble, reverse=True)
+        traces, page = [standing.trace for standing in standings], files("neuroevo.reporting") / "page"
+        recordings, cards = _read_back(standings, self.ranked())
         template, style, script = (
             "\n".join((page / name).read_text("utf-8") for name in names)
-            for names in (
-                ["report.html"],
-                ["uPlot.min.css", "report.css"],
-                ["uPlot.iife.min.js", "panels.js", "verdicts.js", "report.js"],
-            )
+            for names in (["report.html"], ["uPlot.min.css", "report.css"], SCRIPTS)
         )
         script = f"/*\n{(page / 'uPlot.LICENSE').read_text('utf-8')}*/\n{script}"
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         environment.filters["shown"] = _shown
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        fit_warnings = _fit_warnings(traces)
+        title, fit_warnings = ", ".join(path.name for path in paths), _fit_warnings(traces)
+        notes = [note for note in without_folders(notes, paths) if note not in fit_warnings]
+        # The browser keeps marks under this, so they come back for the same alarms and for no others.
+        identity = json.dumps([title, [(card.data["machine"], card.timed.start, card.sentence) for card in cards]])
         return environment.from_string(template).render(
-            title=", ".join(path.name for path in paths),
+            title=title,
             is_fleet=bool(traces[0].machine),
-            figures=_figures(traces),
-            notes=_few([note for note in without_folders(notes, paths) if note not in fit_warnings]),
+            noun="unusual stretch" if traces[0].is_scan else "alarm",
+            nouns="unusual stretches" if traces[0].is_scan else "alarms",
+            counts=_counts(traces),
+            notes=_few([*notes, *_warming(traces)]),
             fit_warnings=_few(fit_warnings),
-            traces=traces,
+            standings=standings,
             unscored=dict(zip(self.unscored, without_folders(self.unscored.values(), paths), strict=True)),
-            severities=list(SEVERITIES),
-            alarms=alarms,
-            alarm_count=sum(trace.alarm_count for trace in traces),
+            cards=cards,
             first_alarms=FIRST_ALARMS,
             warned=WARNED,
-            data={"recordings": outlines, "alarms": [alarm["data"] for alarm in alarms]},
+            data={
+                "key": hashlib.sha256(identity.encode()).hexdigest(),
+                "recordings": recordings,
+                "alarms": [card.data for card in cards],
+            },
             style=style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
 
-def _drawn(
-    traces: Sequence[Trace], ranked: Sequence[tuple[Trace, TimedAlarm]]
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Each trace's outline, and what the page has of each alarm."""
-    channels = [
-        charts.ranked_channels(recording) if at < MOST_MACHINES else [] for at, recording in enumerate(traces)
-    ]
-    bins = min(max(MOST_VALUES // sum(len(shown) + 4 for shown in channels), FEWEST_BINS), MOST_BINS)
-    windows, outlines, alarms = charts.windows(ranked), [], [dict[str, Any]() for _ in ranked]
-    for place, trace in enumerate(traces):
-        places = [at for at, (owner, _) in enumerate(ranked) if owner is trace]
-        outline, stretches = charts.read_back(trace, [windows[at] for at in places], channels[place], bins)
-        outlines.append(
-            outline | {"alarms": [(timed.first, timed.first + timed.rows) for timed in trace.highest]}
-        )
-        for at, rows in zip(places, stretches, strict=True):
-            timed, window = ranked[at][1], windows[at]
-            during = slice(*(max(timed.first + end - window.start, 0) for end in (0, timed.rows)))
-            data: dict[str, Any] = {
-                "recording": place,
-                "first": timed.first,
-                "stop": timed.first + timed.rows,
-            }
-            data |= {"start": timed.start, "end": timed.end, "named": len(timed.alarm.channels)}
-            data |= {"window": charts.exactly(trace, window, rows)} if window.is_drawn else {}
-            words = sentence(trace, timed, rows.cut(during, [0]))
-            alarms[at] = {"trace": trace, "timed": timed, "sentence": words, "data": data}
-    return outlines, alarms
+class Standing(NamedTuple):
+    """How a machine stands: by its open alarms if it has any, then by how severe and how long the worst are."""
+
+    trace: Trace
+    spans: np.ndarray  # of its highest alarms
+    is_open: bool
+    severity: str
+    length: float  # of all that are as bad as the worst, on the axis
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        spans = trace.spans()
+        if not trace.highest:
+            return cls(trace, spans, False, "", 0.0)
+        (is_open, rank, _), worst = trace.importance(trace.highest[0]), trace.highest[0].alarm
+        as_bad = spans[[trace.importance(timed)[:2] == (is_open, rank) for timed in trace.highest]]
+        # Time that two alarms share counts once.
+        starts, stops = np.sort(as_bad[:, 0]), np.sort(as_bad[:, 1]) + trace.axis.step
+        length = (stops - np.maximum(starts, np.append(-np.inf, stops[:-1]))).sum()
+        return cls(trace, spans, is_open, worst.severity, float(length))
+
+    @property
+    def trouble(self) -> tuple[float, ...]:
+        severity = SEVERITIES.get(self.severity, 0.0) if self.trace.highest else -1.0
+        return self.is_open, severity, self.length, self.trace.flagged / max(self.trace.rows, 1)
+
+    @property
+    def lasted(self) -> str:
+        return span_in_words(self.trace.axis, self.length)
 
 
-def _trouble(trace: Trace) -> tuple[float, ...]:
-    """By the count of the most severe alarms, then of the next, and so on."""
-    counts = [trace.severities.get(name, 0) for name in (*SEVERITIES, "")]
-    return *counts, max((timed.alarm.score for timed in trace.highest), default=0), trace.flagged / trace.rows
+class Card(NamedTuple):
+    """An alarm as the page lists it."""
+
+    trace: Trace
+    timed: TimedAlarm
+    sentence: str
+    overlaps: int
+    data: dict[str, Any]  # for the page's scripts
 
 
-def _figures(traces: Sequence[Trace]) -> dict[str, str]:
-    rows, flagged, alarms, unjudged = (
-        sum(getattr(trace, name) for trace in traces)
-        for name in ("rows", "flagged", "alarm_count", "unjudged")
-    )
-    figures = {"machines": f"{len(traces):,}"} if len(traces) > 1 else {}
-    figures |= {"alarm" if alarms == 1 else "alarms": f"{alarms:,}", "rows": f"{rows:,}"}
-    figures |= {"rows flagged": f"{flagged:,} ({flagged / rows:.1%})"}
-    return figures | ({"rows not judged": f"{unjudged:,}"} if unjudged else {})
+def _read_back(
+    standings: Sequence[Standing], ranked: Sequence[tuple[Trace, TimedAlarm]]
+) -> tuple[list[dict[str, Any]], list[Card]]:
+    """Each trace's chart, and the cards of the ``ranked`` alarms."""
+    traces = [standing.trace for standing in standings]
+    channels = [charts.drawn_channels(trace, at < MOST_MACHINES) for at, trace in enumerate(traces)]
+    ranks, recordings, cards = {id(timed): at for at, (_, timed) in enumerate(ranked)}, [], {}
+    for at, allowed in enumerate(charts.rows_allowed(traces, channels)):
+        trace, spans = standings[at][:2]
+        listed = [
+            Evidence(trace, timed, span) for timed, span in zip(trace.highest, spans, strict=True) if id(timed) in ranks
+        ]
+        chart = charts.Chart(trace, channels[at], allowed, listed)
+        for stretch in trace.stretches():
+            chart.add(stretch)
+            for evidence in listed:
+                evidence.add(stretch)
+        recordings.append(chart.to_page())
+        for evidence in listed:
+            cards[ranks[id(evidence.timed)]] = _card(evidence, at, channels[at], spans)
+    return recordings, [cards[rank] for rank in sorted(cards)]
+
+
+def _card(evidence: Evidence, recording: int, drawn: list[int], spans: np.ndarray) -> Card:
+    trace, timed = evidence.trace, evidence.timed
+    overlaps = int(((spans[:, 0] <= evidence.end) & (spans[:, 1] >= evidence.start)).sum()) - 1
+    data = {
+        "recording": recording,
+        "machine": trace.machine,
+        "start": timed.start,
+        "end": timed.end,
+        "from": evidence.start,
+        "to": evidence.end,
+        "severity": timed.alarm.severity,
+        "names": timed.alarm.channels,
+        "channels": [drawn.index(own.channel) for own in evidence.channels if own.channel in drawn],
+    }
+    return Card(trace, timed, sentence(evidence), overlaps if trace.is_series else 0, data)
+
+
+def _counts(traces: Sequence[Trace]) -> dict[str, int]:
+    return {
+        "alarms": sum(trace.alarm_count for trace in traces),
+        "open": sum(trace.open_alarms for trace in traces if trace.has_present),
+        "rows": sum(trace.rows for trace in traces),
+        "unchecked": sum(trace.unchecked for trace in traces),
+    }
+
+
+def _warming(traces: Sequence[Trace]) -> list[str]:
+    rows = max(trace.warming for trace in traces)
+    note = f"Some checks need earlier readings, so a subtle fault may be missed in the first {counted(rows, 'row')}."
+    return [note] if rows else []
 
 
 def _fit_warnings(traces: Sequence[Trace]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import heapq
 import pickle
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
@@ -9,103 +10,118 @@ import numpy as np
 
 from neuroevo.detectors.alarms.episodes import TimedAlarm, severity_rank
 from neuroevo.detectors.model import Explanation
-from neuroevo.detectors.stream import Scored
-from neuroevo.tables.grid import Clock
+from neuroevo.detectors.stream import Scored, Stream
+from neuroevo.reporting.axis import Axis
+from neuroevo.tables.reshape import Rows
 from neuroevo.tables.schema import Schema
 
 MOST_ALARMS = 1_000
 MOST_STATES = 40
-# How far a row was judged, where 0 is in full.
-PARTLY, NOT_AT_ALL = 1, 2
 
 
 class Stretch(NamedTuple):
     """Rows in time order. A state is its place in ``Trace.states``."""
 
-    labels: list[str]
-    values: np.ndarray
-    scores: np.ndarray
-    flags: np.ndarray
-    doubts: np.ndarray
+    first: int  # among the trace's rows
+    labels: np.ndarray  # the times as written, or else row numbers
+    positions: np.ndarray  # on the axis
+    offsets: np.ndarray  # of local time
+    scores: np.ndarray  # NaN where a row was not checked
+    values: np.ndarray  # [rows, channels], like the next two
     expected: np.ndarray
     widths: np.ndarray
-    reasons: np.ndarray
 
-    def cut(self, rows: slice, channels: list[int]) -> "Stretch":
-        """A copy, which lets the rest go."""
-        values, *why = (array[rows][:, channels] for array in (self.values, *self[5:]))
-        scores, flags, doubts = (array[rows].copy() for array in self[2:5])
-        return Stretch(self.labels[rows], values, scores, flags, doubts, *why)
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.labels)
 
-    @classmethod
-    def joined(cls, parts: Sequence["Stretch"]) -> "Stretch":
-        labels, *arrays = zip(*parts, strict=True)
-        return cls([label for part in labels for label in part], *map(np.concatenate, arrays))
-
-
-def importance(timed: TimedAlarm) -> tuple[float, float]:
-    return severity_rank(timed), timed.alarm.score
+    def between(self, start: int, stop: int) -> "Stretch":
+        """Whichever of those rows of the trace it has."""
+        rows = slice(max(start - self.first, 0), max(stop - self.first, 0))
+        return Stretch(self.first + rows.start, *(array[rows] for array in self[1:]))
 
 
 class Trace:
     """Without a ``spool``, it only counts."""
 
     def __init__(
-        self,
-        machine: str,
-        schema: Schema,
-        threshold: float,
-        clock: Clock | None,
-        learnt: Mapping[str, Any],
-        spool: IO[bytes] | None,
+        self, machine: str, schema: Schema, stream: Stream, learnt: Mapping[str, Any], spool: IO[bytes] | None
     ) -> None:
-        self.machine = machine
-        self.schema = schema
-        self.threshold = threshold
-        self.clock = clock
-        self.learnt = learnt
-        self._spool, self._offsets = spool, list[int]()
-        self.rows = self.flagged = self.replayed = self.unjudged = self.alarm_count = 0
-        self.has_times = False
+        self.machine, self.schema, self.learnt = machine, schema, learnt
+        self.threshold, self.causes, self.knowledge = stream.threshold, stream.causes, stream.knowledge
+        self.is_series, self.is_scan = learnt.get("kind") != "records", "method" in learnt
+        self.axis = Axis(stream.clock)
+        self._spool, self._places = spool, list[int]()
+        # Rows that an earlier file has had are left out.
+        self.rows = self.flagged = self.unchecked = self.warming = self.open_alarms = 0
+        self.has_times, self.last_label = False, ""
         self.highest: list[TimedAlarm] = []
-        self.severities: dict[str, int] = {}
+        self.severities: Counter[str] = Counter()
         self.states: list[str] = []
 
-    def add(self, labels: Sequence[str], values: np.ndarray, scored: Scored, waits: tuple[int, int]) -> None:
-        """``waits`` are the stream's ``rows_to_wait`` before these. Rows that came before go first."""
-        replayed = np.setdiff1d(np.arange(len(values)), scored.order, assume_unique=True)
-        order, place = np.append(replayed, scored.order), np.arange(len(values)) - len(replayed)
-        self.rows, self.replayed = self.rows + len(order), self.replayed + len(replayed)
-        self.flagged, self.has_times = self.flagged + int(scored.flags.sum()), bool(labels)
-        if self._spool is None:
+    @property
+    def alarm_count(self) -> int:
+        return self.severities.total()
+
+    def importance(self, timed: TimedAlarm) -> tuple[bool, float, float]:
+        """What is still wrong comes first. A scan has no present, and only ranks."""
+        return timed.alarm.is_open and self.has_present, severity_rank(timed), timed.alarm.score
+
+    @property
+    def has_present(self) -> bool:
+        return self.is_series and not self.is_scan
+
+    def add(self, rows: Rows, scored: Scored, seen: int, waits: tuple[int, int]) -> None:
+        """The stream had ``seen`` so many rows before these, and ``waits`` were its ``rows_to_wait``."""
+        order, first = scored.order, self.rows
+        self.rows += len(order)
+        self.flagged, self.has_times = self.flagged + int(scored.flags.sum()), bool(rows.labels)
+        if self._spool is None or not len(order):
             return
-        values, scores = values[order], scored.scores[order]
+        values, scores = rows.values[order], scored.scores[order]
         sensors = [name != self.schema.context for name in self.schema.features]
-        # Sensors that report on change leave empty rows, which are judged by the readings that stand.
-        is_blank = np.isnan(values[:, sensors]).all(1) & (not self.schema.gathered)
-        is_unjudged = np.isnan(scores) | (place < waits[0]) | is_blank
-        doubts = np.where(is_unjudged, NOT_AT_ALL, PARTLY * (place < waits[1])).astype(np.int8)
-        self.unjudged += int(is_unjudged.sum())
+        # Sensors that report on change leave empty rows, which are checked by the readings that stand.
+        scores[np.isnan(values[:, sensors]).all(1) & (not self.schema.gathered)] = np.nan
+        scores[: waits[0]] = np.nan
+        self.unchecked += int(np.isnan(scores).sum())
+        self.warming += min(waits[1], len(order))
         if (at := self.schema.context_at) is not None:
             values[:, at] = self._state_numbers(values[:, at])
-        why = [part[order] for part in scored.explanation or Explanation.blank(values.shape)]
-        texts = [labels[at] for at in order] if labels else []
-        self._offsets.append(self._spool.seek(0, 2))
-        pickle.dump(Stretch(texts, values, scores, scored.flags[order], doubts, *why), self._spool)
+        why = scored.explanation or Explanation.blank(rows.values.shape)
+        labels = np.array(rows.labels, object)[order] if rows.labels else seen + order
+        times = rows.times.take(order) if rows.labels and rows.times and self.is_series else None
+        seconds, offsets = self.axis.extend(times, len(order), labels[0])
+        self.last_label = str(labels[-1])
+        self._places.append(self._spool.seek(0, 2))
+        stretch = Stretch(first, labels, seconds, offsets, scores, values, why.expected[order], why.widths[order])
+        pickle.dump(stretch, self._spool, pickle.HIGHEST_PROTOCOL)
 
     def add_alarms(self, alarms: Sequence[TimedAlarm], offset: int = 0) -> None:
-        """``offset`` takes an alarm's place in its stream to its place on the page."""
-        self.alarm_count += len(alarms)
-        for timed in alarms:
-            self.severities[timed.alarm.severity] = self.severities.get(timed.alarm.severity, 0) + 1
+        """``offset`` takes an alarm's place in its stream to its place among these rows."""
+        self.severities.update(timed.alarm.severity for timed in alarms)
+        self.open_alarms += sum(timed.alarm.is_open for timed in alarms)
         moved = [*self.highest, *(timed._replace(first=timed.first + offset) for timed in alarms)]
-        self.highest = heapq.nlargest(MOST_ALARMS, moved, key=importance)
+        self.highest = heapq.nlargest(MOST_ALARMS, moved, key=self.importance)
 
     def stretches(self) -> Iterator[Stretch]:
         assert self._spool is not None
-        for offset in self._offsets:
-            self._spool.seek(offset)
-            yield pickle.load(self._spool)
+        for place in self._places:
+            self._spool.seek(place)
+            stretch = pickle.load(self._spool)
+            rows = np.arange(stretch.first, stretch.stop, dtype=float)
+            yield stretch if self.axis.is_timed else stretch._replace(positions=rows)
+
+    def spans(self) -> np.ndarray:
+        """``[highest, 2]``: where each alarm starts and ends on the axis. It may start before these rows."""
+        ends = np.array([(timed.first, timed.first + timed.rows - 1) for timed in self.highest]).reshape(-1, 2)
+        found = np.zeros(ends.shape)
+        for stretch in self.stretches():
+            is_here = (ends >= stretch.first) & (ends < stretch.stop)
+            found[is_here] = stretch.positions[ends[is_here] - stretch.first]
+        for at, side in np.argwhere(ends < 0).tolist():
+            label = (self.highest[at].start, self.highest[at].end)[side]
+            found[at, side] = self.axis.before_start(label, -ends[at, side])
+        return found
 
     def _state_numbers(self, codes: np.ndarray) -> np.ndarray:
         numbers = np.full(len(codes), np.nan)

@@ -50,6 +50,10 @@ class ConditionedModel:
     def waits(self) -> dict[str, int]:
         return self.views.waits
 
+    @property
+    def causes(self) -> dict[int, list[int]]:
+        return {at: found for at in range(self.channels) if (found := self.conditions.sources(at, ALONE))}
+
     def has_causes(self, settings: Settings) -> bool:
         """Whether those are the channels that it does not predict."""
         unjudged = np.flatnonzero(self.conditions.records[1]["is_fitted"][:, ALONE] == 0).tolist()

@@ -1,60 +1,53 @@
 
-// Choosing a machine and an alarm. charts.py makes the data.
+// Choosing a machine and an alarm. html_report.py makes the data.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const cards = [...document.querySelectorAll(".alarm")];
 // The width of portrait A4 within the usual margins.
 const PRINT_WIDTH = 700;
-let around = null, outline = null, drawn = null, onlyMachine = null, showsAll = false;
+let charts = null, wanted = null, onlyMachine = null, showsAll = false;
 
-function floats(base64) {
-  return new Float32Array(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
-}
+cards.forEach((card, at) => Object.assign(data.alarms[at], { card, heading: card.querySelector(".heading").textContent }));
 
-function drawRecording(at) {
-  if (drawn === at) return;
-  const recording = data.recordings[(drawn = at)], { step, hidden, machine } = recording;
-  const series = recording.series.map((own, place) => {
-    const read = (packed) => Array.from(floats(packed), (value) => (Number.isNaN(value) ? null : value + own.offset));
-    const low = read(own.low);
-    return { ...own, low, high: own.high ? read(own.high) : low, isScore: !place };
-  });
-  outline?.destroy();
-  outline = new Panels(byId("outline"), { ...recording, first: 0, flagged: floats(recording.flagged), series });
-  byId("machine").textContent = machine && ` of ${machine}`;
-  byId("outline-note").textContent = [
-    "Drag to zoom.",
-    step > 1 && `Each point shows the lowest and highest of ${step.toLocaleString("en")} rows.`,
-    hidden && `Channels behind the worst alarms come first, and ${hidden.toLocaleString("en")} more are not drawn.`,
-  ].filter(Boolean).join(" ");
+// One alarm of a recording, or all of it.
+async function show(at, alarm) {
+  const packed = data.recordings[at], request = (wanted = {});
   for (const own of document.querySelectorAll(".learnt")) own.hidden = Number(own.dataset.recording) !== at;
+  byId("chosen").hidden = !packed.kept;
+  if (!packed.kept) return;
+  if (charts?.recording.machine !== packed.machine) {
+    byId("charts").ariaBusy = true;
+    const recording = await unpackedRecording(packed);
+    if (request !== wanted) return;
+    charts?.clear();
+    charts = new Charts(byId("charts"), recording, data.alarms.filter((own) => own.recording === at), {
+      onChoose: (own) => show(at, own),
+      onZoom: describeView,
+    });
+  }
+  if (alarm) charts.showAlarm(alarm);
+  else charts.show(...charts.whole, null);
+  byId("charts").ariaBusy = false;
 }
 
-function choose(card) {
-  const alarm = card && data.alarms[card.dataset.alarm];
-  for (const own of cards) own.querySelector(".choose").ariaPressed = own === card;
-  around?.destroy();
-  around = null;
-  byId("chosen").hidden = !alarm?.window;
-  if (!alarm) return;
-  drawRecording(alarm.recording);
-  const { threshold, alarms, step } = data.recordings[alarm.recording];
-  if (!alarm.window) return outline.zoom(alarm.first / step - 30, alarm.stop / step + 30);
-  byId("chosen").querySelector("h2").textContent = card.querySelector(".heading").textContent.replace(/^./, (first) => first.toUpperCase());
-  byId("chosen").querySelector(".sentence").textContent = card.querySelector(".sentence").textContent;
-  const [score, ...channels] = alarm.window.series;
-  const named = channels.slice(0, alarm.named).map((own) => ({ ...own, isNamed: true }));
-  const series = [...named, { ...score, isScore: true }, ...channels.slice(alarm.named)];
-  around = new Panels(byId("around"), { ...alarm.window, step: 1, threshold, alarms, series });
-  // uPlot lays a chart out after the present task.
-  queueMicrotask(() => around?.point(alarm.first - alarm.window.first));
+function describeView({ view: { alarm }, history, recording: { machine, rows, kept, hidden } }) {
+  for (const card of cards) card.querySelector(".choose").ariaPressed = card === alarm?.card;
+  byId("chosen").querySelector("h2").textContent = alarm?.heading ?? `The readings${machine && ` of ${machine}`}`;
+  byId("chosen").querySelector(".sentence").textContent = alarm?.card.querySelector(".sentence").textContent ?? "";
+  byId("back").disabled = !history.length;
+  const count = (number) => number.toLocaleString("en");
+  byId("left-out").textContent = [
+    kept < rows && `The page holds ${count(kept)} of the ${count(rows)} rows: those around the worst alarms, and elsewhere the highest and lowest readings.`,
+    hidden && `It leaves out ${count(hidden)} of the channels.`,
+  ].filter(Boolean).join(" ");
 }
 
+// Cards are put away by a class that paper ignores.
 function listAlarms() {
-  const own = cards.filter((card) => onlyMachine === null || Number(card.dataset.recording) === onlyMachine);
+  const own = data.alarms.filter((alarm) => onlyMachine === null || alarm.recording === onlyMachine);
   const first = Number(byId("alarms").dataset.first), shown = new Set(showsAll ? own : own.slice(0, first));
-  for (const card of cards) card.hidden = !shown.has(card);
-  byId("no-alarms").hidden = own.length > 0;
+  for (const alarm of data.alarms) alarm.card.classList.toggle("folded", !shown.has(alarm));
+  byId("no-alarms").classList.toggle("folded", own.length > 0);
   byId("more").hidden = own.length <= first;
   byId("more").textContent = showsAll ? `Show only the first ${first}` : `Show ${(own.length - first).toLocaleString("en")} more`;
   byId("every-machine").hidden = onlyMachine === null;
@@ -66,19 +59,14 @@ function chooseMachine(at) {
   onlyMachine = at;
   for (const own of document.querySelectorAll("#machines button")) own.ariaPressed = Number(own.dataset.recording) === at;
   const [worst] = listAlarms();
-  if (!worst) drawRecording(at ?? 0);
-  choose(worst);
+  show(worst?.recording ?? at ?? 0, worst);
 }
 
-function resize(width) {
-  for (const own of [around, outline]) own?.resize(width);
-}
-
-for (const card of cards) {
-  card.querySelector(".choose").onclick = () => {
-    choose(card);
-    (around ?? outline).home.focus({ preventScroll: true });
-    (around ? byId("chosen") : byId("outline")).scrollIntoView();
+for (const alarm of data.alarms) {
+  alarm.card.querySelector(".choose").onclick = async () => {
+    await show(alarm.recording, alarm);
+    byId("charts").focus({ preventScroll: true });
+    byId("chosen").scrollIntoView();
   };
 }
 for (const own of document.querySelectorAll("#machines button")) own.onclick = () => chooseMachine(Number(own.dataset.recording));
@@ -88,15 +76,22 @@ byId("more").onclick = () => {
   listAlarms();
 };
 // The new ends, in widths of the present view.
-const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], closer: [0.25, 0.75], wider: [-0.5, 1.5], whole: [-1e9, 1e9] };
-for (const [id, [from, to]] of Object.entries(MOVES)) {
+const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], closer: [0.25, 0.75], wider: [-0.5, 1.5] };
+for (const [id, ends] of Object.entries(MOVES)) {
   byId(id).onclick = () => {
-    const [min, max] = outline.range;
-    outline.zoom(min + from * (max - min), min + to * (max - min));
+    const [from, to] = charts.view.range;
+    charts.show(...ends.map((share) => from + share * (to - from)));
   };
 }
-window.addEventListener("resize", () => resize());
-window.addEventListener("beforeprint", () => resize(PRINT_WIDTH));
-window.addEventListener("afterprint", () => resize());
-offerVerdicts(data);
+byId("whole").onclick = () => charts.show(...charts.whole);
+byId("back").onclick = () => charts.back();
+
+// A phone resizes as its address bar slides away, and only the width matters here.
+window.addEventListener("resize", () => charts && charts.width !== byId("charts").clientWidth && charts.draw());
+window.addEventListener("beforeprint", () => {
+  for (const own of document.querySelectorAll("#warnings")) own.open = true;
+  charts?.draw(PRINT_WIDTH);
+});
+window.addEventListener("afterprint", () => charts?.draw());
+offerVerdicts(data, cards);
 chooseMachine(null);
