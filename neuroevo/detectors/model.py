@@ -1,6 +1,6 @@
 """What a stream needs of a model, whichever kind of detector it belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +10,8 @@ from neuroevo.detectors.alarms.episodes import Policy, Tracker
 MAX_CHANNELS = {"series": 2000, "records": 2000}
 LEAST_ROWS = {"series": 30, "records": 5}
 MAX_EFFORT = 1000
+# A long recording goes through a model so many values at a time.
+PIECE_VALUES = 2**17
 # The share of held-out readings within a normal band.
 BAND_SHARE = 0.997
 
@@ -52,6 +54,13 @@ class Explanation(NamedTuple):
             "high": self.expected + self.widths,
             "reason": self.reasons,
         }
+
+
+class Sources(NamedTuple):
+    """For each channel, those that its expected value is worked out from, the strongest first."""
+
+    causes: Mapping[int, Sequence[int]]  # with the state, and switches
+    ties: Mapping[int, Sequence[int]]  # channels that it moves with
 
 
 class Run(Protocol):

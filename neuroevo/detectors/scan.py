@@ -1,19 +1,25 @@
 """Finding what is unusual in data that has no known-normal part. No row is scored by a model that saw it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from neuroevo.detectors.alarms.episodes import Alarm, Policy
+from neuroevo.detectors.alarms.episodes import EVIDENCE, Alarm, Policy
 from neuroevo.detectors.alarms.merging import MergingTracker
 from neuroevo.detectors.alarms.thresholds import quantile_threshold
+from neuroevo.detectors.conditions.assembly import Assembly
+from neuroevo.detectors.conditions.bands import Bands, healthy_bands, sources_of
+from neuroevo.detectors.conditions.parameters import Conditions
+from neuroevo.detectors.conditions.run import ConditionsRun
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.estimator import NoveltyDetector
-from neuroevo.detectors.model import Explanation, FittedModel, Results, Settings
+from neuroevo.detectors.model import PIECE_VALUES, Explanation, FittedModel, Results, Settings, Sources
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
+from neuroevo.detectors.series.discords import reordered
 from neuroevo.detectors.series.fitting import LEAD_IN_ROWS, hold_out
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.series.training_rows import training_rows
@@ -66,15 +72,20 @@ def held_out_stream(detector: NoveltyDetector, table: Any, schema: Schema, times
     is_series = detector.kind == "series"
     context = None if settings.context is None else Context.fit(given, settings.context, is_series)
     measured = context.measured(given, is_series) if context else given
-    scores, contributions, folds = (_series if is_series else _records)(measured, settings)
+    results, folds = (_series if is_series else _records)(measured, settings)
     if context:
         folds = [fold._replace(model=ContextModel(context, fold.model)) for fold in folds]
-    novelty = np.expm1(scores[given.places])
+    novelty = np.expm1(results[0][given.places])
     flagged_from = min(
         quantile_threshold(novelty, settings.false_alarm_rate), STANDS_OUT * quantile_threshold(novelty, 0.5)
     )
-    model = HeldOutModel(detector.kind, given, (scores, contributions), folds)
-    return Stream(model, schema, float(np.log1p(flagged_from)), given.clock)
+    threshold = float(np.log1p(flagged_from))
+    if is_series:
+        is_judged = np.arange(len(schema.features)) != settings.context
+        results = reordered(measured.tables[0], results, is_judged, threshold)
+    return Stream(
+        HeldOutModel(detector.kind, given, settings, results, folds), schema, threshold, given.clock
+    )
 
 
 class HeldOutModel:
@@ -82,10 +93,12 @@ class HeldOutModel:
 
     version, warmup, explains, has_budget = 2, 0, True, False
 
-    def __init__(self, kind: str, given: Recordings, results: Results, folds: list[Fold]) -> None:
+    def __init__(
+        self, kind: str, given: Recordings, settings: Settings, results: Results, folds: list[Fold]
+    ) -> None:
         self.kind, self.on_grid, self.channels = kind, kind == "series", results[1].shape[1]
         self.waits: dict[str, int] = {}
-        self._given, self._results, self._folds = given, results, folds
+        self._given, self._settings, self._results, self._folds = given, settings, results, folds
         self._explanation: Explanation | None = None
 
     def tracker(self, run: Any, threshold: float, policy: Policy) -> MergingTracker:
@@ -130,10 +143,34 @@ class HeldOutModel:
             told = model.explain(model.start(0.0, False), rows[shown], 0, local_time[shown], names)
             for everything, part in zip(whole, told[2], strict=True):
                 everything[shown[held_out]] = part[held_out]
+        if self.on_grid:
+            whole.expected[:], whole.widths[:], _, _ = self._healthy_bands()
         return whole
 
+    def _healthy_bands(self) -> Bands:
+        """Views follow a fault. Conditions do not, and shrug off faults in the rows that they learn from."""
+        (rows,), day, size = self._given.tables, self._given.day, max(PIECE_VALUES // self.channels, 1)
+        run, parts = ConditionsRun(self._conditions, day), []
+        for start in range(0, len(rows), size):
+            piece, times = (
+                np.array(own[start : start + size], order="C") for own in (rows, self._given.local_time)
+            )
+            found = run.advance(piece, np.zeros((*piece.shape, EVIDENCE)), start, times)
+            parts.append(healthy_bands(self._conditions, found, piece))
+        return Bands(*map(np.concatenate, zip(*parts, strict=True)))
 
-def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
+    @cached_property
+    def _conditions(self) -> Conditions:
+        """Only explanations need them."""
+        no_counters = np.zeros(self.channels, bool)
+        return Assembly(self._given, training_rows(self._given), no_counters, self._settings).conditions
+
+    @property
+    def sources(self) -> Sources | None:
+        return sources_of(self._conditions) if self.on_grid else None
+
+
+def _series(given: Recordings, settings: Settings) -> tuple[Results, list[Fold]]:
     (rows,), training, folds = given.tables, training_rows(given), []
     held_out, energies = hold_out(training, settings, VIEWS), np.empty(rows.shape)
     edges = [0, *training.sources[held_out.edges[1:-1]], len(rows)]
@@ -145,10 +182,10 @@ def _series(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarr
         energies[start:stop] = hindsight.energies_of(model, rows[shown], given.local_time[shown], 0.0, False)[
             unseen
         ]
-    return *hindsight.smoothed(model, energies), folds
+    return hindsight.smoothed(model, energies), folds
 
 
-def _records(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
+def _records(given: Recordings, settings: Settings) -> tuple[Results, list[Fold]]:
     from neuroevo.detectors.records.fitting import FOLDS, cross_fit
 
     (rows,) = given.tables
@@ -158,4 +195,4 @@ def _records(given: Recordings, settings: Settings) -> tuple[np.ndarray, np.ndar
     scores, contributions = np.empty(len(rows)), np.empty(rows.shape)
     for model, shown, _ in folds:
         scores[shown], contributions[shown] = model.hindsight(rows[shown], None, 0.0, False)
-    return scores, contributions, folds
+    return (scores, contributions), folds

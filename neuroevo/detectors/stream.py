@@ -17,7 +17,7 @@ from neuroevo.detectors.alarms.episodes import Alarm, Knowledge, Policy
 from neuroevo.detectors.alarms.log import AlarmLog, Landmark
 from neuroevo.detectors.alarms.policy import Setting
 from neuroevo.detectors.handover import handed_over
-from neuroevo.detectors.model import Explanation, Model, Results, Run
+from neuroevo.detectors.model import PIECE_VALUES, Explanation, Model, Results, Run, Sources
 from neuroevo.detectors.plain import FLOAT, PlainRun, needs_fit
 from neuroevo.detectors.store import migrated
 from neuroevo.errors import InputError
@@ -25,7 +25,6 @@ from neuroevo.tables.frames import as_pandas, column_names
 from neuroevo.tables.grid import CAME_BEFORE, SHARED, Clock, Grid, Moment, Placement, Times
 from neuroevo.tables.schema import Schema
 
-PIECE_VALUES = 2**17
 # Of a stream's first rows, this share flagged shows data of another kind. They are too few to have settled.
 OPENING_ROWS, LEAST_OPENING, UNLIKE_SHARE = 700, 30, 0.9
 # A stream whose alarms nobody asks for keeps only the latest.
@@ -158,7 +157,7 @@ class Stream:
         first, size = self._slots_seen, max(PIECE_VALUES // values.shape[1], 1)
         scores, contributions = np.full(len(values), np.nan), np.zeros(values.shape)
         why, later = Explanation.blank(values.shape) if explain else None, None
-        if hindsight:
+        if hindsight and placed.size:
             recording = placed.filled(values, 0, placed.size)
             later = self._model.hindsight(recording, placed.local_time, self.threshold, self._adapt)
         landmark = partial(_landmark, placed, labels, self.rows_seen)
@@ -217,9 +216,9 @@ class Stream:
         return self._model.explains
 
     @property
-    def causes(self) -> Mapping[int, Sequence[int]]:
-        """For each channel that has any, the causes or the state that it is expected from."""
-        return getattr(self._model, "causes", {})
+    def sources(self) -> Sources:
+        """Only a model with conditions has any."""
+        return getattr(self._model, "sources", None) or Sources({}, {})
 
     @property
     def knowledge(self) -> Knowledge | None:

@@ -1,4 +1,4 @@
-"""What the page draws. Every point is a real row: all of them if they fit, and else those that matter most."""
+"""What the page draws. Every point is a real row: all of them if they fit, or those that matter most."""
 
 import base64
 import json
@@ -49,13 +49,16 @@ class Chart:
         self._parts: list[Stretch] = []
         self._gaps: list[np.ndarray] = []
         self._last = np.nan
-        # Half of the room goes to the alarms, and half to each column's extremes in every run of so many rows.
+        # Half of the room goes to the alarms, and half to each column's extremes in every run of rows.
         extremes = 2 * (len(channels) + 1)
         self._run = 1 if allowed >= trace.rows else math.ceil(2 * trace.rows * extremes / max(allowed, 1))
         self._whole, room = list[tuple[int, int]](), allowed // 2
         for alarm in alarms if self._run > 1 else ():
             first, stop = alarm.timed.first, alarm.stop
-            ends = (first - MARGIN_ROWS, min(first + END_ROWS, stop)), (max(stop - END_ROWS, first), stop + MARGIN_ROWS)
+            ends = (
+                (first - MARGIN_ROWS, min(first + END_ROWS, stop)),
+                (max(stop - END_ROWS, first), stop + MARGIN_ROWS),
+            )
             if (room := room - min(alarm.timed.rows, 2 * END_ROWS) - 2 * MARGIN_ROWS) < 0:
                 break
             self._whole += ends
@@ -115,7 +118,10 @@ class Chart:
 
     def _kept(self, stretch: Stretch) -> np.ndarray:
         count, run = len(stretch.labels), min(self._run, len(stretch.labels))
-        is_kept, columns = np.zeros(count, bool), np.column_stack([stretch.scores, stretch.values[:, self._channels]])
+        is_kept, columns = (
+            np.zeros(count, bool),
+            np.column_stack([stretch.scores, stretch.values[:, self._channels]]),
+        )
         runs = np.pad(columns, ((0, -count % run), (0, 0)), "edge").reshape(-1, run, columns.shape[1])
         for sign in (1, -1):
             places = np.nan_to_num(sign * runs, nan=-np.inf).argmax(1) + run * np.arange(len(runs))[:, None]
@@ -127,7 +133,7 @@ class Chart:
 
 
 def _packed(values: np.ndarray, decimals: int | None = None, as_steps: bool = False) -> dict[str, Any]:
-    """Without ``decimals`` it is exact. Whole numbers deflate far better, so it looks for a scale that gives them."""
+    """Without ``decimals`` it is exact. Whole numbers deflate far better, so it scales to those."""
     values, known = np.clip(values, -LARGEST, LARGEST), values[np.isfinite(values)]
     largest = np.abs(known).max(initial=0)
     if decimals is None:
@@ -140,7 +146,11 @@ def _packed(values: np.ndarray, decimals: int | None = None, as_steps: bool = Fa
     as_steps = as_steps and bool(scale)
     numbers = (np.diff(values, prepend=0) if as_steps else values).astype("<f8")
     # The numbers' first bytes, then their second, and so on, which are more alike than a number's own.
-    return {"bytes": _deflated(numbers.view(np.uint8).reshape(-1, 8).T.tobytes()), "scale": scale or 1, "areSteps": as_steps}
+    return {
+        "bytes": _deflated(numbers.view(np.uint8).reshape(-1, 8).T.tobytes()),
+        "scale": scale or 1,
+        "areSteps": as_steps,
+    }
 
 
 def _deflated(content: bytes) -> str:

@@ -98,7 +98,9 @@ class ChannelEvidence:
             return
         self.count += len(known)
         self.at_ends += int(np.isin(rows.first + known[[0, -1]][: len(known)], [*ends]).sum())
-        low, high = (_reading(rows, known[pick(values[known])], self.channel) for pick in (np.argmin, np.argmax))
+        low, high = (
+            _reading(rows, known[pick(values[known])], self.channel) for pick in (np.argmin, np.argmax)
+        )
         self.lowest = low if self.lowest is None or low.value < self.lowest.value else self.lowest
         self.highest = high if self.highest is None or high.value > self.highest.value else self.highest
         both = np.isfinite(values - expected)

@@ -67,7 +67,9 @@ class Report:
         title, fit_warnings = ", ".join(path.name for path in paths), _fit_warnings(traces)
         notes = [note for note in without_folders(notes, paths) if note not in fit_warnings]
         # The browser keeps marks under this, so they come back for the same alarms and for no others.
-        identity = json.dumps([title, [(card.data["machine"], card.timed.start, card.sentence) for card in cards]])
+        identity = json.dumps(
+            [title, [(card.data["machine"], card.timed.start, card.sentence) for card in cards]]
+        )
         return environment.from_string(template).render(
             title=title,
             is_fleet=bool(traces[0].machine),
@@ -93,7 +95,7 @@ class Report:
 
 
 class Standing(NamedTuple):
-    """How a machine stands: by its open alarms if it has any, then by how severe and how long the worst are."""
+    """How a machine stands: whether it is in alarm, and how severe and how long its worst alarms are."""
 
     trace: Trace
     spans: np.ndarray  # of its highest alarms
@@ -106,12 +108,12 @@ class Standing(NamedTuple):
         spans = trace.spans()
         if not trace.highest:
             return cls(trace, spans, False, "", 0.0)
-        (is_open, rank, _), worst = trace.importance(trace.highest[0]), trace.highest[0].alarm
+        (is_open, rank, *_), worst = trace.importance(trace.highest[0]), trace.highest[0].alarm
         as_bad = spans[[trace.importance(timed)[:2] == (is_open, rank) for timed in trace.highest]]
         # Time that two alarms share counts once.
         starts, stops = np.sort(as_bad[:, 0]), np.sort(as_bad[:, 1]) + trace.axis.step
         length = (stops - np.maximum(starts, np.append(-np.inf, stops[:-1]))).sum()
-        return cls(trace, spans, is_open, worst.severity, float(length))
+        return cls(trace, spans, bool(is_open), worst.severity, float(length))
 
     @property
     def trouble(self) -> tuple[float, ...]:
@@ -130,6 +132,7 @@ class Card(NamedTuple):
     timed: TimedAlarm
     sentence: str
     overlaps: int
+    importance: tuple[float, ...]
     data: dict[str, Any]  # for the page's scripts
 
 
@@ -139,11 +142,13 @@ def _read_back(
     """Each trace's chart, and the cards of the ``ranked`` alarms."""
     traces = [standing.trace for standing in standings]
     channels = [charts.drawn_channels(trace, at < MOST_MACHINES) for at, trace in enumerate(traces)]
-    ranks, recordings, cards = {id(timed): at for at, (_, timed) in enumerate(ranked)}, [], {}
+    chosen, recordings, cards = {id(timed) for _, timed in ranked}, [], list[Card]()
     for at, allowed in enumerate(charts.rows_allowed(traces, channels)):
         trace, spans = standings[at][:2]
         listed = [
-            Evidence(trace, timed, span) for timed, span in zip(trace.highest, spans, strict=True) if id(timed) in ranks
+            Evidence(trace, timed, span)
+            for timed, span in zip(trace.highest, spans, strict=True)
+            if id(timed) in chosen
         ]
         chart = charts.Chart(trace, channels[at], allowed, listed)
         for stretch in trace.stretches():
@@ -151,9 +156,8 @@ def _read_back(
             for evidence in listed:
                 evidence.add(stretch)
         recordings.append(chart.to_page())
-        for evidence in listed:
-            cards[ranks[id(evidence.timed)]] = _card(evidence, at, channels[at], spans)
-    return recordings, [cards[rank] for rank in sorted(cards)]
+        cards += (_card(evidence, at, channels[at], spans) for evidence in listed)
+    return recordings, sorted(cards, key=lambda card: card.importance, reverse=True)
 
 
 def _card(evidence: Evidence, recording: int, drawn: list[int], spans: np.ndarray) -> Card:
@@ -170,7 +174,9 @@ def _card(evidence: Evidence, recording: int, drawn: list[int], spans: np.ndarra
         "names": timed.alarm.channels,
         "channels": [drawn.index(own.channel) for own in evidence.channels if own.channel in drawn],
     }
-    return Card(trace, timed, sentence(evidence), overlaps if trace.is_series else 0, data)
+    # By its time, since a gap has hardly any rows.
+    importance = trace.importance(timed, evidence.end - evidence.start + trace.axis.step)
+    return Card(trace, timed, sentence(evidence), overlaps if trace.is_series else 0, importance, data)
 
 
 def _counts(traces: Sequence[Trace]) -> dict[str, int]:
@@ -184,8 +190,8 @@ def _counts(traces: Sequence[Trace]) -> dict[str, int]:
 
 def _warming(traces: Sequence[Trace]) -> list[str]:
     rows = max(trace.warming for trace in traces)
-    note = f"Some checks need earlier readings, so a subtle fault may be missed in the first {counted(rows, 'row')}."
-    return [note] if rows else []
+    note = "Some checks need earlier readings, so a subtle fault may be missed in the first {}."
+    return [note.format(counted(rows, "row"))] if rows else []
 
 
 def _fit_warnings(traces: Sequence[Trace]) -> list[str]:

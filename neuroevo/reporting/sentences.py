@@ -17,7 +17,10 @@ MOSTLY = 0.75
 LESSER_SHARE = 0.2
 # Steps are told of if they are this many times larger or smaller than at least so many just before.
 OTHER_STEPS, LEAST_STEPS = 2.0, 8
+# A step is a jump if it is the largest lately, and this many times the usual one.
+JUMP = 5.0
 MOST_CAUSES = 3
+THROUGHOUT, AT_TIMES, ONCE, WITHIN = "for", "at times during", "once in", "within"
 UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 HIGH_OR_LOW = {1: "high", -1: "low"}
 
@@ -29,8 +32,11 @@ def sentence(evidence: Evidence) -> str:
         return _silence(evidence)
     first, *others = evidence.channels
     words = f"{_name(evidence, first)} {_account(evidence, first)}"
-    also = [f"{_name(evidence, other)} was {_briefly(other)}" for other in others]
-    return f"{words} With it, {_listed(also)}." if also else words
+    ways = {_name(evidence, other): _briefly(evidence, other) for other in others}
+    told = [f"{name} was {way}" for name, way in ways.items() if way]
+    untold = [name for name, way in ways.items() if not way]
+    words += f" With it, {_listed(told)}." if told else ""
+    return f"{words} Also involved: {', '.join(untold)}." if untold else words
 
 
 def span_in_words(axis: Axis, length: float) -> str:
@@ -55,11 +61,12 @@ def _account(evidence: Evidence, own: ChannelEvidence) -> str:
     sides = _plain_sides(own)
     if own.counts_values:
         ((value, count),) = own.commonest.most_common(1)
-        lasting = _lasting(evidence, count >= MOSTLY * own.count)
+        lasting = _lasting(evidence, _share(count, own))
         if own.channel == trace.schema.context_at:
             return f"was {trace.states[int(value)]}{lasting}, which is a state that training never had."
         quotes = "".join(_quoted(evidence, own, side.worst) for side in sides[:1] if side.worst)
-        return f"was stuck at {_exact(value)}{_unit(evidence, own)}{lasting}, so its sensor may have frozen.{quotes}"
+        stuck = f"{_exact(value)}{_unit(evidence, own)}"
+        return f"was stuck at {stuck}{lasting}, so its sensor may have frozen.{quotes}"
     if kind == KINDS[BEYOND_LIMIT] and (words := _beyond_limit(evidence, own, own.lowest, own.highest)):
         return words
     if sides:
@@ -70,7 +77,7 @@ def _account(evidence: Evidence, own: ChannelEvidence) -> str:
 
 
 def _plain_sides(own: ChannelEvidence) -> list[Side]:
-    """Those on which it left its band, the greater first. A stray reading on the lesser side is no direction."""
+    """Those on which it left its band, the greater first. A stray reading on the other does not count."""
     greater, lesser = sorted(own.sides, key=lambda side: -side.energy)
     return [side for side in (greater, lesser) if side.worst and side.energy >= LESSER_SHARE * greater.energy]
 
@@ -84,27 +91,37 @@ def _outside(evidence: Evidence, own: ChannelEvidence, sides: list[Side]) -> str
     is_in_turn = len(sides) == 2 and in_turn[0].last < in_turn[1].first
     told = [(side, side.worst) for side in (in_turn if is_in_turn else sides) if side.worst]
     ways = [
-        f"too {HIGH_OR_LOW[side.sign]}{_by(evidence, own, worst.distance, side.outside > 1)}" for side, worst in told
+        f"too {HIGH_OR_LOW[side.sign]}{_by(evidence, own, worst.distance, side.outside > 1)}"
+        for side, worst in told
     ]
     quotes = "".join(_quoted(evidence, own, worst) for _, worst in told)
     if len(sides) == 1:
-        return f"was {ways[0]}{_lasting(evidence, sides[0].count >= MOSTLY * own.count)}.{quotes}"
+        is_once = sides[0].outside == 1 < own.count
+        when = ONCE if is_once else _share(sides[0].count, own)
+        return f"was {ways[0]}{_lasting(evidence, when)}.{quotes}"
     joined = " and then ".join(ways) if is_in_turn else f"both {' and '.join(ways)}"
-    return f"was {joined}{_lasting(evidence, False).replace(' at times during', ' within')}.{quotes}"
+    return f"was {joined}{_lasting(evidence, WITHIN)}.{quotes}"
 
 
 def _beyond_limit(evidence: Evidence, own: ChannelEvidence, lowest: Reading, highest: Reading) -> str:
     if (known := evidence.trace.knowledge) is None:
         return ""
     floor, ceiling = known.lowest[own.channel], known.highest[own.channel]
-    breaches = [(highest.value - ceiling, "above", ceiling, highest), (floor - lowest.value, "below", floor, lowest)]
+    breaches = [
+        (highest.value - ceiling, "above", ceiling, highest),
+        (floor - lowest.value, "below", floor, lowest),
+    ]
     if not (breaches := [breach for breach in breaches if breach[0] > 0]):
         return ""
     excess, way, limit, worst = max(breaches, key=lambda breach: breach[0])
     is_always = lowest.value > ceiling or highest.value < floor
-    by, lasting = _by(evidence, own, excess, own.count > 1), _lasting(evidence, is_always)
+    by, lasting = (
+        _by(evidence, own, excess, own.count > 1),
+        _lasting(evidence, THROUGHOUT if is_always else AT_TIMES),
+    )
     unit = _unit(evidence, own)
-    return f"was {way} its limit of {limit:g}{unit}{by}{lasting}. {_when(evidence, worst)} it read {_exact(worst.value)}{unit}."
+    read = f"{_when(evidence, worst)} it read {_exact(worst.value)}{unit}"
+    return f"was {way} its limit of {limit:.15g}{unit}{by}{lasting}. {read}."
 
 
 def _movement(evidence: Evidence, own: ChannelEvidence) -> str:
@@ -115,27 +132,36 @@ def _movement(evidence: Evidence, own: ChannelEvidence) -> str:
         way = "more" if now.mean > before.mean else "less"
         steps = f"{_amount(now.mean)} a step, against {_amount(before.mean)} just before"
         return f"moved {way} than usual{lasting}: by {steps}."
-    if can_compare and abs(now.largest) > OTHER_STEPS * abs(before.largest):
+    if can_compare and abs(now.largest) > max(abs(before.largest), JUMP * before.mean):
         way, by = "rose" if now.largest > 0 else "fell", _by(evidence, own, abs(now.largest), False)
         return f"{way}{by} in one step, and was unusual{lasting}."
     count, read, expected = own.sums
     for side in own.sides:
         if count and side.count >= MOSTLY * own.count and side.sign * (read - expected) > 0:
-            by = _by(evidence, own, abs(read - expected) / count, False) + (" on average" if count > 1 else "")
+            by = _by(evidence, own, abs(read - expected) / count, False) + (
+                " on average" if count > 1 else ""
+            )
             return f"was on the {HIGH_OR_LOW[side.sign]} side{by}{lasting}."
-    return f"followed an unusual pattern{lasting}." if evidence.trace.is_series else "was unusual for its record."
+    return (
+        f"followed an unusual pattern{lasting}."
+        if evidence.trace.is_series
+        else "was unusual for its record."
+    )
 
 
-def _briefly(own: ChannelEvidence) -> str:
+def _briefly(evidence: Evidence, own: ChannelEvidence) -> str:
+    """Nothing for a channel that is expected from the first, whose fault could make it look wrong."""
+    if evidence.channels[0].channel in evidence.trace.ties.get(own.channel, ()):
+        return ""
     ways = [f"too {HIGH_OR_LOW[side.sign]}" for side in _plain_sides(own)]
-    return f"both {' and '.join(ways)}" if len(ways) > 1 else ways[0] if ways else "unusual"
+    return f"both {' and '.join(ways)}" if len(ways) > 1 else "".join(ways)
 
 
 def _silence(evidence: Evidence) -> str:
     silent = [_name(evidence, own) for own in evidence.channels if own.count == own.at_ends]
     partly = [_name(evidence, own) for own in evidence.channels if own.count > own.at_ends]
     told = [f"{_listed(silent)} sent no readings{_lasting(evidence)}."] if silent else []
-    told += [f"{_listed(partly)} gave no usable readings{_lasting(evidence, False)}."] if partly else []
+    told += [f"{_listed(partly)} gave no usable readings{_lasting(evidence, AT_TIMES)}."] if partly else []
     return " ".join(told)
 
 
@@ -152,11 +178,18 @@ def _quoted(evidence: Evidence, own: ChannelEvidence, reading: Reading) -> str:
         if math.isfinite(row[at])
     ]
     digits = decimals + 1 + math.floor(math.log10(abs(value))) if 0 < abs(value) < math.inf else 0
-    read = f"{_when(evidence, reading)} it read {_exact(value, min(max(digits, 7), 15))}{_unit(evidence, own)}"
-    return f" {read}, where about {middle} ({low} to {high}) was expected{f' with {_listed(causes)}' if causes else ''}."
+    read = (
+        f"{_when(evidence, reading)} it read {_exact(value, min(max(digits, 7), 15))}{_unit(evidence, own)}"
+    )
+    conditions = f" with {_listed(causes)}" if causes else ""
+    return f" {read}, where about {middle} ({low} to {high}) was expected{conditions}."
 
 
-def _lasting(evidence: Evidence, is_throughout: bool = True) -> str:
+def _share(count: int, own: ChannelEvidence) -> str:
+    return THROUGHOUT if count >= MOSTLY * own.count else AT_TIMES
+
+
+def _lasting(evidence: Evidence, when: str = THROUGHOUT) -> str:
     if not evidence.trace.is_series:
         return ""
     so_far = " so far" if evidence.timed.alarm.is_open and evidence.trace.has_present else ""
@@ -164,7 +197,7 @@ def _lasting(evidence: Evidence, is_throughout: bool = True) -> str:
     is_gap = evidence.timed.alarm.kind == KINDS[MISSING] and any(own.at_ends for own in evidence.channels)
     axis = evidence.trace.axis
     length = span_in_words(axis, evidence.end - evidence.start + (0 if is_gap else axis.step))
-    return f" {'for' if is_throughout else 'at times during'} {length}{so_far}"
+    return f" {when} {length}{so_far}"
 
 
 def _by(evidence: Evidence, own: ChannelEvidence, size: float, is_most: bool) -> str:

@@ -48,7 +48,8 @@ class Trace:
         self, machine: str, schema: Schema, stream: Stream, learnt: Mapping[str, Any], spool: IO[bytes] | None
     ) -> None:
         self.machine, self.schema, self.learnt = machine, schema, learnt
-        self.threshold, self.causes, self.knowledge = stream.threshold, stream.causes, stream.knowledge
+        self.threshold, self.knowledge = stream.threshold, stream.knowledge
+        self.causes, self.ties = stream.sources if spool else ({}, {})
         self.is_series, self.is_scan = learnt.get("kind") != "records", "method" in learnt
         self.axis = Axis(stream.clock)
         self._spool, self._places = spool, list[int]()
@@ -63,9 +64,11 @@ class Trace:
     def alarm_count(self) -> int:
         return self.severities.total()
 
-    def importance(self, timed: TimedAlarm) -> tuple[bool, float, float]:
-        """What is still wrong comes first. A scan has no present, and only ranks."""
-        return timed.alarm.is_open and self.has_present, severity_rank(timed), timed.alarm.score
+    def importance(self, timed: TimedAlarm, length: float | None = None) -> tuple[float, ...]:
+        """Open, severe and long. A scan or a table of records has no present, and goes by its scores."""
+        if not self.has_present:
+            return False, severity_rank(timed), 0, timed.alarm.score
+        return timed.alarm.is_open, severity_rank(timed), length or timed.rows, timed.alarm.score
 
     @property
     def has_present(self) -> bool:
@@ -93,7 +96,9 @@ class Trace:
         seconds, offsets = self.axis.extend(times, len(order), labels[0])
         self.last_label = str(labels[-1])
         self._places.append(self._spool.seek(0, 2))
-        stretch = Stretch(first, labels, seconds, offsets, scores, values, why.expected[order], why.widths[order])
+        stretch = Stretch(
+            first, labels, seconds, offsets, scores, values, why.expected[order], why.widths[order]
+        )
         pickle.dump(stretch, self._spool, pickle.HIGHEST_PROTOCOL)
 
     def add_alarms(self, alarms: Sequence[TimedAlarm], offset: int = 0) -> None:
@@ -113,7 +118,9 @@ class Trace:
 
     def spans(self) -> np.ndarray:
         """``[highest, 2]``: where each alarm starts and ends on the axis. It may start before these rows."""
-        ends = np.array([(timed.first, timed.first + timed.rows - 1) for timed in self.highest]).reshape(-1, 2)
+        ends = np.array([(timed.first, timed.first + timed.rows - 1) for timed in self.highest], int).reshape(
+            -1, 2
+        )
         found = np.zeros(ends.shape)
         for stretch in self.stretches():
             is_here = (ends >= stretch.first) & (ends < stretch.stop)

@@ -1,16 +1,22 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
+import csv
+import math
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from neuroevo._runtime.warnings import warn
+from neuroevo._runtime.warnings import collected, warn
 from neuroevo.errors import InputError
 from neuroevo.tables.dates import take_apart
 from neuroevo.tables.grid import DAY, Clock, Times
+from neuroevo.tables.lines import READ_BYTES
 from neuroevo.tables.names import find_columns
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
@@ -24,9 +30,14 @@ PLANNED = 0.5
 VERDICTS = {
     **dict.fromkeys(("real", "true", "yes", "y", "1", "1.0", "1,0", "incident", "fault", "anomaly"), 1.0),
     **dict.fromkeys(("false", "no", "n", "0", "0.0", "0,0", "normal"), 0.0),
+    # A spreadsheet takes false for a truth value, and saves it in its own language.
+    **dict.fromkeys(("falsch", "faux", "falso", "onwaar", "falskt", "falsk", "usann", "fałsz", "ложь"), 0.0),
     "planned": PLANNED,
     **dict.fromkeys(("unknown", "unsure"), np.nan),
 }
+# The report's column that has each alarm's times as text, which a spreadsheet leaves alone.
+REPORTED = "reported"
+CLOCK = re.compile(r"\d\d?(:\d\d){1,2}([.,]\d+)?")
 
 
 class Span(NamedTuple):
@@ -47,11 +58,8 @@ def read_incidents(
 
     For a fleet, the column ``by`` or ``machine`` says whose each is.
     """
-    with open_table(path, ReadOptions(options.sep, options.decimal, options.encoding)) as table, naming(path):
-        if table.least_rows() > MOST_INCIDENTS or len((block := table.whole()).lines) > MOST_INCIDENTS:
-            raise InputError(f"the limit is {MOST_INCIDENTS:,} incidents")
-        for line, why in block.faults.items():
-            raise InputError(f"{table.unit} {line}: {why}")
+    table, block = _opened(path, options)
+    with naming(path):
         names = [name.casefold() for name in block.names or ()]
         wanted = ["start", "end"] if "end" in names else ["start"]
         places = find_columns(block.names, wanted) if block.names else range(len(block.columns))[:2]
@@ -63,9 +71,79 @@ def read_incidents(
                 "there is no column 'verdict': add one that says real, false or planned for each alarm"
             )
         starts, ends = (cell_texts(block.columns[at]) for at in (places[0], places[-1]))
+        if REPORTED in names:
+            starts, ends = _as_reported(starts, ends, cell_texts(block.columns[names.index(REPORTED)]))
         verdicts = _verdicts(table, block) if "verdict" in names else [1.0] * len(starts)
         machines = cell_texts(block.columns[owners[0]]) if owners else [""] * len(starts)
     return [*map(Span, starts, ends, verdicts, machines)]
+
+
+def _opened(path: Path, options: ReadOptions) -> tuple[Table, Block]:
+    """The user's ``options`` are for the readings. They count only if the list cannot be read without."""
+    given = ReadOptions(options.sep, options.decimal, options.encoding)
+    if not path.is_file():
+        return _whole(path, given)
+    with path.open("rb") as file:
+        head = file.read(READ_BYTES)
+    is_unicode = (
+        head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or "\ufffd" not in head.decode(errors="replace")[:-1]
+    )
+    with suppress(InputError), collected(pass_on=False):
+        table, block = _whole(path, ReadOptions(encoding=None if is_unicode else options.encoding))
+        if "start" in map(str.casefold, block.names or ()):
+            return table, block
+    return _whole(path, given)
+
+
+def _whole(path: Path, options: ReadOptions) -> tuple[Table, Block]:
+    with open_table(path, options) as table, naming(path):
+        if table.least_rows() > MOST_INCIDENTS or len((block := table.whole()).lines) > MOST_INCIDENTS:
+            raise InputError(f"the limit is {MOST_INCIDENTS:,} incidents")
+        for line, why in block.faults.items():
+            raise InputError(f"{table.unit} {line}: {why}")
+    return table, _unwrapped(block)
+
+
+def _unwrapped(block: Block) -> Block:
+    """A spreadsheet that splits at semicolons shows each of our lines as one cell, and may save it so."""
+    if len(block.columns) > 1 or not block.names or "start," not in block.names[0]:
+        return block
+    names, *rows = csv.reader([block.names[0], *cell_texts(block.columns[0])])
+    columns = [pa.array([row[at] if at < len(row) else "" for row in rows], TEXT) for at in range(len(names))]
+    return block._replace(names=tuple(names), columns=columns)
+
+
+def _as_reported(starts: list[str], ends: list[str], reports: list[str]) -> tuple[list[str], list[str]]:
+    """Undoes what a spreadsheet did to the report's times, and keeps those that a person changed."""
+    for at, report in enumerate(reports):
+        if found := re.fullmatch("from (.+) until (.+)", report):
+            for cells, exact in zip((starts, ends), found.groups(), strict=True):
+                cells[at] = exact if _shows(cells[at], exact) else cells[at]
+    return starts, ends
+
+
+def _shows(cell: str, exact: str) -> bool:
+    """Whether a cell is the same time in a spreadsheet's format: 1.7E+12, 3/16/24 6:40 PM, or 40:17.5."""
+    if re.fullmatch(r"\d[.,]?\d*E\+\d+", cell, re.IGNORECASE) and exact.replace(".", "", 1).isdigit():
+        return math.isclose(float(cell.replace(",", ".")), float(exact), rel_tol=1e-2)
+    if not ((shown := CLOCK.search(cell)) and (true := CLOCK.search(exact))):
+        return False
+    parts, (hour, minute, second, *_) = _numbers(shown.group()), (*_numbers(true.group()), 0.0)
+    if re.fullmatch(r"\d\d:\d\d[.,]\d", cell):
+        return parts[0] == minute and abs(parts[1] - second) < 0.1
+    if re.search(r"[ap]m\b", cell, re.IGNORECASE):
+        parts[0] = parts[0] % 12 + 12 * ("p" in cell[shown.end() :].lower())
+    is_same_clock = parts[:2] == [hour, minute] and all(abs(own - second) < 1 for own in parts[2:])
+    # In any order, and with or without the century.
+    days = [
+        sorted(int(own) % 100 for own in re.findall(r"\d+", time.string[: time.start()]))
+        for time in (shown, true)
+    ]
+    return is_same_clock and days[0] == days[1]
+
+
+def _numbers(clock: str) -> list[float]:
+    return [float(part.replace(",", ".")) for part in clock.split(":")]
 
 
 def _verdicts(table: Table, block: Block) -> list[float]:

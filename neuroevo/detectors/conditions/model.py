@@ -12,13 +12,15 @@ from neuroevo.detectors.alarms.calibration import Calibration
 from neuroevo.detectors.alarms.episodes import Policy
 from neuroevo.detectors.alarms.gauges import PER_PREDICTOR
 from neuroevo.detectors.alarms.tracker import Seen, SeriesTracker
+from neuroevo.detectors.conditions.bands import Bands, healthy_bands, sources_of
 from neuroevo.detectors.conditions.counters import blank_counts, increments
 from neuroevo.detectors.conditions.inputs import SWITCH
 from neuroevo.detectors.conditions.parameters import ALONE, WITH_OTHERS, Conditions
-from neuroevo.detectors.conditions.run import DEVIATION, EXPECTED, NO_TIME, SPREAD, ConditionsRun
+from neuroevo.detectors.conditions.run import DEVIATION, NO_TIME, ConditionsRun
 from neuroevo.detectors.context import ContextModel, ContextRun
 from neuroevo.detectors.handover import HISTORY, History
-from neuroevo.detectors.model import Explanation, Results, Settings
+from neuroevo.detectors.model import PIECE_VALUES, Explanation, Results, Settings, Sources
+from neuroevo.detectors.series.discords import reordered
 from neuroevo.detectors.series.model import SeriesModel
 from neuroevo.detectors.series.run import SeriesRun
 from neuroevo.detectors.stored_arrays import require_array
@@ -52,8 +54,8 @@ class ConditionedModel:
         return self.views.waits
 
     @property
-    def causes(self) -> dict[int, list[int]]:
-        return {at: found for at in range(self.channels) if (found := self.conditions.sources(at, ALONE))}
+    def sources(self) -> Sources:
+        return sources_of(self.conditions)
 
     def has_causes(self, settings: Settings) -> bool:
         """Whether those are the channels that it does not predict."""
@@ -70,9 +72,26 @@ class ConditionedModel:
     def hindsight(
         self, rows: np.ndarray, local_time: np.ndarray | None, threshold: float, adapt: bool
     ) -> Results:
-        if not self.earlier_digest:
-            rows = increments(rows, self.is_counter, blank_counts(self.channels))[0]
-        return self.views.hindsight(rows, local_time, threshold, adapt)
+        if self.earlier_digest:
+            return self.views.hindsight(rows, local_time, threshold, adapt)
+        run, counted = (
+            self.start(threshold, adapt),
+            increments(rows, self.is_counter, blank_counts(self.channels))[0],
+        )
+        results = self.views.hindsight(counted, local_time, threshold, adapt)
+        # What labels have taught outranks what is rare in one file.
+        if not ((taught := run.series.model.feedback) and taught.network):
+            measured = run.views.measure(counted) if isinstance(run.views, ContextRun) else counted
+            is_judged = self.conditions.records[1]["is_fitted"][:, ALONE] > 0
+            results = reordered(measured, results, is_judged, threshold)
+        size = max(PIECE_VALUES // self.channels, 1)
+        for start in range(0, len(rows), size):
+            piece = slice(start, start + size)
+            times = None if local_time is None else local_time[piece]
+            # In place of the live scores, so that these flag the same gross faults.
+            run.views.advance(run.read(rows[piece]), start, times)
+            run.finish(results[0][piece], results[1][piece], start, times)
+        return results
 
     def explain(
         self,
@@ -84,7 +103,7 @@ class ConditionedModel:
     ) -> tuple[np.ndarray, np.ndarray, Explanation]:
         *results, why = self.views.explain(run.views, run.read(rows), clock, local_time, names)
         scores, contributions = run.finish(results[0], results[1], clock, local_time)
-        expected, widths, is_outside, by = self._expected(run, slice(None), why.expected, why.widths)
+        expected, widths, is_outside, by = self._bands(run, slice(None))
         words = np.array(
             [[self._reason(at, which, names) for which in (ALONE, WITH_OTHERS)] for at in range(len(names))],
             object,
@@ -93,8 +112,7 @@ class ConditionedModel:
         return scores, contributions, Explanation(expected, widths, reasons)
 
     def expectation(self, run: "ConditionedRun", row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        of_views = self.views.expectation(run.views, row)
-        expected, widths, _, _ = self._expected(run, slice(-1, None), of_views[0][None], of_views[1][None])
+        expected, widths, _, _ = self._bands(run, slice(-1, None))
         return expected[0], widths[0]
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
@@ -128,39 +146,13 @@ class ConditionedModel:
             fields["earlier"] and str(fields["earlier"]),
         )
 
-    def _expected(
-        self, run: "ConditionedRun", rows: slice, of_views: np.ndarray, view_widths: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """What a healthy plant would have read, within how much, whether it did not, and by which predictor.
-
-        It is the narrowest band that the reading is outside of, or else the narrowest. Views may follow a
-        fault, so theirs counts only where the conditions see nothing wrong with it, or with the reading.
-        """
-        found, readings = run.seen.conditions[rows], run.measured[rows]
-        bands = found[..., SPREAD] * self.conditions.records[1]["band"]
-        outside = np.abs(readings[..., None] - found[..., EXPECTED]) > bands
-        by = np.where(np.isnan(bands), np.inf, np.where(outside, -1 / bands, bands)).argmin(2)
-        expected, widths, is_outside = (
-            np.take_along_axis(part, by[..., None], 2)[..., 0]
-            for part in (found[..., EXPECTED], bands, outside)
-        )
-        is_sharper = (view_widths < widths) | (np.abs(readings - of_views) > view_widths)
-        is_sound = (
-            ~is_outside
-            & (np.abs(of_views - expected) <= widths)
-            & ~(self.is_counter & bool(self.earlier_digest))
-        )
-        takes_views = (is_sharper & is_sound) | np.isnan(expected)
-        expected, widths = (
-            np.where(takes_views, of_views, expected),
-            np.where(takes_views, view_widths, widths),
-        )
-        if run.back is not None:
-            expected, widths = (
-                run.back[rows, :, 0] + run.back[rows, :, 1] * expected,
-                run.back[rows, :, 1] * widths,
-            )
-        return expected, widths, is_outside, by
+    def _bands(self, run: "ConditionedRun", rows: slice) -> Bands:
+        """In the readings' own units. The views have no say, since they follow a fault."""
+        bands = healthy_bands(self.conditions, run.seen.conditions[rows], run.measured[rows])
+        if run.back is None:
+            return bands
+        base, gain = run.back[rows, :, 0], run.back[rows, :, 1]
+        return bands._replace(expected=base + gain * bands.expected, widths=gain * bands.widths)
 
     def _reason(self, channel: int, which: int, names: Sequence[str]) -> str:
         if sources := self.conditions.sources(channel, which):
