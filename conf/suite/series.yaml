@@ -4,9 +4,10 @@ _target_: neuroevo.bench.series.SeriesSuite
 # accuracy: the collections in series/ against three peers; needs stumpy. mackey_glass: without labels.
 # skab, stationary: what 1% of false alarms gives. drift: frozen against adapting.
 # ablation: each view left out, and evolution put in. held_back: NAB and UCR. scan: no training rows.
+# scan_cost: its time and memory. leaderboard: the files in tsb_ad/, by TSB-AD's own rules.
 # alarms: incidents found. budgets, long_runs: false alarms on steady data.
 # ecg: three records. speed: time, memory and size; needs river.
-parts: [accuracy, mackey_glass, skab, stationary, drift, ablation, held_back, scan, ecg,
+parts: [accuracy, mackey_glass, skab, stationary, drift, ablation, held_back, scan, scan_cost, leaderboard, ecg,
         alarms, budgets, long_runs, speed]
 seeds: 3
 stationary_seeds: 20

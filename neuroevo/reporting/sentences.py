@@ -57,7 +57,7 @@ def _account(evidence: Evidence, own: ChannelEvidence) -> str:
     """What follows the channel's name."""
     trace, kind = evidence.trace, evidence.timed.alarm.kind
     if own.lowest is None or own.highest is None:
-        return f"had no reading here. The alarm was open{_lasting(evidence)}."
+        return f"was in alarm{_lasting(evidence)}{', before these rows' if evidence.stop <= 0 else ''}."
     sides = _plain_sides(own)
     if own.counts_values:
         ((value, count),) = own.commonest.most_common(1)

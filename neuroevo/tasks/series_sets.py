@@ -19,6 +19,7 @@ PUBLISHERS = {
     "skab": "https://github.com/waico/SKAB",
     "series": "the collections that docs/detector-results.md lists",
     "ucr": "https://www.cs.ucr.edu/~eamonn/time_series_data_2018/UCR_TimeSeriesAnomalyDatasets2021.zip",
+    "tsb_ad": "https://github.com/TheDatumOrg/TSB-AD",
     "adbench": "https://github.com/Minqi824/ADBench",
 }
 
@@ -84,6 +85,16 @@ def read_ucr() -> list[LabelledSeries]:
         labels = np.zeros(len(rows), bool)
         labels[start:end] = True
         found.append(LabelledSeries(path.stem.rsplit("_", 3)[0], rows, labels, training))
+    return found
+
+
+def read_tsb_ad() -> list[LabelledSeries]:
+    """Its files as published, whose names give the training rows after ``tr``."""
+    found = []
+    for path in files_of("tsb_ad", "*_tr_*_1st_*.csv"):
+        table, training = pd.read_csv(path).dropna(), int(path.stem.split("_")[-3])
+        labels = table.pop("Label").to_numpy() > 0
+        found.append(LabelledSeries(path.stem, table.to_numpy(float), labels, training))
     return found
 
 

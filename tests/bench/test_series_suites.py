@@ -64,6 +64,21 @@ def test_the_series_suite_runs_and_resumes(monkeypatch, tmp_path):
     assert "| NoveltyDetector | 0.123 |" in (tmp_path / "mackey_glass.md").read_text()
 
 
+def test_the_leaderboard_measures_training_rows_too(monkeypatch, tmp_path):
+    """Its only fault is among them, so no other rule would give a figure."""
+    rows = np.sin(2 * np.pi * np.arange(1500) / 40) + np.random.default_rng(0).normal(0, 0.05, 1500)
+    labels = (np.arange(1500) >= 300) & (np.arange(1500) < 330)
+    (tmp_path / "tsb_ad").mkdir()
+    table = np.column_stack([rows + 4 * labels, labels])
+    path = tmp_path / "tsb_ad/001_Own_id_1_Sensor_tr_700_1st_300.csv"
+    np.savetxt(path, table, delimiter=",", header="Data,Label", comments="")
+    monkeypatch.setenv("NEUROEVO_DATA", str(tmp_path))
+    SeriesSuite(parts=["leaderboard"], seeds=1, effort=0.1).run(tmp_path)
+    (figures,) = json.loads((tmp_path / "results.json").read_text())["results"].values()
+    assert [*figures] == ["live", "with hindsight", "scan"] and figures["with hindsight"] > 0.8
+    assert f"| {path.stem} | 40 |" in (tmp_path / "leaderboard.md").read_text()
+
+
 def test_the_tables_suite_runs(monkeypatch, tmp_path):
     pytest.importorskip("pyod")
     labels = np.arange(120) < 10

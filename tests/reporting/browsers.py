@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pypdfium2
@@ -115,7 +116,7 @@ class Firefox(Browser):
     """Over WebDriver BiDi, which needs no driver. Playwright wants a Firefox of its own making."""
 
     def __init__(self, executable, folder):
-        self._folder, self.errors, self._calls = folder, [], 0
+        self._folder, self.errors, self._calls, self._stack = folder, [], 0, ExitStack()
         preferences = FIREFOX_PREFERENCES | {"browser.download.dir": str(folder)}
         lines = (
             f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in preferences.items()
@@ -134,7 +135,9 @@ class Firefox(Browser):
             self._process = subprocess.Popen([executable, *flags, "about:blank"], stdout=log, stderr=log)
         try:
             address = self._soon(lambda: re.search(r"ws://127\.0\.0\.1:\d+", (folder / "log").read_text()))
-            self._socket = connect(f"{address.group()}/session", max_size=None, proxy=None)
+            self._socket = self._stack.enter_context(
+                connect(f"{address.group()}/session", max_size=None, proxy=None)
+            )
             self._call("session.new", capabilities={})
             self._call("session.subscribe", events=["log.entryAdded"])
             self._tab = self._call("browsingContext.create", type="tab")["context"]
@@ -180,7 +183,7 @@ class Firefox(Browser):
         return content
 
     def close(self):
-        self._socket.close()
+        self._stack.close()
         self._process.terminate()
         self._process.wait(PATIENCE)
 

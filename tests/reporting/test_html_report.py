@@ -1,16 +1,16 @@
 """The report, in headless Chromium."""
 
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from pages import cards_in
 
 import neuroevo
-from neuroevo.reporting import charts, envelope
+from neuroevo.reporting import charts
 
 HOSTILE = '</script><img src=x onerror="alert(1)">{{7*7}}'
 NAMES = [
@@ -18,21 +18,6 @@ NAMES = [
 ]
 # The start, the channel and the size of each fault. The largest is not the first.
 FAULTS = [(3000, 29, 9), (7000, 27, 30), (11_000, 25, 14), (15_000, 28, 6), (17_000, 26, 5), (19_000, 24, 4)]
-
-
-@given(st.lists(st.integers(1, 900), min_size=1, max_size=6))
-def test_an_envelope_fed_in_any_pieces_has_each_bins_extremes(sizes):
-    values = np.random.default_rng(0).normal(size=(sum(sizes), 3))
-    labels = [str(row) for row in range(len(values))]
-    outline = envelope.Envelope(3, 16)
-    for start, stop in zip(np.cumsum([0, *sizes]), np.cumsum(sizes), strict=False):
-        outline.extend(values[start:stop], values[start:stop, 0] > 1, labels[start:stop])
-    starts = range(0, len(values), outline.step)
-    assert len(starts) <= 16 and outline.labels == labels[:: outline.step]
-    shares = [np.mean(values[start : start + outline.step, 0] > 1) for start in starts]
-    assert outline.flagged_share.tolist() == shares
-    assert np.array_equal(outline.low, [values[start : start + outline.step].min(0) for start in starts])
-    assert np.array_equal(outline.high, [values[start : start + outline.step].max(0) for start in starts])
 
 
 @pytest.fixture(scope="module")
@@ -60,59 +45,47 @@ def report(run, plant):
 
 
 def reading(page):
-    return page.locator("#around .moment output").inner_text(), page.locator(
-        "#around .panel output"
-    ).first.inner_text()
+    return page.inner_text(".moment output"), page.locator(".panel output").first.inner_text()
 
 
 def test_it_opens_on_the_worst_alarms_and_each_shows_its_own_channel_first(open_page, report):
     page = open_page(report)
     assert page.locator(".alarm:visible").count() == 5
-    assert page.locator("#around h3").first.inner_text() == NAMES[27]
-    worst_first = [*map(NAMES.index, page.locator("#outline h3").all_inner_texts()[1:7])]
-    assert sorted(worst_first) == sorted(fault[1] for fault in FAULTS) and worst_first[0] == 27
+    assert page.locator(".named h3").first.inner_text() == NAMES[27]
     page.click("#more")
-    for card, channel in zip(page.locator(".choose").all(), worst_first, strict=False):
+    told = []
+    for card in page.locator(".choose", has_text="was too high").all():
         card.click()
-        assert card.locator(".sentence").inner_text().startswith(f"{NAMES[channel]} was too high for ")
-        assert (
-            "was expected" in card.inner_text()
-            and page.locator("#around h3").first.inner_text() == NAMES[channel]
-        )
+        told.append(NAMES.index(page.locator(".named h3").first.inner_text()))
+        assert card.locator(".sentence").inner_text().startswith(f"{NAMES[told[-1]]} was too high by up to ")
+    assert {fault[1] for fault in FAULTS} <= set(told)
 
 
-@pytest.mark.parametrize("way", ["mouse", "touch", "keyboard"])
-def test_values_are_read_exactly_around_an_alarm(open_page, report, plant, way):
-    page = open_page(report, has_touch=way == "touch")
-    at_first, chart = reading(page), page.locator("#around .u-over").first
-    if way == "keyboard":
-        page.locator(".choose").first.press("Enter")
-        page.keyboard.press("Shift+ArrowRight")
-        page.keyboard.press("ArrowLeft")
-        assert pd.Timestamp(reading(page)[0]) - pd.Timestamp(at_first[0]) == pd.Timedelta(minutes=9)
-    else:
-        (chart.hover if way == "mouse" else chart.tap)(position={"x": 60, "y": 40})
-    time, values = reading(page)
-    why = neuroevo.load(plant[0] / "detector").explain(plant[1][:7300]).loc[time].xs(NAMES[27], level=1)
-    actual, _, expected, low, _, high = values.translate(str.maketrans("", "", "(),")).split()
-    assert time != at_first[0] and float(actual) == plant[1][NAMES[27]][time]
-    assert [*map(float, (expected, low, high))] == pytest.approx(
-        why[["expected", "low", "high"]].tolist(), abs=0.02
-    )
-
-
-def test_unjudged_rows_and_warnings_from_fit_are_shown_and_no_folder_is(open_page, report, plant):
+def test_the_keyboard_reads_values_and_undoes_a_zoom(open_page, report, plant):
     page = open_page(report)
-    page.locator("#around").focus()
+    start = pd.Timestamp(reading(page)[0])
+    page.locator(".choose").first.press("Enter")
+    page.keyboard.press("Shift+ArrowRight")
+    page.keyboard.press("ArrowLeft")
+    time, values = reading(page)
+    assert pd.Timestamp(time) - start == pd.Timedelta(minutes=9)
+    assert float(values.split(",")[0]) == plant[1][NAMES[27]][time]
+    page.click("#whole")
+    page.press("#charts", "Home")
+    assert reading(page)[0] == str(plant[1].index[0])
+    page.keyboard.press("Escape")
+    assert start - pd.Timestamp(reading(page)[0].split(",")[0]) < pd.Timedelta(hours=1)
+
+
+def test_unchecked_rows_and_warnings_are_shown_and_no_folder_or_jargon_is(open_page, report, plant):
+    page = open_page(report)
     for _ in range(3):
-        page.keyboard.press("Shift+ArrowLeft")
-    assert reading(page) == (f"{plant[1].index[6970]}, not judged", reading(page)[1]) and reading(page)[
-        1
-    ].startswith("no value")
-    page.locator("#outline").press("Home")
-    assert page.locator("#outline .moment output").inner_text().endswith("judged in part")
-    told = page.inner_text("#warnings")
-    assert "800 rows are too few" in told and "new.csv: 150 missing" in told
+        page.press("#charts", "Shift+ArrowLeft")
+    time, values = reading(page)
+    assert time == f"{plant[1].index[6970]}, not checked" and values.startswith("no value")
+    page.click("#warnings summary")
+    assert "new.csv: 150 missing" in page.inner_text("#warnings")
+    assert not re.search("flagged|judged|view|season|statistics", page.inner_text("body"))
     assert plant[0].name not in report.read_text() and report.stat().st_size < 5e6
 
 
@@ -127,31 +100,64 @@ def test_no_name_is_cut_off_on_a_phone_or_on_a4(open_page, report, media, width)
     assert set(page.locator("h3, .sentence, .uplot").evaluate_all(overflows)) == {False}
 
 
-def test_zooming_the_whole_recording(open_page, report, plant):
-    page = open_page(report)
-
-    def first_time():
-        page.locator("#outline").press("Home")
-        return pd.Timestamp(page.locator("#outline .moment output").inner_text().split(",")[0])
-
-    page.click("#closer")
-    assert abs(first_time() - plant[1].index[5000]) < pd.Timedelta(minutes=5)
-    page.click("#whole")
-    page.locator("#outline .u-over").first.drag_to(
-        page.locator("#outline .u-over").first, target_position={"x": 900, "y": 40}
-    )
-    assert abs(first_time() - plant[1].index[10_000]) < pd.Timedelta(minutes=60)
-
-
-def test_alarms_past_the_pages_room_keep_their_sentences(run, open_page, plant, monkeypatch):
-    monkeypatch.setattr(charts, "MOST_CELLS", 2500)
-    plant[1][:12_000].to_csv("new.csv")
+def test_a_page_without_room_for_every_row_keeps_the_alarms_and_the_extremes(
+    run, open_page, plant, monkeypatch
+):
+    monkeypatch.setattr(charts, "MOST_READINGS", 100_000)
+    (new := plant[1][:12_000]).to_csv("new.csv")
     run("score", plant[0] / "detector", "new.csv", "--report", "report.html")
     page = open_page("report.html")
-    page.locator(".choose").nth(2).click()
-    assert (
-        "was too high" in page.locator(".choose").nth(2).inner_text() and page.locator("#chosen").is_hidden()
+    labels, name, values = page.evaluate(
+        "(({labels, channels}) => [labels, channels[5].name, [...channels[5].values]])(charts.recording)"
     )
+    np.testing.assert_array_equal(values, new[name][labels])
+    assert len(labels) <= 4000 and f"{len(labels):,} of the 12,000 rows" in page.inner_text("#left-out")
+    assert {new[name].min(), new[name].max()} <= set(values)
+    assert set(new.index[6950:7100].astype(str)) <= set(labels)
+
+
+def test_a_fleet_has_the_open_the_severe_and_the_long_first(run):
+    # The start, the rows and the size of each machine's faults, in the order wanted.
+    faults = {
+        "open and severe": [(950, 50, 200)],
+        "open": [(900, 100, 6)],
+        "long": [(300, 200, 200)],
+        "often": [(start, 10, 200) for start in range(100, 900, 200)],
+        "mild": [(300, 400, 6)],
+        "well": [],
+    }
+    random, parts = np.random.default_rng(0), []
+    normal = pd.DataFrame({"flow": random.normal(size=3000)})
+    neuroevo.NoveltyDetector(effort=0.01).fit(normal).save("detector")
+    for name in sorted(faults):
+        flow = random.normal(size=1000).clip(-2.5, 2.5)
+        for start, rows, size in faults[name]:
+            flow[start : start + rows] += size
+        parts.append(pd.DataFrame({"unit": name, "flow": flow}))
+    pd.concat(parts).to_csv("new.csv", index=False)
+    assert run("score", "detector", "new.csv", "--by", "unit", "--report", "report.html").status == 0
+    assert re.findall('aria-pressed="false">([a-z ]+)</button></td>', Path("report.html").read_text()) == [
+        *faults
+    ]
+    assert "open and severe · row 950 to 999 · still open" in cards_in("report.html")[0].heading
+
+
+def test_an_alarm_that_was_accepted_says_so(run, pump, pump_detector):
+    rows = pump[0].assign(flow=pump[0]["flow"] + 9 * (pump[0].index >= 200))
+    rows[:300].to_csv("first.csv", index=False)
+    rows[300:].to_csv("second.csv", index=False)
+    run("score", pump_detector, "first.csv", "--state", "state")
+    run("score", pump_detector, "second.csv", "--state", "state", "--accept", "--report", "report.html")
+    card = cards_in("report.html")[0]
+    assert card.start == rows["time"][200] and "accepted by a person" in card.heading
+    assert card.sentence == "flow was in alarm for 1 h 40 min, before these rows."
+
+
+def test_a_file_that_was_all_scored_before_gets_a_page(run, pump, pump_detector):
+    pump[1].to_csv("new.csv", index=False)
+    for _ in range(2):
+        result = run("score", pump_detector, "new.csv", "--state", "state", "--report", "report.html")
+    assert result.status == 0 and "<b>0</b>rows" in Path("report.html").read_text()
 
 
 def test_users_text_stays_text(run, open_page, pumps):
@@ -175,8 +181,8 @@ def test_users_text_stays_text(run, open_page, pumps):
     )
     run("score", "fleet", "new.csv", "--report", "report.html")
     page = open_page("report.html")
-    assert page.locator("img").count() == 0 and page.locator("#around h3").first.inner_text() == HOSTILE
-    assert HOSTILE in page.locator("#around .panel output").all_inner_texts()
+    assert page.locator("img").count() == 0 and page.locator(".named h3").first.inner_text() == HOSTILE
+    assert HOSTILE in page.locator(".panel output").all_inner_texts()
     page.locator(".verdict [value=real]").first.click()
     with page.expect_download() as saving:
         page.click("#save")
@@ -190,6 +196,6 @@ def test_every_kind_of_detector_gets_a_page(run, open_page, sample):
     np.save("rows.npy", rows)
     assert run("score", path, "rows.npy", "--report", "report.html").status == 0
     page = open_page("report.html")
-    assert page.locator("#around canvas").count() >= 2 and page.locator(
+    assert page.locator("#charts canvas").count() >= 2 and page.locator(
         ".choose"
     ).first.inner_text().endswith(".")

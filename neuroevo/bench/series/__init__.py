@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuroevo.bench.results import ResultLog, report
-from neuroevo.bench.series import accuracy, generated, paging, speed, thresholds
+from neuroevo.bench.series import accuracy, generated, leaderboard, paging, scan_cost, speed, thresholds
 from neuroevo.bench.series.study import SeriesRun
 from neuroevo.errors import require_between, require_some_of
 
@@ -17,6 +17,8 @@ PARTS = {
     "ablation": accuracy.ablation,
     "held_back": accuracy.held_back,
     "scan": accuracy.scanning,
+    "scan_cost": scan_cost.measure,
+    "leaderboard": leaderboard.measure,
     "ecg": accuracy.heartbeats,
     "alarms": paging.on_incidents,
     "budgets": paging.against_budgets,

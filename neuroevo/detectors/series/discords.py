@@ -25,7 +25,8 @@ class Comparing(NamedTuple):
     most_references: int = 4096
     references_per_row: int = 128
     # A window's distance is the mean over its best matches in the nearest few eras of the recording. A twin
-    # cannot then hide it, even one that straddles two eras.
+    # cannot then hide it, even one that straddles two eras. For all channels at once every era counts: a
+    # plant's faults can last long, and its usual states keep coming back.
     eras: int = 16
     nearest: int = 3
     shape_points: int = 32
@@ -34,7 +35,7 @@ class Comparing(NamedTuple):
     chance: float = 0.1  # distances within this share of each other are alike, however alike all are
     # Among more channels than this, one's own discords would count for too little to be worth their time.
     most_alone: int = 8
-    # The joint description has no shapes, and a long fault matches itself in it, so it counts for less.
+    # The joint description sees no shapes, and a fault in one channel is diluted in it, so it counts for less.
     joint_weight: float = 0.5
     sure: float = 2.0  # a row with this many times the threshold's novelty stays flagged, however common
 
@@ -168,10 +169,10 @@ def _distances(
         scaled = descriptions[0] / spreads, *descriptions[1:]
         return [np.pad(own, ((0, 0), (0, -own.shape[1] % AXES))).astype(np.float32, "C") for own in scaled]
 
-    others = as_points(others)
+    others, nearest = as_points(others), COMPARING.nearest if channels == 1 else COMPARING.eras
     for piece in np.split(starts, range(size, len(starts), size)):
         pairs = zip(as_points(describe(piece, window)), others, strict=True)
-        found.append([_nearest(points, piece, among, references, window) for points, among in pairs])
+        found.append([_nearest(points, piece, among, references, window, nearest) for points, among in pairs])
     return np.concatenate(found, 1)
 
 
@@ -187,9 +188,14 @@ def _add_squares(lanes: np.ndarray, point: np.ndarray, squares: np.ndarray) -> N
 
 @compiled
 def _nearest(
-    points: np.ndarray, starts: np.ndarray, others: np.ndarray, other_starts: np.ndarray, window: int
+    points: np.ndarray,
+    starts: np.ndarray,
+    others: np.ndarray,
+    other_starts: np.ndarray,
+    window: int,
+    nearest: int,
 ) -> np.ndarray:
-    """Each point's mean distance to the nearest of the ``others`` in each of its nearest eras.
+    """Each point's mean distance to the nearest of the ``others`` in each of its ``nearest`` eras.
 
     Windows that overlap are no match. Both lists of starts are in order.
     """
@@ -213,11 +219,13 @@ def _nearest(
             for lane in range(LANES):
                 least[lane] = squares[lane] if squares[lane] < least[lane] else least[lane]
         for lane in range(count):
-            for _ in range(COMPARING.nearest):
+            total, taken = 0.0, 0
+            for _ in range(nearest):
                 era = best[:, lane].argmin()
                 if best[era, lane] < np.inf:
-                    found[first + lane] += np.sqrt(best[era, lane]) / COMPARING.nearest
+                    total, taken = total + np.sqrt(best[era, lane]), taken + 1
                 best[era, lane] = np.inf
+            found[first + lane] = total / max(taken, 1)
     return found
 
 
