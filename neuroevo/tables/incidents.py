@@ -1,12 +1,12 @@
 """A list of incidents, by their times or their row numbers, as rows of a table."""
 
-import csv
 import math
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ VERDICTS = {
 }
 # The report's column that has each alarm's times as text, which a spreadsheet leaves alone.
 REPORTED = "reported"
+WRAPPED = re.compile(rb'(\xef\xbb\xbf)?"(machine,)?start,end,verdict')
 CLOCK = re.compile(r"\d\d?(:\d\d){1,2}([.,]\d+)?")
 
 
@@ -85,11 +86,11 @@ def _opened(path: Path, options: ReadOptions) -> tuple[Table, Block]:
         return _whole(path, given)
     with path.open("rb") as file:
         head = file.read(READ_BYTES)
-    is_unicode = (
-        head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or "\ufffd" not in head.decode(errors="replace")[:-1]
-    )
-    with suppress(InputError), collected(pass_on=False):
-        table, block = _whole(path, ReadOptions(encoding=None if is_unicode else options.encoding))
+    is_utf8 = "\ufffd" not in head.decode(errors="replace")[:-1]
+    encoding = None if is_utf8 or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else options.encoding
+    with suppress(InputError), collected(pass_on=False), TemporaryDirectory() as folder:
+        source = _unwrapped(path, Path(folder)) if WRAPPED.match(head) else path
+        table, block = _whole(source, ReadOptions(encoding=encoding))
         if "start" in map(str.casefold, block.names or ()):
             return table, block
     return _whole(path, given)
@@ -101,16 +102,14 @@ def _whole(path: Path, options: ReadOptions) -> tuple[Table, Block]:
             raise InputError(f"the limit is {MOST_INCIDENTS:,} incidents")
         for line, why in block.faults.items():
             raise InputError(f"{table.unit} {line}: {why}")
-    return table, _unwrapped(block)
+    return table, block
 
 
-def _unwrapped(block: Block) -> Block:
+def _unwrapped(path: Path, folder: Path) -> Path:
     """A spreadsheet that splits at semicolons shows each of our lines as one cell, and may save it so."""
-    if len(block.columns) > 1 or not block.names or "start," not in block.names[0]:
-        return block
-    names, *rows = csv.reader([block.names[0], *cell_texts(block.columns[0])])
-    columns = [pa.array([row[at] if at < len(row) else "" for row in rows], TEXT) for at in range(len(names))]
-    return block._replace(names=tuple(names), columns=columns)
+    lines = (re.sub(rb'^(\xef\xbb\xbf)?"(.*)"$', rb"\2", line) for line in path.read_bytes().splitlines())
+    (copy := folder / path.name).write_bytes(b"\n".join(lines).replace(b'""', b'"'))
+    return copy
 
 
 def _as_reported(starts: list[str], ends: list[str], reports: list[str]) -> tuple[list[str], list[str]]:

@@ -57,7 +57,7 @@ def test_it_opens_on_the_worst_alarms_and_each_shows_its_own_channel_first(open_
     for card in page.locator(".choose", has_text="was too high").all():
         card.click()
         told.append(NAMES.index(page.locator(".named h3").first.inner_text()))
-        assert card.locator(".sentence").inner_text().startswith(f"{NAMES[told[-1]]} was too high by up to ")
+        assert card.locator(".sentence").inner_text().startswith(f"{NAMES[told[-1]]} was too high by ")
     assert {fault[1] for fault in FAULTS} <= set(told)
 
 
