@@ -17,10 +17,12 @@ from neuroevo.monitor.parallel import Troubles, Workers, each_machine
 from neuroevo.monitor.score import Outputs, Sinks, Summary
 from neuroevo.reporting.traces import Trace
 from neuroevo.tables.recordings import TrainingData, opened
+from neuroevo.tables.reshape import Rows
 from neuroevo.tables.schema import Schema
 from neuroevo.tables.table import Table
 
 METHOD = "Each quarter of the rows was scored by a model fitted to the other three."
+PIECE_ROWS = 50_000
 
 
 def scan_file(
@@ -41,19 +43,27 @@ def scan_file(
             machine, rows = Machine(name, data.schema, stream, lambda: learnt), data.recordings[0].rows
             # Rows that were gathered from several lines stay together.
             is_wide = len(rows.lines) == len(machines[name][0].whole().lines) and not data.schema.long
-            score_into(
-                sinks.all,
-                machine,
-                rows,
-                rows.lines if is_wide else np.full_like(rows.lines, rows.lines.min()),
-            )
+            places = rows.lines if is_wide else np.full_like(rows.lines, rows.lines.min())
             for sink in sinks.all:
                 sink.begin("time" if rows.labels else "row")
+            for piece in _pieces(rows):
+                score_into(sinks.all, machine, rows.take(piece), places[piece])
+                # A fleet's rows are merged in the end, so only a lone machine's can go out as they come.
+                for sink in sinks.all if len(machines) == 1 else ():
+                    sink.flush()
+            for sink in sinks.all:
                 sink.end(machine)
         for sink in sinks.all:
             sink.flush()
         sinks.report.unscored = troubles.failed
         return sinks.finish(path, notes), sinks.report.ranked()
+
+
+def _pieces(rows: Rows) -> list[slice]:
+    """Results as text take far more memory than readings. Rows that are out of order must go at once."""
+    if rows.times is not None and not (np.diff(rows.times.seconds) > 0).all():
+        return [slice(None)]
+    return [slice(start, start + PIECE_ROWS) for start in range(0, len(rows.lines), PIECE_ROWS)]
 
 
 def _scanned(tables: list[Table], training: Training) -> tuple[TrainingData, Stream]:

@@ -47,6 +47,7 @@ class Chart:
     def __init__(self, trace: Trace, channels: list[int], allowed: int, alarms: Sequence[Evidence]) -> None:
         self._trace, self._channels = trace, channels
         self._parts: list[Stretch] = []
+        self._labels: list[str] = []
         self._gaps: list[np.ndarray] = []
         self._last = np.nan
         # Half of the room goes to the alarms, and half to each column's extremes in every run of rows.
@@ -69,7 +70,8 @@ class Chart:
         self._gaps.append(np.column_stack([positions[gaps], positions[gaps + 1]]))
         kept = self._kept(stretch) if self._run > 1 else slice(None)
         columns = (array[kept][:, self._channels] for array in stretch[5:])
-        self._parts.append(Stretch(0, *(array[kept] for array in stretch[1:5]), *columns))
+        self._labels.append(json.dumps([str(own)[:LONGEST_LABEL] for own in stretch.labels[kept]])[1:-1])
+        self._parts.append(Stretch(0, np.empty(0), *(array[kept] for array in stretch[2:5]), *columns))
 
     def to_page(self) -> dict[str, Any]:
         trace, schema, gaps = self._trace, self._trace.schema, np.concatenate([np.empty((0, 2)), *self._gaps])
@@ -79,15 +81,14 @@ class Chart:
         rows = Stretch(0, *(np.concatenate(arrays) for arrays in [*zip(*self._parts, strict=True)][1:]))
         # A gap that is shorter than a run of rows would not be seen, and there may be millions.
         gaps = gaps[np.diff(gaps)[:, 0] > (self._run - 1) * trace.axis.step]
-        labels = json.dumps([str(label)[:LONGEST_LABEL] for label in rows.labels.tolist()])
         return about | {
-            "kept": len(rows.labels),
+            "kept": len(rows.positions),
             "step": trace.axis.step,
             "isDated": trace.axis.is_dated,
             "isSeries": trace.is_series,
             "prefix": "" if trace.has_times else "row ",
             "hidden": len(schema.features) - len(self._channels),
-            "labels": _deflated(labels.encode()),
+            "labels": _deflated(f"[{','.join(self._labels)}]".encode()),
             "positions": _packed(rows.positions, as_steps=True),
             "offsets": _packed(rows.offsets),
             "gaps": _packed(gaps.ravel()),

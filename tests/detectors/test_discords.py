@@ -47,6 +47,15 @@ def test_a_fault_that_occurs_twice_does_not_hide_itself(starts):
         assert min(scores[start : start + 50].max() for start in starts) > scores[~is_near].max()
 
 
+def test_twins_stand_out_in_the_comparison_alone():
+    """Each is the other's exact match, and a lesser oddity has none."""
+    rows = beats(0)
+    rows[1000:1200], rows[2500:2550] = np.tile(rows[1000:1050][::-1], 4), rows[2500:2550] * 0.85
+    rows[3900:4300] = rows[900:1300]
+    scores = reordered(rows)[0]
+    assert min(scores[1000:1200].max(), scores[4000:4200].max()) > scores[1500:3700].max()
+
+
 def test_hindsight_ranks_what_is_rare_above_what_training_merely_lacked():
     rows = beats(2)
     for start in range(200, 6000, 400):

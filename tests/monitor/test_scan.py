@@ -29,6 +29,15 @@ def test_scan_lists_the_fault_first_and_writes_every_output(run, pump):
     assert "history.csv" in Path("r.html").read_text()
 
 
+def test_scan_writes_the_same_in_pieces(run, pump, monkeypatch):
+    pd.concat(pump).drop(columns="label").reset_index(drop=True).drop(range(95, 120)).to_csv(
+        "a.csv", index=False
+    )
+    whole = run("scan", "a.csv", "--out", "-", "effort=0.1")
+    monkeypatch.setattr("neuroevo.monitor.scan.PIECE_ROWS", 95)
+    assert run("scan", "a.csv", "--out", "-", "effort=0.1") == whole and whole.out.count("\n") == 676
+
+
 def test_scan_keeps_its_list_out_of_a_table_on_standard_output(run, pump):
     pump[0].to_csv("history.csv", index=False)
     result = run("scan", "history.csv", "--out", "-", "effort=0.1")

@@ -16,7 +16,7 @@ PAST_LIMIT, LASTING = slice(1900, 1930), slice(2150, None)
 
 
 def plant(seed):
-    """3,000 normal rows, 2,300 healthy ones, and those with faults. Wind drives power, and the day the bearing."""
+    """Normal rows, later ones without noise, and those with faults. Wind drives the power."""
     random, steps = np.random.default_rng(seed), np.arange(5300)
     wind = 9 + 2 * np.convolve(random.normal(size=5320), np.ones(21) / 21**0.5, "valid").clip(-2.5, 2.5)
     clean = pd.DataFrame(

@@ -22,8 +22,13 @@ SPY = """(draw => {
     window.labels = [];
     CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
         const size = this.measureText(text), {width, height} = this.canvas, {e, f} = this.getTransform();
-        labels.push({text, left: (e + x - size.actualBoundingBoxLeft) / width, right: (e + x + size.actualBoundingBoxRight) / width,
-            top: (f + y - size.actualBoundingBoxAscent) / height, bottom: (f + y + size.actualBoundingBoxDescent) / height});
+        labels.push({
+            text,
+            left: (e + x - size.actualBoundingBoxLeft) / width,
+            right: (e + x + size.actualBoundingBoxRight) / width,
+            top: (f + y - size.actualBoundingBoxAscent) / height,
+            bottom: (f + y + size.actualBoundingBoxDescent) / height,
+        });
         draw.call(this, text, x, y);
     };
 })(CanvasRenderingContext2D.prototype.fillText)"""

@@ -35,14 +35,16 @@ class Comparing(NamedTuple):
     chance: float = 0.1  # distances within this share of each other are alike, however alike all are
     # Among more channels than this, one's own discords would count for too little to be worth their time.
     most_alone: int = 8
-    # The joint description sees no shapes, and a fault in one channel is diluted in it, so it counts for less.
+    # The joint description sees no shapes, and dilutes a fault in one channel, so it counts for less.
     joint_weight: float = 0.5
     sure: float = 2.0  # a row with this many times the threshold's novelty stays flagged, however common
 
 
 COMPARING = Comparing()
 # The kernel takes so many windows at a time, and so many of their numbers. Descriptions come in pieces.
-LANES, AXES, PIECE_VALUES = 128, 8, 2**20
+LANES, AXES, PIECE_VALUES = 128, 8, 2**18
+# Enough rows to show the longest season many times.
+SEASON_ROWS = 2**17
 
 # From the windows' starts and their length to their statistics, and any shapes, as ``[windows, numbers]``.
 Describe = Callable[[np.ndarray, int], Sequence[np.ndarray]]
@@ -76,7 +78,7 @@ def _discords(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
         at: own for at in range(rows.shape[1]) if (own := _levels(rows[:, at], is_known[:, at])) is not None
     }
     for at, levels in moving.items() if len(moving) <= COMPARING.most_alone else ():
-        season, cycle = season_and_cycle(levels.astype(float), len(levels))
+        season, cycle = season_and_cycle(opening := levels[:SEASON_ROWS].astype(float), len(opening))
         windows = {*COMPARING.windows, *((cycle, 2 * cycle) if season else ())}
         alone = _standing_out(partial(_of_channel, levels), is_known[:, at], windows, 1)
         found += shares[:, at] * alone / len(moving)
