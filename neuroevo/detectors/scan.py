@@ -76,13 +76,11 @@ def held_out_stream(detector: NoveltyDetector, table: Any, schema: Schema, times
     if context:
         folds = [fold._replace(model=ContextModel(context, fold.model)) for fold in folds]
     novelty = np.expm1(results[0][given.places])
-    flagged_from = min(
-        quantile_threshold(novelty, settings.false_alarm_rate), STANDS_OUT * quantile_threshold(novelty, 0.5)
-    )
-    threshold = float(np.log1p(flagged_from))
+    stands_out = STANDS_OUT * quantile_threshold(novelty, 0.5)
+    threshold = float(np.log1p(min(quantile_threshold(novelty, settings.false_alarm_rate), stands_out)))
     if is_series:
         is_judged = np.arange(len(schema.features)) != settings.context
-        results = reordered(measured.tables[0], results, is_judged, threshold)
+        results = reordered(measured.tables[0], results, is_judged, threshold, stands_out)
     return Stream(
         HeldOutModel(detector.kind, given, settings, results, folds), schema, threshold, given.clock
     )

@@ -8,8 +8,8 @@ from neuroevo.tables.numbers import Notation
 from neuroevo.tables.table import TEXT
 from neuroevo.tables.times import TimeReader
 
-# A pause of this many usual steps is a gap: on an even clock, where one row is absent, and otherwise.
-EVEN_GAP, UNEVEN_GAP = 1.5, 10.0
+# A pause of this many usual steps is a gap: on an even clock, where two rows are absent, and otherwise.
+EVEN_GAP, UNEVEN_GAP = 2.5, 10.0
 
 
 class Axis:

@@ -118,6 +118,8 @@ class Standing(NamedTuple):
     @property
     def trouble(self) -> tuple[float, ...]:
         severity = SEVERITIES.get(self.severity, 0.0) if self.trace.highest else -1.0
+        if self.trace.is_scan and self.trace.highest:
+            return self.trace.importance(self.trace.highest[0])
         return self.is_open, severity, self.length, self.trace.flagged / max(self.trace.rows, 1)
 
     @property

@@ -63,7 +63,7 @@ def _account(evidence: Evidence, own: ChannelEvidence) -> str:
         ((value, count),) = own.commonest.most_common(1)
         lasting = _lasting(evidence, _share(count, own))
         if own.channel == trace.schema.context_at:
-            return f"was {trace.states[int(value)]}{lasting}, which is a state that training never had."
+            return f"was in a state that training never had{lasting}."
         quotes = "".join(_quoted(evidence, own, side.worst) for side in sides[:1] if side.worst)
         stuck = f"{_exact(value)}{_unit(evidence, own)}"
         return f"was stuck at {stuck}{lasting}, so its sensor may have frozen.{quotes}"
@@ -173,7 +173,7 @@ def _quoted(evidence: Evidence, own: ChannelEvidence, reading: Reading) -> str:
     low, middle, high = (f"{round(expected + side * width, decimals) + 0:.15g}" for side in (-1, 0, 1))
     causes = [
         f"{trace.schema.features[at]} at "
-        + (trace.states[int(row[at])] if at == trace.schema.context_at else _exact(row[at], 4))
+        + (repr(trace.states[int(row[at])]) if at == trace.schema.context_at else _exact(row[at], 4))
         for at in trace.causes.get(own.channel, ())[:MOST_CAUSES]
         if math.isfinite(row[at])
     ]
@@ -193,10 +193,11 @@ def _lasting(evidence: Evidence, when: str = THROUGHOUT) -> str:
     if not evidence.trace.is_series:
         return ""
     so_far = " so far" if evidence.timed.alarm.is_open and evidence.trace.has_present else ""
-    # A row stands for one step, but a gap runs from the reading before it to the one after.
-    is_gap = evidence.timed.alarm.kind == KINDS[MISSING] and any(own.at_ends for own in evidence.channels)
-    axis = evidence.trace.axis
-    length = span_in_words(axis, evidence.end - evidence.start + (0 if is_gap else axis.step))
+    axis, is_gap = evidence.trace.axis, evidence.timed.alarm.kind == KINDS[MISSING]
+    # A row stands for one step. A gap is timed from the reading before it to the one after.
+    outer = max(own.at_ends for own in evidence.channels) if is_gap and evidence.channels else 0
+    steps = 1 - (min(outer, 1) if axis.is_dated else outer)
+    length = span_in_words(axis, evidence.end - evidence.start + steps * axis.step)
     return f" {when} {length}{so_far}"
 
 

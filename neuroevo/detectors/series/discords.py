@@ -50,10 +50,13 @@ SEASON_ROWS = 2**17
 Describe = Callable[[np.ndarray, int], Sequence[np.ndarray]]
 
 
-def reordered(rows: np.ndarray, results: Results, judged: np.ndarray, threshold: float) -> Results:
+def reordered(
+    rows: np.ndarray, results: Results, judged: np.ndarray, threshold: float, sure: float | None = None
+) -> Results:
     """The same scores, dealt out by how far each row stands out in them and in the ``judged`` channels.
 
-    So they keep their scale, and about as many reach the ``threshold``.
+    So they keep their scale, and about as many reach the ``threshold``. Any that had the novelty ``sure``
+    still does.
     """
     scores, contributions = results
     totals = contributions.sum(1, keepdims=True)
@@ -66,7 +69,8 @@ def reordered(rows: np.ndarray, results: Results, judged: np.ndarray, threshold:
     dealt = np.empty_like(scores)
     dealt[np.argsort(standing, kind="stable")] = np.sort(scores)
     # A lasting fault matches itself, and must not lose its flags for that.
-    is_lowered = (np.expm1(scores) >= COMPARING.sure * np.expm1(threshold)) & (dealt < threshold)
+    sure = COMPARING.sure * np.expm1(threshold) if sure is None else sure
+    is_lowered = (np.expm1(scores) >= sure) & (dealt < threshold)
     dealt[is_lowered] = threshold + 1e-6 * dealt[is_lowered]
     return dealt, shares * np.expm1(dealt)[:, None]
 

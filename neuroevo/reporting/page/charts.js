@@ -57,7 +57,7 @@ class Charts {
         if (!found.has(cause)) found.set(cause, { ...channels[cause], role: "cause", about: `explains ${channels[at].name}` });
       }
     }
-    found.set("score", { name: "How unusual", about: "0 is ordinary", values: scores, limits: [threshold], role: "score" });
+    found.set("score", { name: "How unusual", about: "ordinary below the dashed line", values: scores, limits: [threshold], role: "score" });
     channels.forEach((own, at) => found.has(at) || found.size > MOST_PANELS || found.set(at, { ...own, role: "other" }));
     return [...found.values()];
   }

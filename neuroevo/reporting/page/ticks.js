@@ -20,7 +20,8 @@ function valueTicks(low, high, most) {
   return multiples(low, high, step).map((value) => {
     const digits = Math.min(15, Math.max(1, Math.floor(Math.log10(Math.abs(value) / step || 1)) + 2));
     const rounded = +value.toPrecision(digits);
-    return [value, Math.abs(rounded) >= 1e9 || (rounded && Math.abs(rounded) < 1e-4) ? rounded.toExponential() : String(rounded)];
+    const [plain, short] = [String(rounded), rounded.toExponential()];
+    return [value, plain.length > Math.max(8, short.length) ? short : plain];
   });
 }
 
