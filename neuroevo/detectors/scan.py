@@ -1,6 +1,7 @@
 """Finding what is unusual in data that has no known-normal part. No row is scored by a model that saw it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn, Self
@@ -16,6 +17,7 @@ from neuroevo.detectors.conditions.parameters import Conditions
 from neuroevo.detectors.conditions.run import ConditionsRun
 from neuroevo.detectors.context import Context, ContextModel
 from neuroevo.detectors.estimator import NoveltyDetector
+from neuroevo.detectors.feedback.marks import PLANNED
 from neuroevo.detectors.model import PIECE_VALUES, Explanation, FittedModel, Results, Settings, Sources
 from neuroevo.detectors.recordings import Recordings
 from neuroevo.detectors.series import hindsight
@@ -75,9 +77,7 @@ def held_out_stream(detector: NoveltyDetector, table: Any, schema: Schema, times
     results, folds = (_series if is_series else _records)(measured, settings)
     if context:
         folds = [fold._replace(model=ContextModel(context, fold.model)) for fold in folds]
-    novelty = np.expm1(results[0][given.places])
-    stands_out = STANDS_OUT * quantile_threshold(novelty, 0.5)
-    threshold = float(np.log1p(min(quantile_threshold(novelty, settings.false_alarm_rate), stands_out)))
+    threshold, stands_out = _levels(results[0][given.places], settings)
     if is_series:
         is_judged = np.arange(len(schema.features)) != settings.context
         results = reordered(measured.tables[0], results, is_judged, threshold, stands_out)
@@ -168,7 +168,32 @@ class HeldOutModel:
         return sources_of(self._conditions) if self.on_grid else None
 
 
+def _levels(scores: np.ndarray, settings: Settings) -> tuple[float, float]:
+    """The score that flags a row, and the novelty from which one is flagged however many are."""
+    novelty = np.expm1(scores)
+    stands_out = STANDS_OUT * quantile_threshold(novelty, 0.5)
+    return float(
+        np.log1p(min(quantile_threshold(novelty, settings.false_alarm_rate), stands_out))
+    ), stands_out
+
+
 def _series(given: Recordings, settings: Settings) -> tuple[Results, list[Fold]]:
+    """A fault that occurs twice is learnt from its twin, so a second round learns from no flagged row.
+
+    That also forgets what is rare but normal, so both rounds count.
+    """
+    (scores, contributions), folds = _by_quarters(given, settings)
+    is_flagged = scores > _levels(scores[given.places], settings)[0]
+    # Too little may be left of a channel to learn from.
+    with suppress(InputError):
+        (_, again), _ = _by_quarters(
+            given._replace(labels=np.where(is_flagged, PLANNED, given.labels)), settings
+        )
+        contributions = (contributions + again) / 2
+    return (np.log1p(contributions.sum(1)), contributions), folds
+
+
+def _by_quarters(given: Recordings, settings: Settings) -> tuple[Results, list[Fold]]:
     (rows,), training, folds = given.tables, training_rows(given), []
     held_out, energies = hold_out(training, settings, VIEWS), np.empty(rows.shape)
     edges = [0, *training.sources[held_out.edges[1:-1]], len(rows)]
