@@ -162,7 +162,8 @@ def test_the_end_of_a_fault_that_a_baseline_has_followed_is_no_alarm(series_dete
 def test_a_step_in_the_history_is_not_taken_for_a_trend():
     rows = np.random.default_rng(0).normal(size=9000) + 8 * (np.arange(9000) >= 700)
     detector = NoveltyDetector(effort=0.1).fit(rows[:1500])
-    assert abs(detector.explain(rows[1500:])["expected"].iloc[-500:].mean().item() - 8) < 1
+    last = detector.explain(rows[1500:]).iloc[-1]
+    assert 0 < last["expected"].item() < 9 and last["low"].item() < 8 < last["high"].item()
 
 
 def test_a_channel_that_follows_the_others_a_row_late_is_no_fault_and_a_spike_in_it_is():

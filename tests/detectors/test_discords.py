@@ -99,3 +99,13 @@ def test_hindsight_flags_a_gross_fault_to_its_end():
     rows[3000:, 1] += 15
     is_flagged = detector.decision_function(rows[2000:], hindsight=True) >= detector.threshold_
     assert is_flagged[1000:].all() and is_flagged[:850].mean() < 0.05
+
+
+def test_a_scan_does_not_learn_a_fault_from_its_twin():
+    """A shift that comes twice keeps at least half of the novelty that it has alone."""
+    rows = np.sin(2 * np.pi * np.arange(4800) / 100) + np.random.default_rng(0).normal(0, 0.08, 4800)
+    novelty = []
+    for start in (1000, 3400):
+        rows[start : start + 80] += 2
+        novelty.append(np.expm1(neuroevo.scan(rows, effort=0.3).scores[1000:1080]).mean())
+    assert novelty[1] > novelty[0] / 2, novelty

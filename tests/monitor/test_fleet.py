@@ -82,7 +82,7 @@ def test_one_machines_bad_data_does_not_stop_the_rest(run, pumps, alone):
         "new.csv: line 4, column 'flow': 'ERR' is not a number",
     ):
         assert told in score.err
-    assert "No score: unknown to this fleet" in Path("page.html").read_text()
+    assert "Not checked: unknown to this fleet" in Path("page.html").read_text()
     new.assign(unit=new["unit"] + "!").to_csv("new.csv", index=False)
     assert "error: no machine was scored" in run("score", "fleet", "new.csv").err
 
