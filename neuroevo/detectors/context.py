@@ -145,7 +145,7 @@ class ContextModel:
     def __init__(self, context: Context, inner: FittedModel) -> None:
         self._context, self._inner = context, inner
         self.kind, self.version, self.channels = inner.kind, inner.version, inner.channels
-        self.warmup, self.waits = inner.warmup, inner.waits
+        self.warmup, self.waits, self.channel = inner.warmup, inner.waits, context.channel
         self.on_grid, self.explains, self.has_budget = inner.on_grid, inner.explains, inner.has_budget
 
     def tracker(self, run: ContextRun, threshold: float, policy: Policy) -> Tracker:

@@ -109,3 +109,12 @@ def test_a_scan_does_not_learn_a_fault_from_its_twin():
         rows[start : start + 80] += 2
         novelty.append(np.expm1(neuroevo.scan(rows, effort=0.3).scores[1000:1080]).mean())
     assert novelty[1] > novelty[0] / 2, novelty
+
+
+def test_what_a_cause_explains_is_not_compared(monkeypatch):
+    wind = 5 + beats(6, 2000)
+    noise = np.random.default_rng(0).normal(size=(2, 2000))
+    rows, seen = np.column_stack([wind, 200 * wind + noise[0], noise[1]]), []
+    monkeypatch.setattr(discords, "_discords", lambda rows, shares: seen.append(rows) or 0)
+    NoveltyDetector(causes=["x0"], effort=0.1).fit(rows).decision_function(rows, hindsight=True)
+    np.testing.assert_array_equal(seen, [rows[:, 2:]])

@@ -57,11 +57,20 @@ def _summary(study: SeriesRun, methods: Sequence[str], names: Sequence[str] = ()
     ]
 
 
+def _live_and_finished(study: SeriesRun, names: Sequence[str] = ()) -> dict[str, Table]:
+    """Apart, since no peer looks ahead."""
+    *live, finished = _summary(study, (OURS, *PEERS, HINDSIGHT), names)
+    return {"Live: VUS-PR": live, "Finished files: VUS-PR": [finished]}
+
+
 def against_peers(study: SeriesRun) -> dict[str, Table]:
-    methods = (OURS, HINDSIGHT, *PEERS)
-    summary, files = _summary(study, methods), (s for name in packed_collections() for s in study.files(name))
+    methods, files = (
+        (OURS, *PEERS, HINDSIGHT),
+        (s for name in packed_collections() for s in study.files(name)),
+    )
+    tables = _live_and_finished(study)
     by_file = [{"file": series.name} | {m: _ranking(study, m, series) for m in methods} for series in files]
-    return {"VUS-PR": summary, "By file": by_file}
+    return tables | {"By file": by_file}
 
 
 def ablation(study: SeriesRun) -> dict[str, Table]:
@@ -70,7 +79,7 @@ def ablation(study: SeriesRun) -> dict[str, Table]:
 
 def held_back(study: SeriesRun) -> dict[str, Table]:
     """Files on which no choice of design was made."""
-    return {"VUS-PR": _summary(study, (OURS, HINDSIGHT, *PEERS), ("NAB", "UCR"))}
+    return _live_and_finished(study, ("NAB", "UCR"))
 
 
 def scanning(study: SeriesRun) -> dict[str, Table]:

@@ -73,16 +73,19 @@ class ConditionedModel:
     ) -> Results:
         if self.earlier_digest:
             return self.views.hindsight(rows, local_time, threshold, adapt)
-        run, counted = (
-            self.start(threshold, adapt),
-            increments(rows, self.is_counter, blank_counts(self.channels))[0],
-        )
+        run = self.start(threshold, adapt)
+        counted = increments(rows, self.is_counter, blank_counts(self.channels))[0]
         results = self.views.hindsight(counted, local_time, threshold, adapt)
         # What labels have taught outranks what is rare in one file.
         if not ((taught := run.series.model.feedback) and taught.network):
-            measured = run.views.measure(counted) if isinstance(run.views, ContextRun) else counted
-            is_judged = self.conditions.records[1]["is_fitted"][:, ALONE] > 0
-            results = reordered(measured, results, is_judged, threshold)
+            is_cause = self.conditions.records[1]["is_fitted"][:, ALONE] == 0
+            is_compared = ~is_cause
+            if isinstance(self.views, ContextModel):
+                counted = self.views.start(threshold, adapt).measure(counted)
+                is_cause[self.views.channel] = False
+            # A rare wind gives a rare power, and nothing is wrong with either.
+            is_compared &= [not is_cause[list(own)].any() for own in self.sources.causes.values()]
+            results = reordered(counted, results, is_compared, threshold)
         size = max(PIECE_VALUES // self.channels, 1)
         for start in range(0, len(rows), size):
             piece = slice(start, start + size)

@@ -51,21 +51,20 @@ Describe = Callable[[np.ndarray, int], Sequence[np.ndarray]]
 
 
 def reordered(
-    rows: np.ndarray, results: Results, judged: np.ndarray, threshold: float, sure: float | None = None
+    rows: np.ndarray, results: Results, compared: np.ndarray, threshold: float, sure: float | None = None
 ) -> Results:
-    """The same scores, dealt out by how far each row stands out in them and in the ``judged`` channels.
+    """The same scores, dealt out by how far each row stands out in them and in the ``compared`` channels.
 
     So they keep their scale, and about as many reach the ``threshold``. Any that had the novelty ``sure``
     still does.
     """
     scores, contributions = results
     totals = contributions.sum(1, keepdims=True)
-    shares = np.where(
-        totals > 0, contributions / np.where(totals > 0, totals, 1), judged / max(judged.sum(), 1)
+    shares = np.divide(
+        contributions, totals, np.full_like(contributions, 1 / len(compared)), where=totals > 0
     )
-    standing = (scores - scores.mean()) / max(scores.std(), 1e-12) + _discords(
-        rows[:, judged], shares[:, judged]
-    )
+    standing = (scores - scores.mean()) / max(scores.std(), 1e-12)
+    standing += _discords(rows[:, compared], shares[:, compared])
     dealt = np.empty_like(scores)
     dealt[np.argsort(standing, kind="stable")] = np.sort(scores)
     # A lasting fault matches itself, and must not lose its flags for that.
