@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from neuroevo.detectors.alarms.episodes import TimedAlarm, severity_rank
-from neuroevo.detectors.model import Explanation
+from neuroevo.detectors.model import Explanation, Sources
 from neuroevo.detectors.stream import Scored, Stream
 from neuroevo.reporting.axis import Axis
 from neuroevo.tables.reshape import Rows
@@ -49,7 +49,7 @@ class Trace:
     ) -> None:
         self.machine, self.schema, self.learnt = machine, schema, learnt
         self.threshold, self.knowledge = stream.threshold, stream.knowledge
-        self.causes, self.ties = stream.sources if spool else ({}, {})
+        self.causes, self.ties = stream.sources if spool else Sources({}, {})
         self.is_series, self.is_scan = learnt.get("kind") != "records", "method" in learnt
         self.axis = Axis(stream.clock)
         self._spool, self._places = spool, list[int]()

@@ -73,7 +73,7 @@ def read_incidents(
             )
         starts, ends = (cell_texts(block.columns[at]) for at in (places[0], places[-1]))
         if REPORTED in names:
-            starts, ends = _as_reported(starts, ends, cell_texts(block.columns[names.index(REPORTED)]))
+            _restore_times(starts, ends, cell_texts(block.columns[names.index(REPORTED)]))
         verdicts = _verdicts(table, block) if "verdict" in names else [1.0] * len(starts)
         machines = cell_texts(block.columns[owners[0]]) if owners else [""] * len(starts)
     return [*map(Span, starts, ends, verdicts, machines)]
@@ -112,13 +112,12 @@ def _unwrapped(path: Path, folder: Path) -> Path:
     return copy
 
 
-def _as_reported(starts: list[str], ends: list[str], reports: list[str]) -> tuple[list[str], list[str]]:
+def _restore_times(starts: np.ndarray, ends: np.ndarray, reports: np.ndarray) -> None:
     """Undoes what a spreadsheet did to the report's times, and keeps those that a person changed."""
     for at, report in enumerate(reports):
         if found := re.fullmatch("from (.+) until (.+)", report):
             for cells, exact in zip((starts, ends), found.groups(), strict=True):
                 cells[at] = exact if _shows(cells[at], exact) else cells[at]
-    return starts, ends
 
 
 def _shows(cell: str, exact: str) -> bool:

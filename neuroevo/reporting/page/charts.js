@@ -57,7 +57,7 @@ class Charts {
         if (!found.has(cause)) found.set(cause, { ...channels[cause], role: "cause", about: `explains ${channels[at].name}` });
       }
     }
-    found.set("score", { name: "How unusual", about: "ordinary below the dashed line", values: scores, limits: [threshold], role: "score" });
+    found.set("score", { name: "Score", about: "unusual above the dashed line", values: scores, limits: [threshold], role: "score" });
     channels.forEach((own, at) => found.has(at) || found.size > MOST_PANELS || found.set(at, { ...own, role: "other" }));
     return [...found.values()];
   }
@@ -108,7 +108,11 @@ class Charts {
     const bands = expected ? [1, -1, 0].map((side) => line((row) => expected[row] + side * widths[row])) : [];
     const lines = [...bands, line((row) => values[row])];
     let [low, high] = role === "score" ? [Math.min(0, series.limits[0]), series.limits[0]] : [Infinity, -Infinity];
-    for (const own of lines) for (const value of own) if (value != null) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    // A band that is wide for a moment, as after a gap, must not flatten the readings.
+    const usual = widths && Float64Array.from(rows, (row) => widths[row]).filter(Number.isFinite).sort();
+    const reach = usual?.[Math.floor(0.9 * usual.length)];
+    const edges = expected ? [1, -1].map((side) => line((row) => expected[row] + side * Math.min(widths[row], reach))) : [];
+    for (const own of [...edges, lines.at(-1)]) for (const value of own) if (value != null) [low, high] = [Math.min(low, value), Math.max(high, value)];
     if (low > high) [low, high] = [0, 1];
     const margin = Math.max((high - low) / 12, Math.abs(high) * 1e-12) * (high > low) || Math.abs(high) / 20 || 1;
     const extent = [low - margin, high + margin], most = HEIGHTS[role] / 26;
