@@ -48,6 +48,7 @@ def reading(page):
     return page.inner_text(".moment output"), page.locator(".panel output").first.inner_text()
 
 
+@pytest.mark.slow
 def test_it_opens_on_the_worst_alarms_and_each_shows_its_own_channel_first(open_page, report):
     page = open_page(report)
     assert page.locator(".alarm:visible").count() == 5
@@ -61,6 +62,7 @@ def test_it_opens_on_the_worst_alarms_and_each_shows_its_own_channel_first(open_
     assert {fault[1] for fault in FAULTS} <= set(told)
 
 
+@pytest.mark.slow
 def test_the_keyboard_reads_values_and_undoes_a_zoom(open_page, report, plant):
     page = open_page(report)
     start = pd.Timestamp(reading(page)[0])
@@ -77,6 +79,7 @@ def test_the_keyboard_reads_values_and_undoes_a_zoom(open_page, report, plant):
     assert start - pd.Timestamp(reading(page)[0].split(",")[0]) < pd.Timedelta(hours=1)
 
 
+@pytest.mark.slow
 def test_unchecked_rows_and_warnings_are_shown_and_no_folder_or_jargon_is(open_page, report, plant):
     page = open_page(report)
     for _ in range(3):
@@ -90,6 +93,7 @@ def test_unchecked_rows_and_warnings_are_shown_and_no_folder_or_jargon_is(open_p
 
 
 @pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 718)])
+@pytest.mark.slow
 def test_no_name_is_cut_off_on_a_phone_or_on_a4(open_page, report, media, width):
     page = open_page(report, viewport={"width": width, "height": 800})
     page.emulate_media(media=media)
@@ -100,6 +104,7 @@ def test_no_name_is_cut_off_on_a_phone_or_on_a4(open_page, report, media, width)
     assert set(page.locator("h3, .sentence, .uplot").evaluate_all(overflows)) == {False}
 
 
+@pytest.mark.slow
 def test_a_page_without_room_for_every_row_keeps_the_alarms_and_the_extremes(
     run, open_page, plant, monkeypatch
 ):

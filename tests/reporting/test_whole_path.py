@@ -52,5 +52,6 @@ def test_from_a_long_export_to_a_service_that_has_learnt_from_verdicts(open_page
     )
     events = neuroevo("watch", "taught.safetensors", "--events", input=Path("fleet_new.csv").read_text())
     opened = [own for own in map(json.loads, events.splitlines()) if own["event"] == "opened"]
-    assert {own["machine"] for own in opened} == {"pump 2"}
-    assert set(verdicts["start"][:2]) <= {own["time"] for own in opened}
+    # The third pump's spike is gross, so it pages whatever was said of it.
+    assert {own["machine"] for own in opened} == {"pump 2", "pump 3"}
+    assert set(verdicts["start"]) <= {own["time"] for own in opened}
