@@ -205,7 +205,8 @@ class ConditionedRun:
     def __init__(self, model: ConditionedModel, threshold: float, adapt: bool) -> None:
         self._model, self._conditions = model, ConditionsRun(model.conditions, model.day)
         self.views: Any = model.views.start(threshold, adapt)
-        self.series: SeriesRun = getattr(self.views, "inner", self.views)
+        views: Any = getattr(self.views, "inner", self.views)
+        self.series: SeriesRun = views
         self._counts, self._has_counters = blank_counts(model.channels), bool(model.is_counter.any())
         self._history = blank_history(self.series.panel.reach, model.channels)
         # An adapting stream's flags are meant to stop.
