@@ -87,7 +87,7 @@ class Sinks:
                 raise InputError(f"{path}: no row was scored, so there is nothing to report")
             self._stack.enter_context(text_output(self._page)).write(self.report.html([path], notes))
         return Summary(
-            sum(trace.rows - trace.replayed for trace in traces),
+            sum(trace.rows for trace in traces),
             sum(bool(trace.machine) for trace in traces),
             sum(trace.flagged for trace in traces),
             sum(trace.alarm_count for trace in traces),
@@ -121,9 +121,7 @@ def score_file(
         monitor.end()
         sinks.is_rerun = bool(state) and (monitor.replayed > 0 or machines.rows_seen == seen)
         sinks.report.unscored, waiting = monitor.troubles.failed, monitor.waiting_for_history()
-        summary = sinks.finish(
-            path, [*notes, f"The start of a recording is {waiting}."] if waiting else notes
-        )
+        summary = sinks.finish(path, notes)
     # Last, so that a failure above leaves the file to be scored again.
     if state:
         machines.save(state)
