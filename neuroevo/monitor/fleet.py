@@ -137,7 +137,7 @@ class Machine:
         silence = until.on_the_wall - last.on_the_wall
         if last.step and last.dated and silence >= max(self.longest_silence() * last.step, LEAST_SILENCE):
             alarm = Alarm(row, row, row, math.nan, (), SILENT, "medium", is_open=True)
-            self._silence = [TimedAlarm(alarm, row, 0, last.label, until.label, last.label)]
+            self._silence = [TimedAlarm(alarm, row, 1, last.label, until.label, last.label)]
 
     def open_alarms(self) -> list[TimedAlarm]:
         return self.stream.log.still_open() + self._silence

@@ -81,7 +81,7 @@ class Sinks:
 
     def finish(self, path: Path, notes: Sequence[str]) -> Summary:
         traces = self.report.traces
-        has_rows = any(trace.rows > trace.replayed for trace in traces)
+        has_rows = any(trace.rows for trace in traces)
         if self._page and (has_rows or not (self.is_rerun and self._page.is_file())):
             if not traces:
                 raise InputError(f"{path}: no row was scored, so there is nothing to report")

@@ -51,7 +51,7 @@ class Axis:
         self._is_in_order &= times.dated == self._first.dated and not (steps < 0).any()
         if (steps > 0).any():
             self._steps.append(float(np.quantile(steps[steps > 0], 0.5, method="lower")))
-        return times.seconds, np.nan_to_num(times.offsets)
+        return times.seconds, np.nan_to_num(times.offsets + (0 if times.shifts is None else times.shifts))
 
     def before_start(self, label: str, rows: int) -> float:
         """The position of a row of an earlier file, which came so many ``rows`` before the first."""

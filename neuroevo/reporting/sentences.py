@@ -26,6 +26,8 @@ HIGH_OR_LOW = {1: "high", -1: "low"}
 
 
 def sentence(evidence: Evidence) -> str:
+    if not evidence.channels and evidence.timed.alarm.kind == KINDS[MISSING]:
+        return f"No reading has come since {evidence.timed.start}, while other machines went on."
     if not evidence.channels:
         return f"The readings were unusual{_lasting(evidence)}."
     if evidence.timed.alarm.kind == KINDS[MISSING]:

@@ -273,7 +273,7 @@ class Health(Sink):
         if not self._events.is_open(name, kind):
             self._events.covered.update([name] if name else self.pulses)
         alarm = Alarm(0, 0, 0, math.nan, (), kind, "medium", is_open=True)
-        self._events.raise_alarm(TimedAlarm(alarm, 0, 0, start, now.label, start), cause, Occasion(name, now))
+        self._events.raise_alarm(TimedAlarm(alarm, 0, 1, start, now.label, start), cause, Occasion(name, now))
 
 
 def _now() -> LastRow:

@@ -40,6 +40,7 @@ def test_a_machine_that_stops_has_an_alarm_from_its_last_line(run, watch, pumps,
     (event,) = (event for event in result.events if event["kind"] == SILENT)
     assert event["time"] == time_of(pumps[1], 129) and "007: No reading has come since" in event["message"]
     run("score", fleet_file, "-", "--alarms", "scored.csv", "--report", "page.html", stdin=as_json(rows))
+    assert f"No reading has come since {time_of(pumps[1], 99)}" in Path("page.html").read_text()
     for name in ("watched.csv", "scored.csv"):
         listed = pd.read_csv(name, dtype=str).query("machine == '007'")
         assert listed[["start", "kind", "open"]].to_numpy().tolist() == [[time_of(pumps[1], 99), SILENT, "1"]]
