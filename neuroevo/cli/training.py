@@ -70,15 +70,17 @@ def with_knowledge(training: Training, arguments: argparse.Namespace) -> Trainin
 
 
 def _by_column(flag: str, words: Sequence[str], example: str, read: Callable[[str], Any]) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for word in words:
         name, _, value = word.rpartition("=")
         try:
             if not name:
                 raise ValueError(word)
-            found[name] = read(value.strip())
+            given = read(value.strip())
         except ValueError as error:
             raise InputError(f"{flag} must be like {example}, not {word!r}") from error
+        if found.setdefault(name, given) != given:
+            raise InputError(f"{flag} is given twice for {name!r}: say all of it in one")
     return found
 
 

@@ -1,6 +1,7 @@
 """The estimator: from normal data to alarms, with no tuning, and sharpened by labels where there are some."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from neuroevo._runtime.warnings import collected, warn, without_cells
-from neuroevo.detectors.alarms.episodes import ANOMALY, KINDS, NEW_STATE, TimedAlarm
+from neuroevo.detectors.alarms.episodes import ANOMALY, FROZEN, KINDS, MISSING, NEW_STATE, TimedAlarm
 from neuroevo.detectors.alarms.policy import policy_of
 from neuroevo.detectors.alarms.thresholds import RECURRING
 from neuroevo.detectors.conditions.assembly import with_channels_of, with_excuses
@@ -143,16 +144,20 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         stream, marks = self.stream(), labels.copy()
         scored, alarms = stream.score(values, times), stream.log.take_with_open()
         if not has_labels:
-            # The rows are said to be normal, but a few clear alarms among them are more likely faults.
-            alarms = [timed for timed in alarms if self._is_clear(timed)]
-            if len(alarms) >= RECURRING or sum(timed.rows for timed in alarms) > NEW_NORMAL_SHARE * len(
-                values
-            ):
+            alarms = [timed for timed in alarms if self._is_fault(timed, len(values))]
+            # Many such records are a new kind.
+            if self.kind == "records" and len(alarms) >= RECURRING:
                 alarms = []
         spans = [(timed.first, timed.first + timed.rows, self._is_clear(timed)) for timed in alarms]
         order, leeway = scored.order, LEEWAY[self.kind].late
         marks[order] = with_verdicts(labels[order], scored.flags[order], spans, leeway)
         return marks
+
+    def _is_fault(self, timed: TimedAlarm, rows: int) -> bool:
+        """Among ``rows`` that are said to be normal. Only what has lasted to their end may be a new normal."""
+        if timed.alarm.kind in (KINDS[MISSING], KINDS[FROZEN]):
+            return True
+        return self._is_clear(timed) and not (timed.alarm.is_open and timed.rows > NEW_NORMAL_SHARE * rows)
 
     def _is_clear(self, timed: TimedAlarm) -> bool:
         """A state that training never had is there to be learnt."""
@@ -190,7 +195,8 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         base = base_model_of(self.kind, given, settings, self._views, earlier)
         fitted, notes = self._finished(base, teach(base, settings), given, self._schema)
         if earlier and isinstance(model := fitted.model, ConditionedModel):
-            dulled = dulled_channels(earlier, model, self._kept)
+            model = replace(model, calibration=model.calibration.as_alert_as(earlier.calibration))
+            fitted, dulled = fitted._replace(model=model), dulled_channels(earlier, model, self._kept)
             if dulled:
                 model = with_excuses(with_channels_of(model, earlier, dulled), base.kept, fitted.threshold)
                 fitted = fitted._replace(model=model)

@@ -47,7 +47,7 @@ class FitNotes(NamedTuple):
         taught = [outcome.words()] if outcome.incidents else []
         if false := len(incidents_in(is_false(given.labels), LEEWAY[fitted.model.kind])):
             taught.append(
-                f"alarms like the {false:,} marked false are not raised again, unless they are gross"
+                f"alarms like the {false:,} marked false are not raised again, unless gross or stalls"
             )
         if planned := int((given.labels == PLANNED).sum()):
             taught.append(f"{planned:,} rows were planned or excluded, and are not learnt")

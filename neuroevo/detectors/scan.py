@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from neuroevo._runtime.warnings import warn
 from neuroevo.detectors.alarms.episodes import EVIDENCE, Alarm, Policy
 from neuroevo.detectors.alarms.merging import MergingTracker
+from neuroevo.detectors.alarms.stalls import stillness_limit
 from neuroevo.detectors.alarms.thresholds import quantile_threshold
 from neuroevo.detectors.conditions.assembly import Assembly
 from neuroevo.detectors.conditions.bands import Bands, healthy_bands, sources_of
@@ -28,6 +30,7 @@ from neuroevo.detectors.series.training_rows import training_rows
 from neuroevo.detectors.series.views import VIEWS
 from neuroevo.detectors.stream import Stream
 from neuroevo.errors import InputError
+from neuroevo.metrics.ranges import runs_of
 from neuroevo.tables.frames import as_pandas
 from neuroevo.tables.grid import Times
 from neuroevo.tables.schema import Schema
@@ -72,6 +75,8 @@ def held_out_stream(detector: NoveltyDetector, table: Any, schema: Schema, times
         raise InputError(f"{next(iter(told))} does not apply to scan, which only ranks")
     given, settings = detector.prepare([table], None, schema, [times])
     is_series = detector.kind == "series"
+    if is_series:
+        _tell_of_frozen_sensors(given, schema)
     context = None if settings.context is None else Context.fit(given, settings.context, is_series)
     measured = context.measured(given, is_series) if context else given
     results, folds = (_series if is_series else _records)(measured, settings)
@@ -166,6 +171,18 @@ class HeldOutModel:
     @property
     def sources(self) -> Sources | None:
         return sources_of(self._conditions) if self.on_grid else None
+
+
+def _tell_of_frozen_sensors(given: Recordings, schema: Schema) -> None:
+    """A long still stretch is like itself, so it does not rank."""
+    for name, readings in zip(schema.features, given.tables[0].T, strict=True):
+        runs = runs_of(readings[1:] == readings[:-1])
+        if name != schema.context and len(runs):
+            start, stop = runs[np.diff(runs).argmax()]
+            if stop - start + 1 >= stillness_limit(readings):
+                row = int(np.abs(given.places - start).argmin())
+                stuck = f"{name!r} is stuck at {readings[start]:g} for {stop - start + 1:,} rows"
+                warn(f"{stuck} from row {row:,}, so its sensor may have frozen")
 
 
 def _levels(scores: np.ndarray, settings: Settings) -> tuple[float, float]:

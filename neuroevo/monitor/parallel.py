@@ -50,6 +50,8 @@ class Troubles:
         for message, machines in self._untold.items():
             names = [*dict.fromkeys(filter(None, machines))]
             warn(f"{listed_machines(names)}: {message}" if names else message)
+        if not has_results and "" in self.failed:
+            raise InputError(self.failed[""])
         if not has_results:
             causes = [f"; {name}: {why}" for name, why in self.failed.items()]
             raise InputError(f"no machine was {self._outcome}{''.join(causes[:3])}")

@@ -99,7 +99,7 @@ def _outside(evidence: Evidence, own: ChannelEvidence, sides: list[Side]) -> str
     quotes = "".join(_quoted(evidence, own, worst) for _, worst in told)
     if len(sides) == 1:
         is_once = sides[0].outside == 1 < own.count
-        when = ONCE if is_once else _share(sides[0].count, own)
+        when = ONCE if is_once else _share(sides[0].outside, own)
         return f"was {ways[0]}{_lasting(evidence, when)}.{quotes}"
     joined = " and then ".join(ways) if is_in_turn else f"both {' and '.join(ways)}"
     return f"was {joined}{_lasting(evidence, WITHIN)}.{quotes}"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from made_up_plants import LATER, PLANTS, TRAINING
 
-from neuroevo import NoveltyDetector
+from neuroevo import NoveltyDetector, scan
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = [(name, 0) for name in PLANTS]
@@ -172,3 +172,44 @@ def _cycling():
     times = pd.date_range("2025-05-01", periods=4000, freq="min")
     rows = pd.DataFrame({"time": times, "heat": 4 * np.sin(steps / 25) + 0.3 * noise[0], "load": noise[1]})
     return NoveltyDetector(effort=0.1).fit(rows[:2000]), rows[2000:]
+
+
+@pytest.mark.parametrize("fault", ["every night", "dead", "frozen", "absent"])
+def test_an_update_that_is_full_of_one_fault_does_not_learn_it(fault):
+    def broken(rows, is_hit):
+        heat = {"every night": rows["heat"] + 6, "frozen": 1.0}.get(fault, np.nan)
+        return rows[~is_hit] if fault == "absent" else rows.assign(heat=rows["heat"].mask(is_hit, heat))
+
+    detector, rows = _cycling()
+    steps = np.arange(1400)
+    is_hit = steps % 150 > 140 if fault == "every night" else (steps % 450 > 150) & (steps < 1350)
+    later = broken(
+        rows[1400:], (steps[:600] >= 400) & (steps[:600] < (409 if fault == "every night" else 500))
+    )
+    updated = copy.deepcopy(detector).update(broken(rows[:1400], is_hit))
+    assert any(abs(alarm.start - 400) <= 1 for alarm in updated.alarms(later))
+
+
+def test_a_counter_may_reset_but_not_fall():
+    counts = np.cumsum(np.random.default_rng(0).normal(10, 1, 2000))
+    detector, later = NoveltyDetector(effort=0.1).fit(counts[:1500, None]), counts[1500:]
+    for fall, starts in ((later[199], []), (3000, [200])):
+        assert [
+            alarm.start for alarm in detector.alarms((later - fall * (np.arange(500) >= 200))[:, None])
+        ] == starts
+
+
+def test_a_fault_that_goes_on_across_a_gap_is_one_alarm():
+    detector, rows = _cycling()
+    rows = rows[:1200].assign(load=rows["load"][:1200] + 20 * (abs(np.arange(1200) - 650) < 250))
+    alarms = detector.alarms(rows.drop(rows.index[500:700]))
+    assert [
+        alarm.start for alarm in alarms if alarm.kind != "missing readings" and alarm.severity != "low"
+    ] == [401]
+
+
+def test_a_scan_tells_of_a_frozen_sensor():
+    rows = _cycling()[1][:1500].copy()
+    rows.iloc[700:800, 2] = 0.5
+    with pytest.warns(UserWarning, match="'load' is stuck at 0.5 for 100 rows from row 700"):
+        scan(rows, effort=0.05)

@@ -69,9 +69,7 @@ def check(card, rows, why, step):
             assert float(size) == pytest.approx(away[way].max(), rel=0.01)
             assert (float(quote[1]) > float(quote[4])) == (way == "high")
         if told["when"] == "for":
-            assert (
-                (read > expected) if ways[0][0] == "high" else (read < expected)
-            ).sum() >= 0.75 * read.count()
+            assert len(away[ways[0][0]]) >= 0.75 * read.count()
         assert told["when"] != "once in" or len(away[ways[0][0]]) == 1
         if "and then" in sentence:
             assert away[ways[0][0]].index[-1] < away[ways[1][0]].index[0]

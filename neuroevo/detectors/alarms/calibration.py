@@ -103,6 +103,13 @@ class Calibration:
         least = np.array([excuses(deviations[:, at]) for at in range(len(traits))])
         return replace(self, traits=table, thresholds=np.maximum(self.thresholds, least))
 
+    def as_alert_as(self, earlier: "Calibration") -> Self:
+        """Outages among later rows do not become habits."""
+        traits = as_records(table := self.traits.copy(), TRAITS)
+        for name in ("silent_from", "still_from"):
+            traits[name] = np.minimum(traits[name], as_records(earlier.traits, TRAITS)[name])
+        return replace(self, traits=table, is_due=self.is_due | earlier.is_due)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {f"alarms.{name}": array for name, array in vars(self).items()}
 

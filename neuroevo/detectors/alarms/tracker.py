@@ -371,7 +371,9 @@ def _track(
                 is_calm, has_closed = False, has_closed or memory.alarms[slot].status == CLOSED
         for at in range(len(memory.channels)):
             channel = memory.channels[at]
-            if channel.alarms or now <= max(channel.rising_until, channel.echo_until) + 1:
+            # A stall keeps the ceilings, so that a fault which goes on after it is no new one.
+            is_in_use = channel.alarms or now <= max(channel.rising_until, channel.echo_until) + 1
+            if is_in_use and not (_is_stall(channel.fault) and channel.alarms > 1):
                 watching.move_ceilings(now, block_rows, memory.gauges[at], memory.ceilings[at], channel)
         note_novelty(fresh, is_calm, budget[0], peaks)
         if has_closed:

@@ -33,7 +33,7 @@ def blank_counts(channels: int) -> np.ndarray:
 def increments(rows: np.ndarray, is_counter: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows with each counter's increment a row, which a reset has none of, and the way back.
 
-    A reading is ``back[..., 0] + back[..., 1] * increment``.
+    A fall by less than half is no reset. A reading is ``back[..., 0] + back[..., 1] * increment``.
     """
     changed, back = rows.copy(), np.zeros((*rows.shape, 2))
     for row in range(len(rows)):
@@ -47,6 +47,7 @@ def increments(rows: np.ndarray, is_counter: np.ndarray, counts: np.ndarray) -> 
             if math.isfinite(reading):
                 # Single precision drops the rounding that a large total leaves in a difference.
                 rise = np.float32((reading - count[0]) / count[1])
-                changed[row, channel] = rise if rise >= 0 else np.nan
+                is_reset = rise < 0 and reading <= count[0] / 2
+                changed[row, channel] = np.nan if is_reset else rise
                 count[0], count[1] = reading, 0
     return changed, back

@@ -2,7 +2,10 @@
 // Marks, which the browser keeps, and saving them as the table that `neuroevo learn --verdicts` reads.
 function offerVerdicts({ key, alarms }, cards) {
   const save = document.getElementById("save"), name = `neuroevo marks ${key}`;
-  // Each maps an alarm's place in the list to its verdict: as it stands, and as it was last saved.
+  // An alarm keeps its id when the report is made again with other alarms around it.
+  const alike = alarms.map(({ machine, start, names }) => JSON.stringify([machine, start, names[0]]));
+  const ids = alike.map((text, at) => text + alike.slice(0, at).filter((other) => other === text).length);
+  // Each maps an id to its verdict: as it stands, and as it was last saved.
   let marks = {}, saved = {}, isKept = true;
 
   function recall() {
@@ -23,14 +26,14 @@ function offerVerdicts({ key, alarms }, cards) {
     show();
   }
 
-  const unsaved = () => cards.filter((_, at) => marks[at] !== saved[at]).length;
+  const unsaved = () => ids.filter((id) => marks[id] !== saved[id]).length;
 
   function show() {
     cards.forEach((card, at) => {
-      for (const button of card.querySelectorAll(".verdict button")) button.ariaPressed = marks[at] === button.value;
-      card.querySelector(".unsaved").hidden = marks[at] === saved[at];
+      for (const button of card.querySelectorAll(".verdict button")) button.ariaPressed = marks[ids[at]] === button.value;
+      card.querySelector(".unsaved").hidden = marks[ids[at]] === saved[ids[at]];
     });
-    const count = Object.keys(marks).length, changes = unsaved();
+    const count = ids.filter((id) => marks[id]).length, changes = unsaved();
     const risk = isKept ? "" : " This browser will not keep them.";
     save.disabled = !count && !changes;
     document.getElementById("marked").textContent = changes
@@ -48,10 +51,9 @@ function offerVerdicts({ key, alarms }, cards) {
 
   // A spreadsheet may save a time without its seconds, but leaves the last column's text alone.
   function table() {
-    const rows = Object.entries(marks).map(([at, verdict]) => {
-      const { machine, start, end } = alarms[at];
-      return [machine, start, end, verdict, `from ${start} until ${end}`];
-    });
+    const rows = alarms
+      .map(({ machine, start, end }, at) => [machine, start, end, marks[ids[at]], `from ${start} until ${end}`])
+      .filter((_, at) => marks[ids[at]]);
     const from = alarms[0].machine ? 0 : 1, header = ["machine", "start", "end", "verdict", "reported"];
     const text = [header, ...rows].map((row) => `${row.slice(from).map(cell).join(",")}\n`).join("");
     // Without a byte order mark, a spreadsheet takes other letters for its own code page.
@@ -62,8 +64,8 @@ function offerVerdicts({ key, alarms }, cards) {
   cards.forEach((card, at) => {
     for (const button of card.querySelectorAll(".verdict button")) {
       button.onclick = () => {
-        if (marks[at] === button.value) delete marks[at];
-        else marks[at] = button.value;
+        if (marks[ids[at]] === button.value) delete marks[ids[at]];
+        else marks[ids[at]] = button.value;
         keep();
       };
     }
