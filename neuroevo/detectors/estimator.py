@@ -154,7 +154,7 @@ class NoveltyDetector(TrainedDetector, BaseEstimator):
         return marks
 
     def _is_fault(self, timed: TimedAlarm, rows: int) -> bool:
-        """Among ``rows`` that are said to be normal. Only what has lasted to their end may be a new normal."""
+        """Among ``rows`` said to be normal. Only what has lasted to their end may be a new normal."""
         if timed.alarm.kind in (KINDS[MISSING], KINDS[FROZEN]):
             return True
         return self._is_clear(timed) and not (timed.alarm.is_open and timed.rows > NEW_NORMAL_SHARE * rows)

@@ -66,7 +66,7 @@ class Report:
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         title, fit_warnings = ", ".join(path.name for path in paths), _fit_warnings(traces)
         notes = [note for note in without_folders(notes, paths) if note not in fit_warnings]
-        # The browser keeps marks under this. Times tell one file's alarms from the next's, and row numbers do not.
+        # The browser keeps marks under this. Times tell two files' alarms apart, and row numbers do not.
         sentences = [] if traces[0].axis.is_dated else [card.sentence for card in cards]
         identity = json.dumps([title, traces[0].schema.features, traces[0].is_scan, sentences])
         return environment.from_string(template).render(
