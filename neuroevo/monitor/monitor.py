@@ -103,7 +103,9 @@ class Monitor:
                 self.troubles.note(machine.name, warnings)
                 self._tell_if_unlike_training(machine)
         self._flush()
-        self.reader.finish()
+        # A live feed may end before it has begun.
+        if self._sample or not self._table.is_live:
+            self.reader.finish()
         self.troubles.tell(bool(self._active) or not self.troubles.failed)
 
     def end(self) -> None:

@@ -133,3 +133,8 @@ def test_the_state_is_saved_while_no_line_arrives(live, pump_detector, lines, mo
         feed.wait_until(Path("state").exists)
 
     assert live(script, pump_detector, "--state", "state").status == 0
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_feed_that_ends_before_its_first_row_is_no_error(run, pump_detector, lines, count):
+    assert run("watch", pump_detector, stdin="".join(lines[:count])).status == 0
