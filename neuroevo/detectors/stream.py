@@ -233,6 +233,12 @@ class Stream:
         """For a caller that gathers lines into rows first. ``score`` corrects any other times itself."""
         return times.corrected(self._grid.timekeeper, tags) if self._grid else times
 
+    def corrected_moment(self, time: Moment) -> Moment:
+        if not (self._grid and time.dated):
+            return time
+        seconds, shift = self._grid.timekeeper.correct_one(time.seconds, not time.offset)
+        return Moment(seconds, time.offset, True, time.spelling, shift)
+
     def forget_time(self) -> None:
         """The next row follows the last, whatever its time."""
         if self._grid:

@@ -23,6 +23,7 @@ from neuroevo.tables.timekeeping import CLOCK_JUMP
 # A stream that is given many rows at once makes megabytes of room for them, so in a larger fleet none is.
 MOST_ROOMY_MACHINES = 64
 ONE_ROW, NO_ROWS = np.zeros(1, np.int64), np.zeros(0, np.int64)
+FLAGS = np.array([False]), np.array([True])
 # Why a line that can be read is not scored.
 REPLAYED, UNKNOWN_MACHINE = "replayed", "unknown machine"
 
@@ -60,14 +61,11 @@ class Monitor:
             for sink in self._sinks:
                 sink.begin(None if self._table.is_live and block.names is None else key)
         with collected(pass_on=False) as self._warnings:
-            for name, lines in self._by_machine(readings):
-                machine, replayed = self._machine(name), self.replayed
-                if machine is None or lines.is_bad[0]:
-                    self._skip(machine.name if machine else name, lines)
-                else:
-                    self._take(machine, lines, is_whole, is_last)
-                if self._table.is_live:
-                    self._after_line(machine, lines, self.replayed > replayed)
+            if self._table.is_live:
+                self._take_each_line(readings)
+            else:
+                for name, lines in self._by_machine(readings):
+                    self._take(self._machine(name), lines, is_whole, is_last)
         self._flush()
 
     def replace(self, detectors: Detectors) -> None:
@@ -146,10 +144,6 @@ class Monitor:
 
     def _by_machine(self, readings: Readings) -> Iterator[tuple[str, Readings]]:
         """Runs of one machine's lines, which are all good or all bad."""
-        if self._table.is_live:
-            for at, name in enumerate(readings.machines.tolist()):
-                yield name, readings.take(slice(at, at + 1))
-            return
         codes, spellings = pd.factorize(readings.machines)
         known = [machine.name if (machine := self._machine(name)) else name for name in spellings]
         groups, names = pd.factorize(np.array(known, object))
@@ -173,7 +167,37 @@ class Monitor:
                 self._findings[machine.name] = Findings(self._table, machine.schema.features)
         return machine
 
-    def _take(self, machine: Machine, lines: Readings, is_whole: bool, is_last: bool) -> None:
+    def _take_each_line(self, readings: Readings) -> None:
+        """Most lines are simply a row, and take a short cut past the gathering."""
+        count, times, values = len(readings.lines), readings.times, np.ascontiguousarray(readings.values)
+        labels = [""] * count if readings.labels is None else readings.labels.tolist()
+        faults = [""] * count if readings.faults is None else readings.faults.tolist()
+        for at, (name, line) in enumerate(
+            zip(readings.machines.tolist(), readings.lines.tolist(), strict=True)
+        ):
+            machine, replayed, fault, one = self._machine(name), self.replayed, faults[at], slice(at, at + 1)
+            if machine and not fault and machine.gatherer.takes_whole_rows(readings):
+                row = Rows(readings.lines[one], labels[one] if times else [], None, values[one])
+                self._answer(machine, row, times and machine.stream.corrected_moment(times.at(at)), row.lines)
+                self._note_warnings(machine)
+            else:
+                self._take(machine, readings.take(one))
+            fault = fault or (
+                UNKNOWN_MACHINE if machine is None else REPLAYED if self.replayed > replayed else ""
+            )
+            if not fault and times and math.isnan(times.seconds.item(at)):
+                self.reader.problems.note(
+                    "time", f"line {line} has no time that can be read, so it follows the last"
+                )
+            for sink in self._sinks:
+                sink.after_line(machine, line, labels[at], fault)
+
+    def _take(
+        self, machine: Machine | None, lines: Readings, is_whole: bool = False, is_last: bool = False
+    ) -> None:
+        if machine is None or lines.is_bad[0]:
+            self._skip(machine.name if machine else lines.machines[0], lines)
+            return
         if lines.times:
             lines = lines._replace(times=machine.stream.corrected(lines.times, lines.tags))
         if is_whole and not machine.gatherer.passes(lines):
@@ -189,15 +213,20 @@ class Monitor:
                 self.troubles.note(machine.name, [message])
         self._warnings.clear()
 
-    def _after_line(self, machine: Machine | None, line: Readings, is_replayed: bool) -> None:
-        fault = "" if line.faults is None else line.faults[0]
-        fault = fault or (UNKNOWN_MACHINE if machine is None else REPLAYED if is_replayed else "")
-        if not fault and line.times and math.isnan(line.times.seconds.item()):
-            self.reader.problems.note(
-                "time", f"line {line.lines.item()} has no time that can be read, so it follows the last"
-            )
+    def _answer(self, machine: Machine, row: Rows, time: Moment | None, place: np.ndarray) -> None:
+        """What ``score_into`` does, for one live row."""
+        stream, first, label = machine.stream, machine.stream.rows_seen, row.labels[0] if row.labels else None
+        if answer := stream.score_row(row.values[0], time, label):
+            machine.last = _last_row(machine, label, time)
+        score, flag = answer or (np.nan, False)
+        scored = Scored(np.array([score]), FLAGS[flag], row.values[:0], None, ONE_ROW if answer else NO_ROWS)
+        results = Results(machine, row, scored, stream.log.take(), place, first, (0, 0))
         for sink in self._sinks:
-            sink.after_line(machine, line.lines.item(), "" if line.labels is None else line.labels[0], fault)
+            sink.add(results)
+        if not answer:
+            self._note_late(machine, row.lines.item(), label or "", 1)
+        elif stream.rows_seen - self._active[machine.name][1] == OPENING_ROWS // 4:
+            self._tell_if_unlike_training(machine)
 
     def _score(self, machine: Machine, rows: Rows, first_line: int) -> None:
         """Rows that were gathered from several lines stay together in the output, at their ``first_line``."""
@@ -208,15 +237,13 @@ class Monitor:
         for start in range(0, count, size):
             piece = rows if count <= size else rows.take(slice(start, start + size))
             places = np.full(len(piece.lines), first_line) if gatherer.merges else piece.lines
-            scored = score_into(self._sinks, machine, piece, places, self._hindsight, self._table.is_live)
+            if self._table.is_live:
+                self._answer(machine, piece, piece.times and piece.times.at(0), places)
+                continue
+            scored = score_into(self._sinks, machine, piece, places, self._hindsight)
             if len(scored.order) < len(piece.lines):
                 late = np.setdiff1d(np.arange(len(piece.lines)), scored.order, assume_unique=True)
                 self._note_late(machine, piece.lines[late[0]], piece.labels[late[0]], len(late))
-            elif (
-                self._table.is_live
-                and machine.stream.rows_seen - self._active[machine.name][1] == OPENING_ROWS // 4
-            ):
-                self._tell_if_unlike_training(machine)
         if late_lines := gatherer.late:
             self._note_late(machine, late_lines[0].line, late_lines[0].label, len(late_lines))
             for label in dict.fromkeys(stamp.label for stamp in late_lines):
@@ -262,33 +289,26 @@ def score_into(
     rows: Rows,
     places: np.ndarray,
     hindsight: bool = False,
-    is_live: bool = False,
 ) -> Scored:
     """Scores a machine's next rows, and gives the sinks the results. ``places`` order them in the output."""
     stream, first = machine.stream, machine.stream.rows_seen
-    if is_live:
-        waits, label = (0, 0), rows.labels[0] if rows.labels else None
-        answer = stream.score_row(rows.values[0], rows.times and rows.times.at(0), label)
-        score, flag = answer or (np.nan, False)
-        scored = Scored(
-            np.array([score]), np.array([flag]), rows.values[:0], None, ONE_ROW if answer else NO_ROWS
-        )
-    else:
-        waits, explain = stream.rows_to_wait(), any(sink.wants_explanation(stream) for sink in sinks)
-        scored = stream.score(rows.values, rows.times, rows.labels, explain, hindsight)
+    waits, explain = stream.rows_to_wait(), any(sink.wants_explanation(stream) for sink in sinks)
+    scored = stream.score(rows.values, rows.times, rows.labels, explain, hindsight)
     if len(scored.order):
-        machine.last = _last_row(machine, rows, scored.order.item(-1))
+        at = scored.order.item(-1)
+        machine.last = _last_row(
+            machine, rows.labels[at] if rows.labels else None, rows.times and rows.times.at(at)
+        )
     results = Results(machine, rows, scored, stream.log.take(), places, first, waits)
     for sink in sinks:
         sink.add(results)
     return scored
 
 
-def _last_row(machine: Machine, rows: Rows, at: int) -> LastRow:
+def _last_row(machine: Machine, label: str | None, time: Moment | None) -> LastRow:
     number, clock = machine.stream.rows_seen - 1, machine.stream.clock
-    label = rows.labels[at] if rows.labels else str(number)
-    time = rows.times.at(at) if rows.times else Moment(number, 0.0, False)
-    step = clock.step if clock and rows.times and clock.dated == time.dated else 0.0
+    step = clock.step if clock and time and clock.dated == time.dated else 0.0
+    label, time = str(number) if label is None else label, time or Moment(number, 0.0, False)
     if not math.isfinite(time.seconds):
         return machine.last._replace(label=label, seconds=machine.last.seconds + step)
     return LastRow(label, time.seconds, time.offset, time.shift, time.dated, step)

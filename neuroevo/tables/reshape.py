@@ -91,6 +91,7 @@ class Gatherer:
         now["on_grid"], now["merges"] = on_grid, merges or on_grid
         self.forget_time()
         self._first: Stamp | None = None
+        self._sends_rows = False
         # For the caller to take: lines of rows that have gone.
         self.late: list[Stamp] = []
 
@@ -115,6 +116,10 @@ class Gatherer:
         """In words, if rows have their slots' times."""
         return self._clock.words(self._clock.step) if self._clock and self._now["on_grid"] else None
 
+    def takes_whole_rows(self, readings: Readings) -> bool:
+        """A quicker ``passes``, for lines with just its features, once the machine has sent a few rows."""
+        return self._sends_rows and readings.tags is None and readings.names == self._features
+
     def passes(self, readings: Readings) -> bool:
         """Whether each of these lines is simply a row."""
         if self._first or readings.tags is not None or self._now["merges"]:
@@ -129,7 +134,9 @@ class Gatherer:
         count, times, now = len(readings.lines), readings.times, self._now
         if self.passes(readings):
             now["lone_rows"] += count
+            self._sends_rows = bool(now["lone_rows"] >= LONE_ROWS)
             return as_rows(readings, self._features)
+        self._sends_rows = False
         now["has_times"], now["is_dated"] = times is not None, bool(times and times.dated)
         seconds, offsets = times[:2] if times else np.zeros((2, count))
         shifts = np.zeros(count) if times is None or times.shifts is None else times.shifts
