@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -73,7 +74,13 @@ def run_page(page: Path, folder: Path) -> None:
         run(f"{page.name}: Python", [sys.executable, "-c", program], folder)
 
 
+def run_apart(page: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        run_page(page, Path(scratch))
+
+
 if __name__ == "__main__":
-    for page in map(Path, sys.argv[1:] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]):
-        with tempfile.TemporaryDirectory() as scratch:
-            run_page(page, Path(scratch))
+    pages = [*map(Path, sys.argv[1:] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])]
+    # Two at a time, since most of an example is one process starting up.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run_apart, pages))

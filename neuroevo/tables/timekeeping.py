@@ -269,7 +269,11 @@ def _sorted(times: np.ndarray, tags: np.ndarray | None) -> np.ndarray:
     is_again[places[1:]] = apart[1:] <= np.maximum.accumulate(apart)[:-1]
     unfolded, with_repeats = times.copy(), np.unique(hours[is_again])
     for hour in np.setdiff1d(with_repeats, with_repeats + 1).tolist():
-        if clock_change_in(hour * HOUR) < 0 and is_again[is_in := hours == hour].mean() > 1 / 3:
+        if clock_change_in(hour * HOUR) >= 0:
+            continue
+        # Rows that are only shuffled do not make an hour fuller than those around it.
+        is_in, around = hours == hour, max((hours == hour + side).sum() for side in (-1, 1))
+        if is_in.sum() > 1.5 * around and is_again[is_in].mean() > 1 / 3:
             unfolded += HOUR * ((hours > hour) | (is_in & is_again))
     return np.argsort(unfolded, kind="stable")
 
