@@ -160,8 +160,8 @@ def test_an_alarm_that_was_accepted_says_so(run, pump, pump_detector):
 
 def test_a_file_that_was_all_scored_before_gets_a_page(run, pump, pump_detector):
     pump[1].to_csv("new.csv", index=False)
-    for _ in range(2):
-        result = run("score", pump_detector, "new.csv", "--state", "state", "--report", "report.html")
+    for page in ("first.html", "report.html"):
+        result = run("score", pump_detector, "new.csv", "--state", "state", "--report", page)
     assert result.status == 0 and "<b>0</b>rows" in Path("report.html").read_text()
 
 
