@@ -317,7 +317,7 @@ class Reader:
             is_bad = is_text | (np.isnan(values) & (units != ""))
         if is_text.any():
             values, is_bad = values.copy(), is_bad.copy()
-            values[is_text], is_bad[is_text] = notation.read_remarks(cells.filter(is_text))
+            values[is_text], is_bad[is_text] = notation.read_remarks(cells.filter(pa.array(is_text)))
         if is_bad.any():
             first = int(is_bad.argmax())
             cell = cell_texts(cells.slice(first, 1))[0]

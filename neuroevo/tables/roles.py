@@ -149,7 +149,7 @@ def columns_of(block: Block, notation: Notation) -> list[Column]:
 def as_states(cells: pa.Array, numbers: Numbers) -> tuple[np.ndarray, dict[float, str]]:
     """A state that is a number stays one. With the word for each other, as it was first spelt."""
     is_word = numbers.is_text if numbers.units is None else numbers.is_text | (numbers.units != "")
-    places, words = pd.factorize(cell_texts(cells.filter(is_word)))
+    places, words = pd.factorize(cell_texts(cells.filter(pa.array(is_word))))
     values, codes = numbers.values.copy(), [*map(state_code, words)]
     values[is_word] = np.array(codes)[places]
     spelt: dict[float, str] = {}
