@@ -86,6 +86,7 @@ def test_help_waits_for_no_heavy_library():
     assert not {"numpy", "pandas", "torch", "hydra"} & set(loaded.stdout.split())
 
 
+@pytest.mark.slow
 def test_too_many_channels_are_refused_before_torch_loads(tmp_path):
     np.savetxt(tmp_path / "wide.csv", np.random.default_rng(0).normal(size=(40, 2001)), delimiter=",")
     script = "import sys; sys.modules['torch._C'] = None; from neuroevo.cli.main import main; main()"

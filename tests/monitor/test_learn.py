@@ -74,6 +74,7 @@ def test_mistakes_are_named_and_nothing_is_written(run, alarms):
         assert result.status == 2 and message in result.err and not Path("b").exists()
 
 
+@pytest.mark.slow
 def test_a_labelled_table_is_a_run_like_any_other(run, plant):
     task = ["evolve", "task=csv", "task.path=new.csv", "task.label=fault", "task.effort=0.1", "runs=2"]
     task += ["search.population=20"]

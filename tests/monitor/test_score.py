@@ -95,6 +95,7 @@ def test_detectors_from_evolve_and_train_are_scored_by_position(run, name, array
     assert "--state needs a detector from `neuroevo fit`" in run("watch", path, "--state", "s").err
 
 
+@pytest.mark.slow
 def test_scoring_does_not_wait_for_torch(pump, pump_detector, tmp_path):
     pump[1].to_csv(tmp_path / "new.csv", index=False)
     script = "import sys; from neuroevo.cli.main import main; main(); sys.exit('torch' in sys.modules)"
