@@ -146,20 +146,13 @@ class GrowingList:
         self._unwritten: deque[Line] = deque(maxlen=MOST_REMEMBERED)
         self._has_header = False
         if path.is_file() and (content := path.read_bytes()):
-            names, separator = self._layout(content.partition(b"\n")[0])
-            if not content.endswith(b"\n") and b"\n" in content:
-                last = content.rpartition(b"\n")[2].decode(errors="replace")
-                cells = dict(zip(names, next(csv.reader([last], delimiter=separator)), strict=False))
-                # A power cut or a full disk may have torn it. A user's editor only leaves out the line's end.
-                is_closed_by_torn = cells.get("open") == "0" and cells.get("closed_by", ACCEPTED) not in (
-                    RECOVERED,
-                    ACCEPTED,
-                )
-                if cells.get("open") not in ("0", "1") or (
-                    is_closed_by_torn and len(cells) <= len(self._columns)
-                ):
-                    os.truncate(path, content.rfind(b"\n") + 1)
-            self._recent.extend(line + b"\n" for line in path.read_bytes().splitlines())
+            layout, (before, newline, last) = (
+                self._layout(content.partition(b"\n")[0]),
+                content.rpartition(b"\n"),
+            )
+            if newline and last and self._is_torn(last, *layout):
+                os.truncate(path, len(content := before + newline))
+            self._recent.extend(line + b"\n" for line in content.splitlines())
         self._append(None)
 
     def add(self, machine: str, timed: TimedAlarm) -> None:
@@ -170,6 +163,16 @@ class GrowingList:
         while self._unwritten:
             self._append(self._unwritten[0])
             self._unwritten.popleft()
+
+    def _is_torn(self, last: bytes, names: list[str], separator: str) -> bool:
+        """By a power cut or a full disk. A user's editor only leaves out the line's end."""
+        row = next(csv.reader([last.decode(errors="replace")], delimiter=separator))
+        cells = dict(zip(names, row, strict=False))
+        if cells.get("open") != "0":
+            return cells.get("open") != "1"
+        return cells.get("closed_by", ACCEPTED) not in (RECOVERED, ACCEPTED) and len(cells) <= len(
+            self._columns
+        )
 
     def _append(self, line: Mapping[str, str] | None) -> None:
         is_file = not is_device(self._path)

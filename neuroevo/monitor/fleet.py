@@ -92,6 +92,12 @@ def detector_or_fleet(by: str | None, detectors: Mapping[str, Any], failed: Mapp
     return detectors[""] if by is None else Fleet(by, detectors, failed)
 
 
+def feed_alarm(kind: str, start: str, end: str, row: int = 0) -> TimedAlarm:
+    """An open alarm about rows that do not come, and so has no score or channel."""
+    alarm = Alarm(row, row, row, math.nan, (), kind, "medium", is_open=True)
+    return TimedAlarm(alarm, row, 1, start, end, start)
+
+
 class LastRow(NamedTuple):
     """When a machine's last row was. Without times, its number stands for ``seconds``."""
 
@@ -136,8 +142,7 @@ class Machine:
         last, row = self.last, self.stream.rows_seen - 1
         silence = until.on_the_wall - last.on_the_wall
         if last.step and last.dated and silence >= max(self.longest_silence() * last.step, LEAST_SILENCE):
-            alarm = Alarm(row, row, row, math.nan, (), SILENT, "medium", is_open=True)
-            self._silence = [TimedAlarm(alarm, row, 1, last.label, until.label, last.label)]
+            self._silence = [feed_alarm(SILENT, last.label, until.label, row)]
 
     def open_alarms(self) -> list[TimedAlarm]:
         return self.stream.log.still_open() + self._silence

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from neuroevo.tables.grid import Clock, Times
+from neuroevo.tables.grid import Clock, Times, latest_known
 from neuroevo.tables.numbers import Notation
 from neuroevo.tables.table import TEXT
 from neuroevo.tables.times import TimeReader
@@ -40,11 +40,10 @@ class Axis:
 
     def extend(self, times: Times | None, rows: int, first_label: str) -> tuple[np.ndarray, np.ndarray]:
         """The next rows' times and their offsets. One that cannot be read is that of the row before."""
-        if times is None or not (is_known := np.isfinite(times.seconds)).any():
+        if times is None or not np.isfinite(times.seconds).any():
             self._is_in_order = False
             return np.zeros(rows), np.zeros(rows)
-        latest = np.maximum.accumulate(np.where(is_known, np.arange(rows), is_known.argmax()))
-        times = times.take(latest)
+        times = times.take(latest_known(times.seconds))
         if self._first is None:
             self._first, self._first_label = times.take(np.zeros(1, int)), first_label
         steps, self._last = np.diff(times.seconds, prepend=self._last), times.seconds[-1]

@@ -53,7 +53,7 @@ _WITHOUT_COLONS = {
 _DAY_OR_MONTH_FIRST = re.compile(r"\D*\d\d?\D+\d\d?\D+\d{2,4}\D*")
 # Years of two digits are read as C reads them. A date with no year, as in a system's log, may be 29 February.
 CENTURY_BEGINS, LEAP_YEAR = 69, 2000
-HOUR = 3600.0
+HOUR, DAY = 3600.0, 86_400.0
 # The years 1 and 9999, which databases write for never, in Unix time.
 EARLIEST, LATEST = -62_135_500_000, 253_402_200_000
 

@@ -10,9 +10,9 @@ import numpy as np
 from neuroevo._runtime.jit import compiled, inlined
 from neuroevo._runtime.warnings import warn
 from neuroevo.errors import InputError
+from neuroevo.tables.dates import DAY
 from neuroevo.tables.timekeeping import Timekeeper
 
-DAY = 86_400.0
 # A longer gap is filled with only this many rows, which no window gets across.
 MOST_FILLED = 500
 # Times are evenly spaced if most steps are the usual one, and nearly all are close to a multiple of it.
@@ -75,10 +75,11 @@ class Times(NamedTuple):
 
     def order(self) -> np.ndarray:
         """A row whose time cannot be read stays after the row before it."""
-        return np.argsort(self.seconds[_latest_known(self.seconds)], kind="stable")
+        return np.argsort(self.seconds[latest_known(self.seconds)], kind="stable")
 
 
-def _latest_known(seconds: np.ndarray) -> np.ndarray:
+def latest_known(seconds: np.ndarray) -> np.ndarray:
+    """For each row, the last up to it whose time is known, or else the first."""
     is_unread = ~np.isfinite(seconds)
     return np.maximum.accumulate(np.where(is_unread, is_unread.argmin(), np.arange(len(seconds))))
 
@@ -320,7 +321,7 @@ class Grid:
             # An empty slot counts back from the next row.
             next_row = np.searchsorted(taken, np.arange(size))
             offsets = times.offsets + (0 if times.shifts is None else times.shifts)
-            local = (anchors + np.nan_to_num(offsets[_latest_known(times.seconds)][order])) / self._step
+            local = (anchors + np.nan_to_num(offsets[latest_known(times.seconds)][order])) / self._step
             local_time = local[next_row] - (taken[next_row] - np.arange(size))
         return Placement(slots, size, local_time, order[is_placed], taken[is_placed])
 

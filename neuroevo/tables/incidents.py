@@ -176,15 +176,21 @@ def as_verdicts(labels: np.ndarray | None) -> np.ndarray | None:
     return np.where(labels == PLANNED, "planned", labels.astype(object))
 
 
-def incident_rows(spans: Sequence[tuple[str, str]], times: Times | None, rows: int) -> list[np.ndarray]:
-    """The rows of each incident, both ends included. They may be none."""
-    if not spans:
-        return []
+def ends_of(spans: Sequence[tuple[str, str]]) -> tuple[list[str], pa.Array, Notation]:
+    """Each start and then its end, which is the start again if it is missing: as texts, and ready to read."""
     notation = Notation()
     texts = [
         text.strip() for start, end in spans for text in (start, start if notation.is_missing(end) else end)
     ]
     notation.learn([cells := pa.array(texts, TEXT)])
+    return texts, cells, notation
+
+
+def incident_rows(spans: Sequence[tuple[str, str]], times: Times | None, rows: int) -> list[np.ndarray]:
+    """The rows of each incident, both ends included. They may be none."""
+    if not spans:
+        return []
+    texts, cells, notation = ends_of(spans)
     # Numbers are a sheet's dates only if they lie beyond the last row.
     is_serial = bool(times and times.dated) and not (notation.read(cells).values < rows).any()
     clock = Clock(1.0, is_serial, "")

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo._runtime.warnings import warn
-from neuroevo.tables.dates import HOUR, clock_change_in, written_date
+from neuroevo.tables.dates import DAY, HOUR, clock_change_in, written_date
 
-DAY = 24 * HOUR
 # A jump of a year, and of this many steps, is taken for a wrong clock and not for a gap.
 FAR, FAR_STEPS = 360 * DAY, 500
 # A clock that has run on for this many rows is believed.

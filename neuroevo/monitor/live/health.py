@@ -12,9 +12,8 @@ from dataclasses import astuple, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from neuroevo.detectors.alarms.episodes import Alarm, TimedAlarm
 from neuroevo.detectors.alarms.stalls import STALLING
-from neuroevo.monitor.fleet import LEAST_SILENCE, SILENT, LastRow, Machine, Machines
+from neuroevo.monitor.fleet import LEAST_SILENCE, SILENT, LastRow, Machine, Machines, feed_alarm
 from neuroevo.monitor.live.events import Events, Occasion
 from neuroevo.monitor.live.messages import UNREADABLE, when
 from neuroevo.monitor.monitor import REPLAYED, UNKNOWN_MACHINE
@@ -204,11 +203,12 @@ class Health(Sink):
 
     def _is_overdue(self, name: str, silence: float, by_timer: bool) -> bool:
         """As long as the tracker would wait for a row, had another come."""
-        pulse, clock = self.pulses[name], self._machines.detectors.find(name)[1].input_clock()
+        pulse = self.pulses[name]
         if pulse.rows:
             is_dated = self._machines.of(name).last.dated
             pace = pulse.timer_pace if by_timer and not is_dated else pulse.pace
         else:
+            clock = self._machines.detectors.find(name)[1].input_clock()
             is_dated = bool(clock and clock.dated)
             pace = clock.step if clock and (is_dated or not by_timer) else 0.0
         is_seconds = by_timer or is_dated
@@ -272,8 +272,7 @@ class Health(Sink):
     def _raise(self, name: str, kind: str, cause: str, start: str, now: LastRow) -> None:
         if not self._events.is_open(name, kind):
             self._events.covered.update([name] if name else self.pulses)
-        alarm = Alarm(0, 0, 0, math.nan, (), kind, "medium", is_open=True)
-        self._events.raise_alarm(TimedAlarm(alarm, 0, 1, start, now.label, start), cause, Occasion(name, now))
+        self._events.raise_alarm(feed_alarm(kind, start, now.label), cause, Occasion(name, now))
 
 
 def _now() -> LastRow:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from neuroevo._runtime.warnings import warn
 from neuroevo._runtime.words import listed_machines
@@ -14,11 +13,10 @@ from neuroevo.errors import InputError
 from neuroevo.monitor.fleet import Detectors, LastRow
 from neuroevo.tables.dates import take_apart
 from neuroevo.tables.grid import DAY
-from neuroevo.tables.incidents import Span, read_incidents
+from neuroevo.tables.incidents import Span, ends_of, read_incidents
 from neuroevo.tables.names import Roster, folded
-from neuroevo.tables.numbers import Notation
 from neuroevo.tables.options import ReadOptions
-from neuroevo.tables.table import TEXT, naming
+from neuroevo.tables.table import naming
 from neuroevo.tables.times import FIRST_UNIX, TimeReader
 
 
@@ -70,13 +68,7 @@ class Mutes:
 
 
 def _windows(spans: list[Span], detectors: Detectors, day_first: bool | None) -> list[Window]:
-    notation, clock = Notation(), detectors.clock
-    texts = [
-        text
-        for span in spans
-        for text in (span.start, span.start if notation.is_missing(span.end) else span.end)
-    ]
-    notation.learn([cells := pa.array(texts, TEXT)])
+    (texts, cells, notation), clock = ends_of([span[:2] for span in spans]), detectors.clock
     if day_first is None and clock and clock.spelling:
         day_first = not clock.spelling.startswith("%m")
     orders = [day_first is not False, day_first is False]
